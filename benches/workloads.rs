@@ -1,0 +1,42 @@
+//! Times the workloads named as arguments, or all, and prints a JSON line for each. Answers are checked first.
+//!
+//!     cargo bench --features reference-data --bench workloads -- marginals/alarm typed/alarm
+
+#[path = "../tests/reference/data.rs"]
+#[allow(dead_code)]
+mod data;
+#[path = "workloads/inference.rs"]
+mod inference;
+
+use std::time::Instant;
+
+/// The median time of an operation, over passes of `operations` each.
+fn measure(operations: usize, mut pass: impl FnMut()) -> f64 {
+    let mut time = |repeats: usize| {
+        let start = Instant::now();
+        (0..repeats).for_each(|_| pass());
+        start.elapsed().as_secs_f64()
+    };
+    // Short passes are timed in groups, so that reading the clock does not count.
+    time(1);
+    let repeats = (1e-3 / time(1)).ceil() as usize;
+    let mut times = Vec::new();
+    while times.len() < 5 || times.iter().sum::<f64>() < 0.5 {
+        times.push(time(repeats));
+    }
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2] / (repeats * operations) as f64
+}
+
+fn main() {
+    let mut workloads: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
+    if workloads.is_empty() {
+        workloads = inference::all();
+    }
+    for workload in workloads {
+        match workload.split_once('/').and_then(|(kind, network)| inference::time(kind, network)) {
+            Some(seconds) => println!("{}", serde_json::json!({ "workload": workload, "seconds_per_op": seconds })),
+            None => eprintln!("there is no workload `{workload}`"),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! A model and its values, put together at run time by a reader or a builder.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::ground::Ground;
+use crate::ir::{Factor, Family, Model, Role, Slot, SlotId, States, Variable, VariableId};
+use crate::layout::{Layout, statement};
+use crate::validate::{Culprit, mistakes};
+use crate::wording::Count;
+use crate::{Error, limits};
+
+/// A valid model without plates, and all its values.
+#[derive(Debug, Clone)]
+pub struct Definition {
+    /// The structure.
+    pub model: Model,
+    /// The parameters, as [`Layout`] arranges them.
+    pub values: Vec<f64>,
+}
+
+/// Hands out names that are unlike all earlier ones, by numbering.
+#[derive(Debug, Clone, Default)]
+pub struct UniqueNames {
+    /// Each name in use, and the last number tried after it.
+    taken: HashMap<String, usize>,
+}
+
+impl UniqueNames {
+    /// `name` if it is free, or else the first free one of `name_2`, `name_3`, ...
+    pub fn claim(&mut self, name: &str) -> String {
+        let mut unique = name.to_owned();
+        while self.taken.contains_key(&unique) {
+            let number = self.taken.entry(name.to_owned()).or_default();
+            *number += 1;
+            unique = format!("{}_{number}", name.trim_end_matches('_'));
+        }
+        self.taken.insert(unique.clone(), 1);
+        unique
+    }
+}
+
+/// The name of a factor that was given none: its child's, or `clique_a_b`.
+pub fn default_name<'a>(role: Role, mut scope: impl DoubleEndedIterator<Item = &'a str>) -> String {
+    match role {
+        Role::Conditional => scope.next_back().unwrap_or_default().to_owned(),
+        Role::Potential => std::iter::once("clique").chain(scope).collect::<Vec<_>>().join("_"),
+    }
+}
+
+/// A model under construction.
+#[derive(Debug, Clone, Default)]
+pub struct Draft {
+    variables: Vec<Variable>,
+    ids: HashMap<String, VariableId>,
+    factors: Vec<Factor>,
+    slots: Vec<Slot>,
+    slot_names: UniqueNames,
+    values: Vec<f64>,
+    /// Where each slot's values end.
+    ends: Vec<usize>,
+}
+
+impl Draft {
+    /// The variables so far.
+    pub fn variables(&self) -> &[Variable] {
+        &self.variables
+    }
+
+    /// Adds a variable, unless its name or one of its states' is a duplicate.
+    pub fn add_variable(&mut self, name: &str, states: States, given: bool) -> Result<VariableId, Error> {
+        if let States::Named(names) = &states {
+            let mut seen = HashSet::new();
+            if let Some(twice) = names.iter().find(|name| !seen.insert(*name)) {
+                return Err(Error::model(format!("`{name}` has the state `{twice}` twice")));
+            }
+        }
+        if self.ids.contains_key(name) {
+            return Err(Error::model(format!("the variable `{name}` is declared twice")));
+        }
+        self.ids.insert(name.to_owned(), self.variables.len());
+        self.variables.push(Variable::discrete(name.to_owned().into(), states, given));
+        Ok(self.variables.len() - 1)
+    }
+
+    /// The variable of this name.
+    pub fn find(&self, name: &str) -> Result<VariableId, Error> {
+        let unknown = || Error::unknown_variable(name, self.variables.iter().map(|variable| variable.name.clone()));
+        self.ids.get(name).copied().ok_or_else(unknown)
+    }
+
+    /// Adds a factor with parameters of its own.
+    pub fn add_factor(&mut self, role: Role, scope: Vec<VariableId>, family: Family, values: &[f64]) -> SlotId {
+        let name = default_name(role, scope.iter().map(|&variable| &*self.variables[variable].name));
+        self.slots.push(Slot::tied(self.slot_names.claim(&name).into(), family));
+        self.values.extend_from_slice(values);
+        self.ends.push(self.values.len());
+        self.add_tied_factor(role, scope, self.slots.len() - 1);
+        self.slots.len() - 1
+    }
+
+    /// Adds a factor that shares the parameters of an earlier one.
+    pub fn add_tied_factor(&mut self, role: Role, scope: Vec<VariableId>, slot: SlotId) {
+        self.factors.push(Factor::single(role, scope.into(), 0, slot));
+    }
+
+    /// Renames the parameters added last, and says which they are.
+    pub fn name_last_slot(&mut self, name: &str) -> Result<SlotId, Error> {
+        let last = self.slots.len().checked_sub(1).ok_or_else(|| Error::model("there is no factor to name yet"))?;
+        if *self.slots[last].name != *name {
+            if self.slot_names.claim(name) != name {
+                return Err(Error::model(format!("another factor is called `{name}`")));
+            }
+            self.slots[last].name = name.to_owned().into();
+        }
+        Ok(last)
+    }
+
+    /// Checks the structure and the values. Rows within `tolerance` of 1 are renormalised.
+    pub fn finish(self, name: &str, tolerance: f64) -> Result<Definition, (Culprit, String)> {
+        let Self { variables, factors, slots, mut values, ends, .. } = self;
+        let model = Model::flat(name.to_owned().into(), variables.into(), factors.into(), slots.into());
+        let layout = checked_layout(&model)?;
+        for (slot, end) in layout.slots.iter().zip(ends) {
+            if slot.range.end != end {
+                let statement = statement(&model, &model.factors[slot.factor]);
+                let (needed, found) = (Count(slot.range.len(), "value"), end - slot.range.start);
+                return Err((Culprit::Factor(slot.factor), format!("`{statement}` needs {needed}, but has {found}")));
+            }
+        }
+        let settled = layout.settle(&model, &mut values, tolerance);
+        settled.map_err(|(slot, message)| (Culprit::Factor(layout.slots[slot].factor), message))?;
+        Ok(Definition { model, values })
+    }
+}
+
+/// The layout of a model whose structure is valid and within the limits; otherwise its first mistake.
+pub fn checked_layout(model: &Model) -> Result<Layout, (Culprit, String)> {
+    if let Some(mistake) = mistakes(model).into_iter().next() {
+        return Err((mistake.culprit, format!("{}; {}", mistake.message, mistake.help)));
+    }
+    let layout = Layout::of(model);
+    if let Some(piece) = Ground::of(model, &layout).pieces.iter().find(|piece| piece.range.end > limits::PARAMETERS) {
+        let (statement, limit) = (statement(model, &model.factors[piece.factor]), limits::PARAMETERS);
+        let message = format!("`{statement}` takes the model past the limit of {limit} table entries");
+        return Err((Culprit::Factor(piece.factor), message));
+    }
+    Ok(layout)
+}

@@ -1,0 +1,168 @@
+use core::fmt;
+
+use crate::wording::{Bytes, Quoted};
+use crate::{List, Text};
+
+/// Everything that can go wrong in gpm.
+///
+/// `Debug` prints the same sentence as `Display`, so an error returned from `main` is readable.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Error {
+    /// No variable has this name.
+    #[non_exhaustive]
+    UnknownVariable {
+        /// The name that was asked for.
+        name: Text,
+        /// The names that exist.
+        valid: List<Text>,
+    },
+    /// A variable has no state of this name.
+    #[non_exhaustive]
+    UnknownState {
+        /// The variable.
+        variable: Text,
+        /// The state that was asked for.
+        name: Text,
+        /// The variable's states.
+        valid: List<Text>,
+    },
+    /// The evidence has probability zero, so there is no posterior.
+    #[non_exhaustive]
+    ImpossibleEvidence {
+        /// Findings that cannot all hold, each as `variable = state`.
+        conflict: List<Text>,
+    },
+    /// Evidence, a state or another argument does not fit the model.
+    #[non_exhaustive]
+    InvalidInput {
+        /// What is wrong.
+        reason: Text,
+    },
+    /// A model's structure or values are not valid.
+    #[non_exhaustive]
+    InvalidModel {
+        /// What is wrong.
+        reason: Text,
+    },
+    /// An exact answer is out of reach.
+    #[non_exhaustive]
+    Intractable {
+        /// Entries in the largest table.
+        entries: f64,
+        /// Memory that the query would take, at the least.
+        bytes: f64,
+        /// Memory that it may take.
+        budget: u64,
+        /// The variables of the largest table.
+        variables: List<Text>,
+    },
+    /// The system refused memory that was within the budget.
+    #[non_exhaustive]
+    OutOfMemory {
+        /// How much was asked for.
+        bytes: u64,
+    },
+    /// A file could not be read or understood.
+    #[non_exhaustive]
+    File {
+        /// The file.
+        path: Text,
+        /// The line and column of the fault, counted from 1, if it has a place.
+        position: Option<(usize, usize)>,
+        /// What is wrong.
+        reason: Text,
+    },
+}
+
+#[doc(hidden)]
+impl Error {
+    pub fn input(reason: impl Into<Text>) -> Self {
+        Self::InvalidInput { reason: reason.into() }
+    }
+
+    pub fn model(reason: impl Into<Text>) -> Self {
+        Self::InvalidModel { reason: reason.into() }
+    }
+
+    pub fn impossible(conflict: List<Text>) -> Self {
+        Self::ImpossibleEvidence { conflict }
+    }
+
+    pub fn intractable(entries: f64, bytes: f64, budget: u64, variables: List<Text>) -> Self {
+        Self::Intractable { entries: entries.min(f64::MAX), bytes: bytes.min(f64::MAX), budget, variables }
+    }
+
+    pub fn out_of_memory(bytes: u64) -> Self {
+        Self::OutOfMemory { bytes }
+    }
+
+    #[cfg(feature = "std")]
+    pub fn file(path: &std::path::Path, position: Option<(usize, usize)>, reason: impl fmt::Display) -> Self {
+        Self::File { path: path.display().to_string().into(), position, reason: reason.to_string().into() }
+    }
+
+    #[cfg(feature = "std")]
+    pub fn unknown_variable(name: &str, valid: impl IntoIterator<Item = Text>) -> Self {
+        Self::UnknownVariable { name: name.to_owned().into(), valid: valid.into_iter().collect() }
+    }
+
+    #[cfg(feature = "std")]
+    pub fn unknown_state(variable: &crate::ir::Variable, name: &str) -> Self {
+        let valid = variable.states().iter().map(|state| state.to_string().into()).collect();
+        Self::UnknownState { variable: variable.name.clone(), name: name.to_owned().into(), valid }
+    }
+}
+
+#[cfg_attr(not(feature = "std"), expect(unused_variables))]
+fn write_choices(f: &mut fmt::Formatter<'_>, name: &str, kind: &str, valid: &[Text]) -> fmt::Result {
+    #[cfg(feature = "std")]
+    if let Some(meant) = crate::wording::near_miss(name, valid.iter().map(|text| &**text)) {
+        write!(f, " (did you mean `{meant}`?)")?;
+    }
+    write!(f, "; the {kind} are {}", Quoted(valid))
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownVariable { name, valid } => {
+                write!(f, "there is no variable `{name}`")?;
+                write_choices(f, name, "variables", valid)
+            }
+            Self::UnknownState { variable, name, valid } => {
+                write!(f, "`{variable}` has no state `{name}`")?;
+                write_choices(f, name, "states", valid)
+            }
+            Self::ImpossibleEvidence { conflict } => match conflict.split_last() {
+                None => f.write_str("impossible evidence: the model gives every state probability zero"),
+                Some((last, [])) => write!(f, "impossible evidence: `{last}` has probability zero"),
+                Some((last, rest)) => write!(f, "impossible evidence: `{last}` cannot hold given {}", Quoted(rest)),
+            },
+            Self::InvalidInput { reason } | Self::InvalidModel { reason } => f.write_str(reason),
+            Self::Intractable { entries, bytes, budget, variables } => write!(
+                f,
+                "exact inference is intractable here: it needs at least {}, over the budget of {}. Its largest table \
+                 has {entries:.2e} entries, over the {} variables {}. Observe some of those, ask `joint` for only \
+                 the variables you need, or raise the budget with `with_memory_budget`",
+                Bytes(*bytes),
+                Bytes(*budget as f64),
+                variables.len(),
+                Quoted(variables),
+            ),
+            Self::OutOfMemory { bytes } => write!(f, "the system refused the {} that this needs", Bytes(*bytes as f64)),
+            Self::File { path, position: Some((line, column)), reason } => {
+                write!(f, "{path}, line {line}, column {column}: {reason}")
+            }
+            Self::File { path, position: None, reason } => write!(f, "{path}: {reason}"),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl core::error::Error for Error {}

@@ -1,0 +1,144 @@
+//! What the parameters of each family over discrete variables mean. Engines see only the tables made here.
+
+mod noisy;
+mod table;
+
+use crate::ir::{Family, Role, VariableId};
+use crate::row::Fault;
+
+/// The variables of a factor as its family sees them, that is without selectors.
+#[derive(Debug, Clone, Copy)]
+pub struct Shape<'a> {
+    /// Conditional or potential.
+    pub role: Role,
+    /// The number of states of each variable; a child is last.
+    pub cards: &'a [usize],
+}
+
+impl Shape<'_> {
+    /// The child's number of states; 1 in a clique.
+    pub fn row_len(self) -> usize {
+        self.cards.last().copied().filter(|_| self.role == Role::Conditional).unwrap_or(1)
+    }
+}
+
+/// The states of a factor's variables, read from those of the whole model.
+#[derive(Debug, Clone, Copy)]
+pub struct Local<'a> {
+    /// The factor's variables.
+    pub scope: &'a [VariableId],
+    /// The state of every variable of the model.
+    pub states: &'a [usize],
+}
+
+impl Local<'_> {
+    fn state(&self, position: usize) -> usize {
+        self.states[self.scope[position]]
+    }
+
+    /// The position of these states in a table whose last axis changes fastest.
+    pub fn flat_index(&self, cards: &[usize]) -> usize {
+        self.scope.iter().zip(cards).fold(0, |index, (&variable, card)| index * card + self.states[variable])
+    }
+}
+
+/// An axis of one of the tables that a factor is the product of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Link {
+    /// The factor's variable at this position.
+    Own(usize),
+    /// A helper variable with the child's states, numbered from 0 within the factor. Helpers are always summed out.
+    Helper(usize),
+}
+
+/// Where in a factor's parameters a fault lies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    /// The row of a conditional table, or the entry of a potential, with this index.
+    Row(usize),
+    /// The leak.
+    Leak,
+    /// The field of the parent at this position.
+    Parent(usize),
+}
+
+/// A family of factors over discrete variables.
+pub trait Discrete: Sync {
+    /// The number of parameters, saturating.
+    fn parameter_count(&self, shape: Shape<'_>) -> usize;
+
+    /// Checks the parameters, and renormalises rows that are within `tolerance`. A fault comes with its position.
+    fn settle(&self, shape: Shape<'_>, values: &mut [f64], tolerance: f64) -> Result<(), (usize, Fault)>;
+
+    /// What the parameter at a position belongs to.
+    fn place(&self, shape: Shape<'_>, position: usize) -> Place {
+        Place::Row(position / shape.row_len())
+    }
+
+    /// ln of the factor at one joint state.
+    fn ln_weight(&self, shape: Shape<'_>, values: &[f64], at: Local<'_>) -> f64;
+
+    /// The axes of the tables whose product is this factor. Those of a conditional are conditionals, in ancestral order.
+    fn pieces(&self, shape: Shape<'_>) -> Vec<Vec<Link>> {
+        whole(shape)
+    }
+
+    /// Writes the tables of all pieces, one after another.
+    fn tabulate(&self, shape: Shape<'_>, values: &[f64], tables: &mut [f64]);
+
+    /// Whether `tabulate` writes logarithms, because the weights may be beyond the range of a float.
+    fn tabulates_logarithms(&self) -> bool {
+        false
+    }
+}
+
+fn whole(shape: Shape<'_>) -> Vec<Vec<Link>> {
+    vec![(0..shape.cards.len()).map(Link::Own).collect()]
+}
+
+impl Family {
+    /// The family's behaviour.
+    pub fn discrete(self) -> &'static dyn Discrete {
+        match self {
+            Self::Table => &table::Table,
+            Self::Energy => &table::Energy,
+            Self::NoisyOr => &noisy::NoisyOr,
+            Self::NoisyMax => &noisy::NoisyMax,
+        }
+    }
+}
+
+/// The number of joint states, saturating.
+pub fn entries(cards: &[usize]) -> usize {
+    cards.iter().fold(1, |product, &card| product.saturating_mul(card))
+}
+
+/// Steps `states` to the next joint state, the last changing fastest. Returns `false` on wrapping round to zeros.
+pub fn advance(states: &mut [usize], cards: &[usize]) -> bool {
+    for (state, &card) in states.iter_mut().zip(cards).rev() {
+        *state += 1;
+        if *state < card {
+            return true;
+        }
+        *state = 0;
+    }
+    false
+}
+
+/// The joint state at a position of a table whose last axis changes fastest.
+pub fn states_at(mut index: usize, cards: &[usize]) -> Vec<usize> {
+    let mut states = vec![0; cards.len()];
+    for (state, card) in states.iter_mut().zip(cards).rev() {
+        (*state, index) = (index % card, index / card);
+    }
+    states
+}
+
+/// The step between neighbours along each axis of a table whose last axis changes fastest.
+pub fn strides(cards: &[usize]) -> Vec<usize> {
+    let mut strides = vec![1; cards.len()];
+    for axis in (1..cards.len()).rev() {
+        strides[axis - 1] = strides[axis] * cards[axis];
+    }
+    strides
+}

@@ -1,0 +1,260 @@
+//! The Bayesian Interchange Format, as JavaBayes, bnlearn, pgmpy and aGrUM write it.
+
+use std::collections::HashMap;
+
+use super::bif_lexer::{Kind, Lexer, Token};
+use super::{Flaw, weight};
+use crate::definition::{Definition, Draft};
+use crate::family::{entries, states_at};
+use crate::ir::{Family, Role, States, Variable, VariableId};
+use crate::row::{Fault, ROUNDED_TOLERANCE, settle_row};
+use crate::validate::Culprit;
+use crate::wording::Count;
+use crate::{Error, limits};
+
+pub fn parse(text: &str, name: &str) -> Result<Definition, Flaw> {
+    let mut reader = Reader::default();
+    let mut lexer = Lexer::starting_at(text, 0)?;
+    // Tables are read last, since they may come before their variables.
+    let mut tables_at = Vec::new();
+    while lexer.next.kind != Kind::End {
+        match lexer.take()? {
+            keyword if keyword.is("network") => skip_block(&mut lexer)?,
+            keyword if keyword.is("variable") => reader.variable(&mut lexer)?,
+            keyword if keyword.is("probability") => {
+                tables_at.push(lexer.next.at);
+                skip_block(&mut lexer)?;
+            }
+            other => return Err(other.unexpected("`network`, `variable` or `probability`")),
+        }
+    }
+    if reader.variables_at.is_empty() {
+        return Err(lexer.next.unexpected("a `variable`"));
+    }
+    for &at in &tables_at {
+        reader.probability(&mut Lexer::starting_at(text, at)?)?;
+    }
+    reader.draft.finish(name, ROUNDED_TOLERANCE).map_err(|(culprit, message)| match culprit {
+        Culprit::Variable(variable) => Flaw::new(reader.variables_at[variable], message),
+        Culprit::Access(factor, _) | Culprit::Factor(factor) => Flaw::new(tables_at[factor], message),
+    })
+}
+
+/// Skips a heading and its braces.
+fn skip_block(lexer: &mut Lexer<'_>) -> Result<(), Flaw> {
+    while !lexer.accept("{")? {
+        if lexer.next.kind == Kind::End || lexer.next.is("}") || lexer.next.is(";") {
+            return Err(lexer.next.unexpected("`{`"));
+        }
+        lexer.take()?;
+    }
+    let mut starts_statement = true;
+    while !lexer.accept("}")? {
+        if starts_statement && lexer.next.is("property") {
+            lexer.skip_property()?;
+        } else if lexer.next.kind == Kind::End || lexer.next.is("{") {
+            return Err(lexer.next.unexpected("`}`"));
+        } else {
+            starts_statement = lexer.take()?.is(";");
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    draft: Draft,
+    variables_at: Vec<usize>,
+    state_ids: HashMap<(VariableId, &'a str), usize>,
+    entries_read: usize,
+}
+
+impl<'a> Reader<'a> {
+    /// `NAME { type discrete [ 2 ] { yes, no }; }`
+    fn variable(&mut self, lexer: &mut Lexer<'a>) -> Result<(), Flaw> {
+        let name = lexer.name(true)?;
+        lexer.expect("{")?;
+        let mut states = None;
+        while !lexer.accept("}")? {
+            if lexer.next.is("property") {
+                lexer.skip_property()?;
+            } else if states.is_none() && lexer.accept("type")? {
+                states = Some(state_list(lexer, name.text)?);
+            } else {
+                return Err(lexer.next.unexpected(if states.is_none() { "`type`" } else { "`property` or `}`" }));
+            }
+        }
+        let states = states.ok_or_else(|| Flaw::new(name.at, format!("`{}` has no `type`", name.text)))?;
+        let names = States::Named(states.iter().map(|state| state.text.to_owned()).collect());
+        let id = self.draft.add_variable(name.text, names, false).map_err(|error| Flaw::new(name.at, error))?;
+        self.state_ids.extend(states.iter().enumerate().map(|(index, state)| ((id, state.text), index)));
+        self.variables_at.push(name.at);
+        Ok(())
+    }
+
+    /// `( CHILD | PARENT, PARENT )`, where the bar and the commas are optional. Puts the child last.
+    fn scope(&self, lexer: &mut Lexer<'a>) -> Result<Vec<VariableId>, Flaw> {
+        lexer.expect("(")?;
+        let mut scope = Vec::new();
+        while scope.is_empty() || !lexer.accept(")")? {
+            let name = lexer.name(true)?;
+            let find = |word| self.draft.find(word).map_err(|error| Flaw::new(name.at, error));
+            match find(name.text) {
+                Ok(variable) => scope.push(variable),
+                Err(flaw) if name.kind == Kind::Quoted => return Err(flaw),
+                Err(_) => name.text.split_whitespace().try_for_each(|word| find(word).map(|id| scope.push(id)))?,
+            }
+            let _ = lexer.accept("|")? || lexer.accept(",")?;
+        }
+        scope.rotate_left(1);
+        Ok(scope)
+    }
+
+    /// A scope, then any of `table ...;`, `default ...;` and `(states) ...;`.
+    fn probability(&mut self, lexer: &mut Lexer<'a>) -> Result<(), Flaw> {
+        let at = lexer.next.at;
+        let scope = self.scope(lexer)?;
+        let variables: Vec<_> = scope.iter().map(|&variable| &self.draft.variables()[variable]).collect();
+        let mut table = Table::new(variables, limits::PARAMETERS - self.entries_read, at)?;
+        lexer.expect("{")?;
+        let mut numbers = Vec::new();
+        while !lexer.accept("}")? {
+            if lexer.next.is("property") {
+                lexer.skip_property()?;
+                continue;
+            }
+            let head = lexer.take()?;
+            if head.is("(") {
+                let row = self.row_index(lexer, &scope, head.at)?;
+                table.add_row(Some(row), read_numbers(lexer, &mut numbers)?, head.at)?;
+            } else if head.is("default") {
+                table.add_row(None, read_numbers(lexer, &mut numbers)?, head.at)?;
+            } else if head.is("table") {
+                table.add_all_rows(read_numbers(lexer, &mut numbers)?, head.at)?;
+            } else {
+                return Err(head.unexpected("`table`, `default` or a row such as `(yes, no) 0.1, 0.9;`"));
+            }
+        }
+        let values = table.finish(at)?;
+        self.entries_read += values.len();
+        self.draft.add_factor(Role::Conditional, scope, Family::Table, &values);
+        Ok(())
+    }
+
+    fn row_index(&self, lexer: &mut Lexer<'a>, scope: &[VariableId], at: usize) -> Result<usize, Flaw> {
+        let (child, parents) = (&self.draft.variables()[scope[scope.len() - 1]].name, &scope[..scope.len() - 1]);
+        let states = lexer.names(")", parents.len())?;
+        if states.len() != parents.len() {
+            let (states, parents) = (Count(states.len(), "state"), Count(parents.len(), "parent"));
+            return Err(Flaw::new(at, format!("this row names {states}, but `{child}` has {parents}")));
+        }
+        parents.iter().zip(states).try_fold(0, |row, (&parent, state)| {
+            let variable = &self.draft.variables()[parent];
+            let unknown = || Flaw::new(state.at, Error::unknown_state(variable, state.text));
+            Ok(row * variable.states().count() + self.state_ids.get(&(parent, state.text)).ok_or_else(unknown)?)
+        })
+    }
+}
+
+/// `discrete [ 2 ] { yes, no };`
+fn state_list<'a>(lexer: &mut Lexer<'a>, variable: &str) -> Result<Vec<Token<'a>>, Flaw> {
+    lexer.expect("discrete")?;
+    lexer.expect("[")?;
+    let claimed = lexer.take()?;
+    let count = claimed.text.parse().map_err(|_| claimed.unexpected("the number of states"))?;
+    lexer.expect("]")?;
+    lexer.expect("{")?;
+    let states = lexer.names("}", count)?;
+    if states.len() != count || count == 0 {
+        let message = format!("`{variable}` is declared with {}, and lists {}", Count(count, "state"), states.len());
+        return Err(Flaw::new(claimed.at, message));
+    }
+    lexer.accept(";")?;
+    Ok(states)
+}
+
+/// Numbers up to a `;`, which the last statement of a block may omit.
+fn read_numbers<'n>(lexer: &mut Lexer<'_>, numbers: &'n mut Vec<f64>) -> Result<&'n mut [f64], Flaw> {
+    numbers.clear();
+    while !lexer.accept(";")? && !lexer.next.is("}") {
+        let number = lexer.take()?;
+        if number.kind != Kind::Word {
+            return Err(number.unexpected("a number or `;`"));
+        }
+        numbers.push(weight(number.text, number.at)?);
+        lexer.accept(",")?;
+    }
+    Ok(numbers)
+}
+
+/// The rows of one conditional, in the order they were read. Nothing is allocated for rows that the file lacks.
+struct Table<'a> {
+    parents: Vec<&'a Variable>,
+    child: &'a Variable,
+    cards: Vec<usize>,
+    values: Vec<f64>,
+    /// Where each row starts in `values`; `None` is the default row.
+    starts: HashMap<Option<usize>, usize>,
+}
+
+impl<'a> Table<'a> {
+    fn new(mut scope: Vec<&'a Variable>, room: usize, at: usize) -> Result<Self, Flaw> {
+        let child = scope.pop().expect("a scope has a child");
+        let cards: Vec<_> = scope.iter().map(|parent| parent.states().count()).collect();
+        if entries(&cards).saturating_mul(child.states().count()) > room {
+            let (name, limit) = (&child.name, limits::PARAMETERS);
+            return Err(Flaw::new(
+                at,
+                format!("the table of `{name}` takes the model past the limit of {limit} values"),
+            ));
+        }
+        Ok(Self { parents: scope, child, cards, values: Vec::new(), starts: HashMap::new() })
+    }
+
+    fn describe(&self, row: Option<usize>) -> String {
+        let name = &self.child.name;
+        let Some(row) = row else { return format!("the default row of `{name}`") };
+        if self.parents.is_empty() {
+            return format!("the table of `{name}`");
+        }
+        let states = self.parents.iter().zip(states_at(row, &self.cards));
+        let states: Vec<_> = states.map(|(parent, state)| parent.states().name(state).to_string()).collect();
+        format!("the row ({}) of `{name}`", states.join(", "))
+    }
+
+    fn add_row(&mut self, row: Option<usize>, values: &mut [f64], at: usize) -> Result<(), Flaw> {
+        let settled = match (values.len(), self.child.states().count()) {
+            (found, states) if found != states => Err(Fault::Length { found, states }),
+            _ => settle_row(values, ROUNDED_TOLERANCE),
+        };
+        settled.map_err(|fault| Flaw::new(at, format!("in {}: {fault}", self.describe(row))))?;
+        if self.starts.insert(row, self.values.len()).is_some() {
+            return Err(Flaw::new(at, format!("{} is given twice", self.describe(row))));
+        }
+        self.values.extend_from_slice(values);
+        Ok(())
+    }
+
+    /// In a `table` the child changes slowest.
+    fn add_all_rows(&mut self, values: &[f64], at: usize) -> Result<(), Flaw> {
+        let (rows, states) = (entries(&self.cards), self.child.states().count());
+        if values.len() != rows * states {
+            let (name, needed, found) = (&self.child.name, Count(rows * states, "value"), values.len());
+            return Err(Flaw::new(at, format!("the table of `{name}` needs {needed}, but has {found}")));
+        }
+        (0..rows).try_for_each(|row| {
+            let mut values: Vec<_> = values[row..].iter().step_by(rows).copied().collect();
+            self.add_row(Some(row), &mut values, at)
+        })
+    }
+
+    fn finish(self, at: usize) -> Result<Vec<f64>, Flaw> {
+        let mut ordered = Vec::with_capacity(self.values.len());
+        for row in (0..entries(&self.cards)).map(Some) {
+            let missing = || Flaw::new(at, format!("incomplete table: {} is missing", self.describe(row)));
+            let start = *self.starts.get(&row).or_else(|| self.starts.get(&None)).ok_or_else(missing)?;
+            ordered.extend_from_slice(&self.values[start..][..self.child.states().count()]);
+        }
+        Ok(ordered)
+    }
+}

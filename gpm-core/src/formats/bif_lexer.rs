@@ -1,0 +1,159 @@
+//! The words and punctuation of a BIF file.
+
+use super::Flaw;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Word,
+    Quoted,
+    Punctuation,
+    End,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Token<'a> {
+    pub kind: Kind,
+    /// Without the quotes.
+    pub text: &'a str,
+    pub at: usize,
+}
+
+impl Token<'_> {
+    /// Whether this is that keyword, in any letter case, or that punctuation.
+    pub fn is(&self, text: &str) -> bool {
+        self.kind != Kind::Quoted && self.text.eq_ignore_ascii_case(text)
+    }
+
+    pub fn is_name(&self) -> bool {
+        matches!(self.kind, Kind::Word | Kind::Quoted)
+    }
+
+    pub fn unexpected(&self, what: impl std::fmt::Display) -> Flaw {
+        Flaw::expected(self.at, what, if self.kind == Kind::Quoted && self.text.is_empty() { "\"" } else { self.text })
+    }
+}
+
+fn is_punctuation(byte: u8) -> bool {
+    matches!(byte, b'{' | b'}' | b'(' | b')' | b'[' | b']' | b',' | b';' | b'|')
+}
+
+pub struct Lexer<'a> {
+    text: &'a str,
+    /// The end of `next`.
+    end: usize,
+    pub next: Token<'a>,
+}
+
+impl<'a> Lexer<'a> {
+    pub fn starting_at(text: &'a str, at: usize) -> Result<Self, Flaw> {
+        let mut lexer = Self { text, end: at, next: Token { kind: Kind::End, text: "", at } };
+        lexer.take()?;
+        Ok(lexer)
+    }
+
+    fn skip_space_and_comments(&mut self) -> Result<(), Flaw> {
+        loop {
+            let rest = self.text[self.end..].trim_start();
+            self.end = self.text.len() - rest.len();
+            self.end += match rest.as_bytes() {
+                [b'/', b'/', ..] => rest.find(['\n', '\r']).unwrap_or(rest.len()),
+                [b'/', b'*', ..] => {
+                    4 + rest[2..].find("*/").ok_or_else(|| Flaw::new(self.end, "this comment never ends"))?
+                }
+                _ => return Ok(()),
+            };
+        }
+    }
+
+    fn scan(&mut self) -> Result<Token<'a>, Flaw> {
+        self.skip_space_and_comments()?;
+        let (at, rest) = (self.end, &self.text[self.end..]);
+        let (kind, text, length) = match rest.as_bytes() {
+            [] => (Kind::End, "", 0),
+            [b'"', ..] => {
+                let length = rest[1..].find('"').ok_or_else(|| Flaw::new(at, "this quotation mark is never closed"))?;
+                (Kind::Quoted, &rest[1..=length], length + 2)
+            }
+            &[byte, ..] if is_punctuation(byte) => (Kind::Punctuation, &rest[..1], 1),
+            bytes => {
+                let ends_word = |&(index, c): &(usize, char)| match u8::try_from(c) {
+                    Ok(b'/') => matches!(bytes.get(index + 1), Some(b'/' | b'*')),
+                    Ok(byte) if byte == b'"' || is_punctuation(byte) => true,
+                    _ => c.is_whitespace(),
+                };
+                let length = rest.char_indices().find(ends_word).map_or(rest.len(), |(index, _)| index);
+                (Kind::Word, &rest[..length], length)
+            }
+        };
+        self.end += length;
+        Ok(Token { kind, text, at })
+    }
+
+    pub fn take(&mut self) -> Result<Token<'a>, Flaw> {
+        let next = self.scan()?;
+        Ok(std::mem::replace(&mut self.next, next))
+    }
+
+    /// Takes the next token if it is `text`.
+    pub fn accept(&mut self, text: &str) -> Result<bool, Flaw> {
+        let found = self.next.is(text);
+        if found {
+            self.take()?;
+        }
+        Ok(found)
+    }
+
+    pub fn expect(&mut self, text: &str) -> Result<(), Flaw> {
+        if self.accept(text)? { Ok(()) } else { Err(self.next.unexpected(format_args!("`{text}`"))) }
+    }
+
+    /// Skips `property ... ;`, whose text is free: it ends at a `;` outside the quotes of its line.
+    pub fn skip_property(&mut self) -> Result<(), Flaw> {
+        let mut quoted = false;
+        let ends = |&byte: &u8| {
+            quoted = (quoted ^ (byte == b'"')) && byte != b'\n' && byte != b'\r';
+            byte == b';' && !quoted
+        };
+        let length = self.text.as_bytes()[self.end..].iter().position(ends);
+        self.end += 1 + length.ok_or_else(|| Flaw::new(self.next.at, "this property has no closing `;`"))?;
+        self.take().map(drop)
+    }
+
+    /// One name. With `spaced`, bare words in a row make one name, as in `very low`.
+    pub fn name(&mut self, spaced: bool) -> Result<Token<'a>, Flaw> {
+        if !self.next.is_name() {
+            return Err(self.next.unexpected("a name"));
+        }
+        let mut name = self.take()?;
+        while spaced && name.kind == Kind::Word && self.next.kind == Kind::Word {
+            name.text = &self.text[name.at..self.end];
+            self.take()?;
+        }
+        if name.text.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(Flaw::new(name.at, "this name is not valid UTF-8; save the file as UTF-8"));
+        }
+        Ok(name)
+    }
+
+    /// Names up to and including `close`. They are split at commas if that gives `count` names, and otherwise at
+    /// spaces too.
+    pub fn names(&mut self, close: &str, count: usize) -> Result<Vec<Token<'a>>, Flaw> {
+        let start = (self.end, self.next);
+        let mut names = Vec::new();
+        for spaced in [true, false] {
+            (self.end, self.next) = start;
+            names.clear();
+            while !self.accept(close)? {
+                if !self.next.is_name() {
+                    return Err(self.next.unexpected(format_args!("a name or `{close}`")));
+                }
+                names.push(self.name(spaced)?);
+                self.accept(",")?;
+            }
+            if names.len() == count {
+                break;
+            }
+        }
+        Ok(names)
+    }
+}

@@ -1,0 +1,136 @@
+//! A model's graph: arrows and cliques, without values.
+
+mod separation;
+
+pub use separation::{Hop, OpenPath};
+
+use crate::ir::{Model, Role, VariableId};
+
+/// Arrows and cliques over numbered variables.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Graph {
+    parents: Vec<Vec<VariableId>>,
+    children: Vec<Vec<VariableId>>,
+    cliques: Vec<Vec<VariableId>>,
+    /// Positions in `cliques`.
+    cliques_of: Vec<Vec<usize>>,
+    given: Vec<bool>,
+}
+
+impl Graph {
+    /// Unconnected variables, each marked as given or not.
+    pub fn new(given: Vec<bool>) -> Self {
+        let none = vec![Vec::new(); given.len()];
+        Self { parents: none.clone(), children: none.clone(), cliques: Vec::new(), cliques_of: none, given }
+    }
+
+    /// The graph of a model without plates.
+    pub fn of(model: &Model) -> Self {
+        let mut graph = Self::new(model.variables.iter().map(|variable| variable.given).collect());
+        for factor in &model.factors {
+            match factor.arrow() {
+                Some((child, parents)) => parents.iter().for_each(|&parent| graph.add_arrow(parent, child)),
+                None if factor.role == Role::Potential => graph.add_clique(factor.scope.to_vec()),
+                None => {}
+            }
+        }
+        graph
+    }
+
+    /// Adds `child <- parent`.
+    pub fn add_arrow(&mut self, parent: VariableId, child: VariableId) {
+        self.parents[child].push(parent);
+        self.children[parent].push(child);
+    }
+
+    /// Removes `child <- parent`.
+    pub fn remove_arrow(&mut self, parent: VariableId, child: VariableId) {
+        self.parents[child].retain(|&other| other != parent);
+        self.children[parent].retain(|&other| other != child);
+    }
+
+    /// Joins the variables without direction.
+    pub fn add_clique(&mut self, variables: Vec<VariableId>) {
+        variables.iter().for_each(|&variable| self.cliques_of[variable].push(self.cliques.len()));
+        self.cliques.push(variables);
+    }
+
+    /// The number of variables.
+    pub fn variables(&self) -> usize {
+        self.given.len()
+    }
+
+    /// The sources of the arrows into a variable.
+    pub fn parents(&self, variable: VariableId) -> &[VariableId] {
+        &self.parents[variable]
+    }
+
+    /// The targets of the arrows out of a variable.
+    pub fn children(&self, variable: VariableId) -> &[VariableId] {
+        &self.children[variable]
+    }
+
+    /// The cliques as written.
+    pub fn cliques(&self) -> &[Vec<VariableId>] {
+        &self.cliques
+    }
+
+    /// Whether a variable is always conditioned on.
+    pub fn is_given(&self, variable: VariableId) -> bool {
+        self.given[variable]
+    }
+
+    /// Whether a variable is in some clique.
+    pub fn is_in_clique(&self, variable: VariableId) -> bool {
+        !self.cliques_of[variable].is_empty()
+    }
+
+    /// Parents before children. Variables on or below a cycle are left out.
+    pub fn topological_order(&self) -> Vec<VariableId> {
+        let mut waiting: Vec<_> = self.parents.iter().map(Vec::len).collect();
+        let mut order: Vec<_> = (0..self.variables()).filter(|&variable| waiting[variable] == 0).collect();
+        let mut done = 0;
+        while let Some(&parent) = order.get(done) {
+            done += 1;
+            for &child in &self.children[parent] {
+                waiting[child] -= 1;
+                if waiting[child] == 0 {
+                    order.push(child);
+                }
+            }
+        }
+        order
+    }
+
+    /// A directed cycle, each variable a parent of the next.
+    pub fn find_cycle(&self) -> Option<Vec<VariableId>> {
+        let mut stuck = vec![true; self.variables()];
+        self.topological_order().into_iter().for_each(|variable| stuck[variable] = false);
+        // Every stuck variable has a stuck parent, so walking upwards comes round.
+        let mut current = stuck.iter().position(|&stuck| stuck)?;
+        let (mut walk, mut step_of) = (Vec::new(), vec![None; self.variables()]);
+        loop {
+            if let Some(step) = step_of[current].replace(walk.len()) {
+                return Some(walk.drain(step..).rev().collect());
+            }
+            walk.push(current);
+            current = *self.parents[current].iter().find(|&&parent| stuck[parent])?;
+        }
+    }
+
+    /// The variables that share a factor with this one, givens included, in order.
+    pub fn moral_neighbours(&self, variable: VariableId) -> Vec<VariableId> {
+        let spouses = self.children[variable].iter().flat_map(|&child| &self.parents[child]);
+        let partners = self.cliques_of[variable].iter().flat_map(|&clique| &self.cliques[clique]);
+        let all = self.parents[variable].iter().chain(&self.children[variable]).chain(spouses).chain(partners);
+        let mut neighbours: Vec<_> = all.copied().filter(|&other| other != variable).collect();
+        neighbours.sort_unstable();
+        neighbours.dedup();
+        neighbours
+    }
+
+    /// The Markov blanket. Givens are left out, being conditioned on anyway.
+    pub fn blanket(&self, variable: VariableId) -> Vec<VariableId> {
+        self.moral_neighbours(variable).into_iter().filter(|&other| !self.given[other]).collect()
+    }
+}

@@ -1,0 +1,347 @@
+//! The one representation of every model: a plated factor graph. It holds structure; values are kept beside it.
+
+use core::fmt;
+
+use crate::{List, Text};
+
+/// A position in [`Model::variables`].
+pub type VariableId = usize;
+/// A position in [`Model::factors`].
+pub type FactorId = usize;
+/// A position in [`Model::slots`].
+pub type SlotId = usize;
+/// A position in [`Model::axes`].
+pub type AxisId = usize;
+
+/// A model's structure.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Model {
+    /// The name of the declared type, or of the file.
+    pub name: Text,
+    /// Random and given variables.
+    pub variables: List<Variable>,
+    /// Conditionals and potentials.
+    pub factors: List<Factor>,
+    /// Sets of parameters. Factors that share a slot are tied.
+    pub slots: List<Slot>,
+    /// Names of the sizes that are not known yet.
+    pub sizes: List<Text>,
+    /// The indices of plates.
+    pub axes: List<Axis>,
+    /// Graphs over an axis, supplied at run time.
+    pub edge_sets: List<EdgeSet>,
+}
+
+impl Model {
+    /// A model without plates or open sizes.
+    pub const fn flat(name: Text, variables: List<Variable>, factors: List<Factor>, slots: List<Slot>) -> Self {
+        Self { name, variables, factors, slots, sizes: List::EMPTY, axes: List::EMPTY, edge_sets: List::EMPTY }
+    }
+
+    /// The name of a variable.
+    pub fn name_of(&self, variable: VariableId) -> &str {
+        &self.variables[variable].name
+    }
+
+    /// The variables, sorted by name.
+    #[cfg(feature = "std")]
+    pub fn alphabetical(&self) -> Vec<VariableId> {
+        let mut variables: Vec<_> = (0..self.variables.len()).collect();
+        variables.sort_unstable_by_key(|&variable| self.name_of(variable));
+        variables
+    }
+
+    /// The family of a factor.
+    pub fn family_of(&self, factor: &Factor) -> Family {
+        self.slots[factor.slot].family
+    }
+}
+
+/// A number of states, coordinates or repetitions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// Known.
+    Fixed(usize),
+    /// A position in [`Model::sizes`].
+    Size(usize),
+}
+
+/// One index of a plate.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Axis {
+    /// The index's name.
+    pub name: Text,
+    /// Its length, unless that comes from the evidence.
+    pub bound: Option<Extent>,
+    /// Whether offsets wrap around its ends.
+    pub wraps: bool,
+}
+
+/// Pairs of positions on one axis.
+#[derive(Debug, Clone, PartialEq)]
+pub struct EdgeSet {
+    /// The name under which the pairs are supplied.
+    pub name: Text,
+    /// The axis that both ends index.
+    pub axis: AxisId,
+}
+
+/// A variable, or an array of them if it has axes.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Variable {
+    /// Its name in text.
+    pub name: Text,
+    /// The values it takes.
+    pub kind: Kind,
+    /// Always conditioned on, never modelled.
+    pub given: bool,
+    /// The plates it sits in.
+    pub axes: List<AxisId>,
+}
+
+impl Variable {
+    /// A discrete variable outside any plate.
+    pub const fn discrete(name: Text, states: States, given: bool) -> Self {
+        Self { name, kind: Kind::Discrete(states), given, axes: List::EMPTY }
+    }
+
+    /// Its states; none unless it is discrete.
+    pub fn states(&self) -> &States {
+        static NONE: States = States::Listed(&[]);
+        match &self.kind {
+            Kind::Discrete(states) => states,
+            _ => &NONE,
+        }
+    }
+}
+
+/// The values that a variable takes.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Kind {
+    /// One of finitely many states.
+    Discrete(States),
+    /// A non-negative integer.
+    Count,
+    /// A real number.
+    Real,
+    /// A vector of reals.
+    Vector(Extent),
+    /// A vector given as (index, value) pairs.
+    Sparse(Extent),
+}
+
+/// The states of a discrete variable.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum States {
+    /// Named `0`, `1`, ...
+    Numbered(Extent),
+    /// Named in the program.
+    Listed(&'static [&'static str]),
+    /// Named at run time.
+    #[cfg(feature = "std")]
+    Named(Vec<String>),
+}
+
+impl States {
+    /// The states of a `bool`.
+    pub const BOOL: Self = Self::Listed(&["false", "true"]);
+
+    /// How many there are.
+    pub fn extent(&self) -> Extent {
+        match self {
+            Self::Numbered(extent) => *extent,
+            Self::Listed(names) => Extent::Fixed(names.len()),
+            #[cfg(feature = "std")]
+            Self::Named(names) => Extent::Fixed(names.len()),
+        }
+    }
+
+    /// How many there are, or 0 while that is an open size.
+    pub fn count(&self) -> usize {
+        match self.extent() {
+            Extent::Fixed(count) => count,
+            Extent::Size(_) => 0,
+        }
+    }
+
+    /// The name of the state at `index`.
+    pub fn name(&self, index: usize) -> StateName<'_> {
+        match self {
+            Self::Numbered(_) => StateName::Number(index),
+            Self::Listed(names) => StateName::Text(names[index]),
+            #[cfg(feature = "std")]
+            Self::Named(names) => StateName::Text(&names[index]),
+        }
+    }
+
+    /// All names, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = StateName<'_>> + Clone {
+        (0..self.count()).map(|index| self.name(index))
+    }
+
+    /// The index of the state called exactly `name`.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        match self {
+            Self::Numbered(_) => canonical_number(name).filter(|&index| index < self.count()),
+            _ => self.iter().position(|state| state == name),
+        }
+    }
+
+    /// The index of `true`, if the states are `true` and `false` in any order and letter case.
+    pub fn index_of_true(&self) -> Option<usize> {
+        let is =
+            |index, word: &str| matches!(self.name(index), StateName::Text(name) if name.eq_ignore_ascii_case(word));
+        (0..2).find(|&index| self.count() == 2 && is(index, "true") && is(1 - index, "false"))
+    }
+}
+
+impl PartialEq for States {
+    fn eq(&self, other: &Self) -> bool {
+        self.extent() == other.extent() && self.iter().eq(other.iter())
+    }
+}
+
+/// The number that prints as exactly `text`.
+fn canonical_number(text: &str) -> Option<usize> {
+    text.parse().ok().filter(|_| text == "0" || !text.starts_with(['0', '+']))
+}
+
+/// The name of a state. It prints as text and compares with `&str`.
+#[derive(Clone, Copy)]
+pub enum StateName<'a> {
+    /// A state with a name of its own.
+    Text(&'a str),
+    /// A state named by its index.
+    Number(usize),
+}
+
+impl PartialEq<&str> for StateName<'_> {
+    fn eq(&self, text: &&str) -> bool {
+        match *self {
+            Self::Text(name) => name == *text,
+            Self::Number(index) => canonical_number(text) == Some(index),
+        }
+    }
+}
+
+impl PartialEq for StateName<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        match (*self, *other) {
+            (Self::Number(a), Self::Number(b)) => a == b,
+            (name, Self::Text(text)) | (Self::Text(text), name) => name == text,
+        }
+    }
+}
+
+impl fmt::Display for StateName<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(name) => f.pad(name),
+            Self::Number(index) => fmt::Display::fmt(index, f),
+        }
+    }
+}
+
+impl fmt::Debug for StateName<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Whether a factor is normalised on its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Pr(last variable | the others).
+    Conditional,
+    /// A clique's non-negative weight.
+    Potential,
+}
+
+/// One statement of a model.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Factor {
+    /// Conditional or potential.
+    pub role: Role,
+    /// The selectors, then the variables as written; a conditional's child is last.
+    pub scope: List<VariableId>,
+    /// How many leading variables are givens that the values mention. The slot has a block for each of their states.
+    pub selectors: usize,
+    /// Where its parameters are.
+    pub slot: SlotId,
+    /// How it repeats, if it is in a plate.
+    pub repeat: Option<Repeat>,
+}
+
+impl Factor {
+    /// A factor outside any plate.
+    pub const fn single(role: Role, scope: List<VariableId>, selectors: usize, slot: SlotId) -> Self {
+        Self { role, scope, selectors, slot, repeat: None }
+    }
+
+    /// A conditional's child and parents.
+    pub fn arrow(&self) -> Option<(VariableId, &[VariableId])> {
+        let (&child, parents) = self.scope.split_last().filter(|_| self.role == Role::Conditional)?;
+        Some((child, parents))
+    }
+
+    /// A conditional's child.
+    pub fn child(&self) -> Option<VariableId> {
+        self.arrow().map(|(child, _)| child)
+    }
+}
+
+/// The instances of a factor in a plate.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Repeat {
+    /// The axes that it runs over.
+    pub axes: List<AxisId>,
+    /// The position in [`Model::edge_sets`] of the edges that it runs over, if any.
+    pub edges: Option<usize>,
+    /// For each variable of the scope, its index on each of its axes.
+    pub accesses: List<List<Index>>,
+    /// It applies where every access is in range and none of these is: that tells a chain's start from its middle.
+    pub unless: List<(VariableId, List<Index>)>,
+}
+
+/// One index of an access such as `y[r + 1, c]`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Index {
+    /// A running index plus an offset.
+    Offset(AxisId, isize),
+    /// A constant.
+    At(usize),
+    /// The first (0) or second (1) end of the running edge.
+    End(usize),
+}
+
+/// A set of parameters.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Slot {
+    /// The factor's name.
+    pub name: Text,
+    /// What the parameters mean.
+    pub family: Family,
+    /// Axes along which each instance has parameters of its own.
+    pub untied: List<AxisId>,
+}
+
+impl Slot {
+    /// Parameters that all instances share.
+    pub const fn tied(name: Text, family: Family) -> Self {
+        Self { name, family, untied: List::EMPTY }
+    }
+}
+
+/// The form of a factor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    /// A probability or weight for each joint state, the last variable changing fastest.
+    Table,
+    /// The same layout, holding -ln weights.
+    Energy,
+    /// The leak, then each parent's chance of causing the effect alone.
+    NoisyOr,
+    /// Rows over the child's states: the leak's, then one for each state of each parent. The highest draw wins.
+    NoisyMax,
+}

@@ -1,0 +1,34 @@
+//! What gpm needs both at compile time and at run time. Depend on `gpm-runtime` instead: this crate's interface
+//! changes without notice.
+//!
+//! Without the `std` feature only plain data remains: the IR, compiled programs and errors.
+
+#![cfg_attr(not(feature = "std"), no_std)]
+
+mod error;
+pub mod ir;
+pub mod limits;
+pub mod program;
+pub mod row;
+mod storage;
+pub mod wording;
+
+#[cfg(feature = "std")]
+pub mod definition;
+#[cfg(feature = "std")]
+pub mod family;
+#[cfg(feature = "std")]
+pub mod formats;
+#[cfg(feature = "std")]
+pub mod graph;
+#[cfg(feature = "std")]
+pub mod ground;
+#[cfg(feature = "std")]
+pub mod layout;
+#[cfg(feature = "std")]
+pub mod plan;
+#[cfg(feature = "std")]
+pub mod validate;
+
+pub use error::Error;
+pub use storage::{List, Text};

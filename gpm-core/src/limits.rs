@@ -1,0 +1,12 @@
+//! Sizes past which input is refused.
+
+/// States of one variable.
+pub const STATES: usize = 1 << 20;
+/// States of all variables together.
+pub const TOTAL_STATES: usize = 1 << 24;
+/// Parameters of one model.
+pub const PARAMETERS: usize = 1 << 26;
+/// Bytes of a model file, after decompression.
+pub const FILE_BYTES: usize = 256 << 20;
+/// Bytes that an exact query may use unless told otherwise.
+pub const DEFAULT_MEMORY_BUDGET: u64 = 2 << 30;

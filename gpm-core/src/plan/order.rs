@@ -1,0 +1,197 @@
+//! Elimination orders, by greedy rules with randomised restarts. The search is seeded and counts steps, not time, so
+//! every run finds the same order.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::Bottleneck;
+use super::elimination::EliminationGraph;
+use crate::ir::VariableId;
+
+/// The phase of variables that are never eliminated.
+pub const KEPT: u8 = u8::MAX;
+/// Steps that a search may take unless told otherwise: about half a second.
+pub const FULL_EFFORT: f64 = 4e7;
+/// No order is followed through a table of more than 2 to this power.
+const MOST_BITS: f64 = 48.0;
+/// Search steps spent for each table entry of the best order so far: the time of a few queries.
+const STEPS_PER_ENTRY: f64 = 0.6;
+/// Restarts will not bring an order with more entries than this within reach.
+const HOPELESS_ENTRIES: f64 = 1e13;
+
+/// Tables to eliminate variables from.
+#[derive(Debug, Clone, Copy)]
+pub struct Problem<'a> {
+    /// The number of states of each variable.
+    pub cards: &'a [usize],
+    /// The variables of each table.
+    pub scopes: &'a [Vec<VariableId>],
+    /// Lower phases go first. Variables in no table have none.
+    pub phases: &'a [Option<u8>],
+}
+
+/// An elimination order and its price.
+#[derive(Debug, Clone, Default)]
+pub struct Order {
+    /// The variables to eliminate, then those that are kept.
+    pub variables: Vec<VariableId>,
+    /// How many are eliminated.
+    pub eliminated: usize,
+    /// The entries of all tables that elimination goes through.
+    pub entries: f64,
+    /// The variables of the largest of them.
+    pub widest: Vec<VariableId>,
+    /// Its entries.
+    pub widest_entries: f64,
+}
+
+impl Order {
+    fn count(&mut self, cards: &[usize], table: impl Iterator<Item = VariableId> + Clone) {
+        let entries = table.clone().map(|variable| cards[variable] as f64).product();
+        self.entries += entries;
+        if entries > self.widest_entries {
+            (self.widest, self.widest_entries) = (table.collect(), entries);
+            self.widest.sort_unstable();
+        }
+    }
+
+    fn into_bottleneck(self) -> Bottleneck {
+        Bottleneck { variables: self.widest, entries: self.widest_entries, bytes: 8.0 * self.widest_entries }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Rule {
+    Fill,
+    WeightedFill,
+    Size,
+}
+
+/// The order with the fewest entries that the search finds.
+pub fn search(problem: &Problem<'_>, effort: f64) -> Result<Order, Bottleneck> {
+    let neighbours = neighbours(problem.cards.len(), problem.scopes);
+    refuse_dense_core(problem, &neighbours)?;
+    let graph = |weights| EliminationGraph::new(&neighbours, problem.cards, weights);
+    let plain = graph(vec![1; problem.cards.len()]);
+    let weighted = graph(problem.cards.iter().map(|&card| card as i64).collect());
+
+    let mut search = Search { problem, random: 0, steps: 0 };
+    let mut best = search.greedy(&plain, Rule::Fill, 0.0, f64::INFINITY);
+    for round in 1.. {
+        let entries = best.as_ref().map_or(f64::INFINITY, |order| order.entries);
+        let allowed = if entries < HOPELESS_ENTRIES { effort.min(STEPS_PER_ENTRY * entries) } else { 0.0 };
+        if round >= 3 && search.steps as f64 >= allowed {
+            break;
+        }
+        let (graph, rule) = [(&plain, Rule::Fill), (&weighted, Rule::WeightedFill), (&plain, Rule::Size)][round % 3];
+        let noise = if round < 3 { 0.0 } else { [1e-9, 0.3, 1.0, 0.1][round / 3 % 4] };
+        if let found @ Ok(_) = search.greedy(graph, rule, noise, entries) {
+            best = found;
+        }
+    }
+    best.map_err(Order::into_bottleneck)
+}
+
+/// For each variable, the sorted list of those that share a scope with it.
+pub fn neighbours(variables: usize, scopes: &[Vec<VariableId>]) -> Vec<Vec<u32>> {
+    let mut neighbours = vec![Vec::new(); variables];
+    for scope in scopes {
+        for &variable in scope {
+            neighbours[variable].extend(scope.iter().filter(|&&other| other != variable).map(|&other| other as u32));
+        }
+    }
+    for list in &mut neighbours {
+        list.sort_unstable();
+        list.dedup();
+    }
+    neighbours
+}
+
+/// Peels off variables with few neighbours. Whichever of the rest goes first meets a table that is too large, so
+/// dense graphs are refused in linear time.
+fn refuse_dense_core(problem: &Problem<'_>, neighbours: &[Vec<u32>]) -> Result<(), Bottleneck> {
+    let own: Vec<_> = problem.cards.iter().map(|&card| libm::log2(card as f64)).collect();
+    let around = |variable: usize| neighbours[variable].iter().map(|&other| other as usize);
+    let mut bits: Vec<f64> = (0..own.len()).map(|v| own[v] + around(v).map(|other| own[other]).sum::<f64>()).collect();
+    let mut peelable: Vec<_> = (0..own.len()).filter(|&variable| bits[variable] <= MOST_BITS).collect();
+    while let Some(variable) = peelable.pop() {
+        for other in around(variable) {
+            if bits[other] > MOST_BITS && bits[other] - own[variable] <= MOST_BITS {
+                peelable.push(other);
+            }
+            bits[other] -= own[variable];
+        }
+    }
+    let core = (0..own.len()).filter(|&variable| bits[variable] > MOST_BITS);
+    let Some(first) = core.min_by(|&a, &b| bits[a].total_cmp(&bits[b])) else { return Ok(()) };
+    let mut order = Order::default();
+    order.count(problem.cards, around(first).filter(|&other| bits[other] > MOST_BITS).chain([first]));
+    Err(order.into_bottleneck())
+}
+
+struct Search<'a> {
+    problem: &'a Problem<'a>,
+    random: u64,
+    steps: u64,
+}
+
+impl Search<'_> {
+    /// Uniform on [0, 1), from a linear congruential generator with Knuth's multiplier.
+    fn uniform(&mut self) -> f64 {
+        self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (self.random >> 40) as f64 / f64::from(1 << 24)
+    }
+
+    /// Always eliminates the variable of lowest score, each score stretched by up to `noise`. Gives up, returning what
+    /// it has, once the entries reach `limit` or a table is too large.
+    fn greedy(&mut self, graph: &EliminationGraph, rule: Rule, noise: f64, limit: f64) -> Result<Order, Order> {
+        let Problem { cards, phases, .. } = *self.problem;
+        let mut graph = graph.clone();
+        graph.steps = 16 + 8 * cards.len() as u64;
+        let stretch: Vec<_> = cards.iter().map(|_| 1.0 + noise * self.uniform()).collect();
+        let key = |graph: &EliminationGraph, variable: usize| {
+            let (bits, fill, stretch) = (graph.bits(variable), graph.fill(variable), stretch[variable]);
+            let (score, tie) = match rule {
+                Rule::Fill | Rule::WeightedFill => (fill * stretch, bits),
+                // Noise on the logarithm of a size must be gentler.
+                Rule::Size => (if fill == 0.0 { 0.0 } else { bits + 2.0 * (stretch - 1.0) }, fill),
+            };
+            // Non-negative floats order as their bits do.
+            (phases[variable], bits > MOST_BITS, score.to_bits(), tie.to_bits())
+        };
+
+        let is_eliminated = |&variable: &usize| phases[variable].is_some_and(|phase| phase != KEPT);
+        let mut keys: Vec<_> = (0..cards.len()).map(|v| is_eliminated(&v).then(|| key(&graph, v))).collect();
+        let mut heap: BinaryHeap<_> = (0..cards.len()).filter_map(|v| Some(Reverse((keys[v]?, v)))).collect();
+        let (mut order, mut neighbours, mut touched) = (Order::default(), Vec::new(), Vec::new());
+        let is_too_large = |order: &Order| order.entries >= limit || order.widest_entries > MOST_BITS.exp2();
+        while let Some(Reverse((popped, variable))) = heap.pop() {
+            if keys[variable].take_if(|key| *key == popped).is_none() {
+                continue;
+            }
+            graph.neighbours(variable, &mut neighbours);
+            order.count(cards, neighbours.iter().map(|&other| other as usize).chain([variable]));
+            if is_too_large(&order) {
+                break;
+            }
+            order.variables.push(variable);
+            graph.eliminate(variable, &neighbours);
+            std::mem::swap(&mut touched, &mut graph.touched);
+            for other in touched.drain(..).map(|other| other as usize) {
+                let fresh = key(&graph, other);
+                if keys[other].is_some_and(|stale| stale != fresh) {
+                    keys[other] = Some(fresh);
+                    heap.push(Reverse((fresh, other)));
+                    graph.steps += 4;
+                }
+            }
+        }
+        self.steps += graph.steps;
+
+        order.eliminated = order.variables.len();
+        let kept = (0..cards.len()).filter(|&variable| phases[variable] == Some(KEPT));
+        order.count(cards, kept.clone());
+        order.variables.extend(kept);
+        if is_too_large(&order) { Err(order) } else { Ok(order) }
+    }
+}

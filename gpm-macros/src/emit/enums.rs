@@ -1,0 +1,101 @@
+//! The enums of states and of variables.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::Ident;
+
+use super::{Emitter, Item, as_text, docs_or, lenient, number};
+use crate::lower::Enum;
+
+pub fn domain_impl(name: &Ident, variants: &[&Ident], names: &[String]) -> TokenStream {
+    let indices: Vec<_> = (0..variants.len()).map(number).collect();
+    let (earlier, last) = variants.split_at(variants.len().saturating_sub(1));
+    quote! {
+        #[automatically_derived]
+        impl ::gpm::Domain for #name {
+            const STATES: &'static [&'static str] = &[#(#names),*];
+
+            #[inline]
+            fn index(self) -> usize {
+                match self { #(Self::#variants {} => #indices,)* }
+            }
+
+            #[inline]
+            fn from_index(index: usize) -> Self {
+                match index { #(#indices => Self::#earlier {},)* #(_ => Self::#last {},)* }
+            }
+        }
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn enums(&self) -> TokenStream {
+        self.contents.enums.iter().map(|declared| self.states_enum(declared)).collect()
+    }
+
+    fn states_enum(&self, Enum { ident, variants, aliases }: &Enum) -> TokenStream {
+        let (visibility, lenient) = (&self.model.visibility, lenient());
+        let doc = format!("The states of a variable of [`{}`].", self.model.name);
+        if variants.is_empty() {
+            return quote!(#[doc = #doc] #lenient #visibility type #ident = usize;);
+        }
+        let docs =
+            variants.iter().map(|variant| docs_or(&variant.docs, &format!("The state {}.", as_text(&variant.name))));
+        let (idents, names): (Vec<_>, Vec<_>) =
+            variants.iter().map(|variant| (&variant.ident, variant.name.clone())).unzip();
+        let domain = domain_impl(ident, &idents, &names);
+        quote! {
+            #[doc = #doc]
+            #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug, ::core::hash::Hash)]
+            #[derive(::core::cmp::PartialEq, ::core::cmp::Eq, ::core::cmp::PartialOrd, ::core::cmp::Ord)]
+            #lenient
+            #visibility enum #ident { #(#docs #idents,)* }
+
+            #domain
+
+            #[automatically_derived]
+            impl ::core::fmt::Display for #ident {
+                #[inline]
+                fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                    f.pad(<Self as ::gpm::Domain>::STATES[*self as usize])
+                }
+            }
+
+            #(#[doc = #doc] #lenient #visibility type #aliases = #ident;)*
+        }
+    }
+
+    pub(super) fn variable_enum(&self) -> Item {
+        let (visibility, model, name, lenient) =
+            (&self.model.visibility, &self.model.name, self.named("Variable"), lenient());
+        let doc = format!("Names a variable of [`{model}`], for `joint` and `map_over`.");
+        let (docs, idents) = (self.variables().map(|variable| self.docs_of(variable)), self.idents());
+        let public = quote! {
+            #[doc = #doc]
+            #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug, ::core::hash::Hash)]
+            #[derive(::core::cmp::PartialEq, ::core::cmp::Eq)]
+            #lenient
+            #visibility enum #name { #(#docs #idents,)* }
+        };
+        let impls = quote! {
+            impl ::gpm::VariableOf<#model> for #name {
+                #[inline]
+                fn id(&self, _: &__gpm::Schema) -> ::core::result::Result<usize, ::gpm::Error> {
+                    ::core::result::Result::Ok(*self as usize)
+                }
+            }
+        };
+        Item { public, impls }
+    }
+
+    pub(super) fn idents(&self) -> Vec<&Ident> {
+        self.contents.variables.iter().map(|variable| &variable.ident).collect()
+    }
+
+    pub(super) fn docs_of(&self, variable: usize) -> TokenStream {
+        docs_or(
+            &self.contents.variables[variable].docs,
+            &format!("The variable {}.", as_text(self.contents.ir.name_of(variable))),
+        )
+    }
+}

@@ -1,0 +1,94 @@
+//! `…Evidence`, and the functions that start one.
+
+use quote::quote;
+
+use super::{Emitter, Item, lenient, number, wrapper_impls};
+
+impl Emitter<'_> {
+    pub(super) fn evidence(&self) -> Item {
+        let (visibility, model, lenient) = (&self.model.visibility, &self.model.name, lenient());
+        let (name, state) = (self.named("Evidence"), self.named("State"));
+        let (count, numbers) = (number(self.variables().len()), self.numbers_type());
+        let inner = quote!(::gpm::Evidence<[::gpm::__private::Cell; #count], #numbers>);
+        let doc = format!(
+            "What is known about the variables of [`{model}`]. Start with [`{model}::evidence`]. Each setter takes a \
+             value, an `Option`, a `Likelihood` or a `Do`."
+        );
+        let public = quote! {
+            #[doc = #doc]
+            #[derive(::core::clone::Clone, ::core::cmp::PartialEq)]
+            #[must_use = "a setter returns the new evidence"]
+            #lenient
+            #visibility struct #name(#inner);
+        };
+
+        let setters = self.variables().map(|variable| {
+            let (ident, docs, id) =
+                (&self.contents.variables[variable].ident, self.docs_of(variable), number(variable));
+            let (kind, card) = (self.type_of(variable), self.card_of(variable));
+            let finding = if self.contents.ir.variables[variable].given {
+                quote!(#kind)
+            } else {
+                quote!(impl ::gpm::Finding<#kind, #card>)
+            };
+            quote! {
+                #docs
+                #[inline]
+                pub fn #ident(mut self, finding: #finding) -> Self {
+                    ::gpm::Finding::<#kind, #card>::apply(finding, &mut self.0, #id);
+                    self
+                }
+            }
+        });
+        let givens: Vec<_> = self.variables().filter(|&variable| self.contents.ir.variables[variable].given).collect();
+        let given_idents: Vec<_> = givens.iter().map(|&given| &self.contents.variables[given].ident).collect();
+        let given_types = givens.iter().map(|&given| self.type_of(given));
+        let wrapper = wrapper_impls(&name, &inner);
+        let impls = quote! {
+            impl #model {
+                /// Evidence that says nothing yet, apart from the givens.
+                #[inline]
+                pub fn evidence(#(#given_idents: #given_types),*) -> #name {
+                    #name(::gpm::Evidence::nothing(__gpm::SchemaRef::Static(&__SCHEMA)))#(.#given_idents(#given_idents))*
+                }
+
+                /// Evidence from the names of variables and states.
+                ///
+                /// # Errors
+                /// If a variable or state does not exist, or a variable is given two states.
+                #[inline]
+                pub fn parse_evidence<'a>(
+                    pairs: impl ::core::iter::IntoIterator<Item = (&'a str, &'a str)>,
+                ) -> ::core::result::Result<#name, ::gpm::Error> {
+                    ::gpm::Evidence::parse(__gpm::SchemaRef::Static(&__SCHEMA), pairs).map(#name)
+                }
+            }
+
+            impl #name { #(#setters)* }
+
+            #wrapper
+
+            impl ::core::ops::DerefMut for #name {
+                #[inline]
+                fn deref_mut(&mut self) -> &mut Self::Target {
+                    &mut self.0
+                }
+            }
+
+            impl ::core::convert::From<#state> for #name {
+                #[inline]
+                fn from(state: #state) -> Self {
+                    Self(::gpm::Evidence::of_states(__gpm::SchemaRef::Static(&__SCHEMA), &state.indices()))
+                }
+            }
+
+            impl ::core::convert::From<#name> for ::gpm::Evidence {
+                #[inline]
+                fn from(evidence: #name) -> Self {
+                    evidence.0.to_shared()
+                }
+            }
+        };
+        Item { public, impls }
+    }
+}

@@ -1,0 +1,274 @@
+//! Writes Rust for a checked model: its types, its IR as static data, its values and, if it is small, its plan.
+
+mod enums;
+mod evidence;
+mod marginals;
+mod params;
+mod schema;
+mod state;
+mod unrolled;
+mod values;
+
+pub use enums::domain_impl;
+use gpm_core::ir::VariableId;
+use gpm_core::wording::Quoted;
+use proc_macro2::{Literal, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Attribute, Ident};
+
+use crate::lower::{Contents, Domain, Model};
+
+/// A model with up to this many states keeps evidence and marginals inline.
+const MOST_INLINE_STATES: usize = 128;
+
+/// One generated item: what users name, and the impls, which share a block with the model's static data.
+struct Item {
+    public: TokenStream,
+    impls: TokenStream,
+}
+
+struct Emitter<'a> {
+    model: &'a Model,
+    contents: &'a Contents,
+}
+
+pub fn model(model: &Model) -> TokenStream {
+    let emitter = Emitter { model, contents: &model.contents };
+    let items = [
+        emitter.model_type(),
+        emitter.evidence(),
+        emitter.marginals(),
+        emitter.state(),
+        emitter.partial_state(),
+        emitter.params(),
+        emitter.variable_enum(),
+    ];
+    let (public, impls): (Vec<_>, Vec<_>) = items.into_iter().map(|item| (item.public, item.impls)).unzip();
+    let (enums, schema, values) = (emitter.enums(), emitter.schema(), emitter.values());
+    quote! {
+        #enums
+        #(#public)*
+
+        #[allow(dead_code, non_snake_case, clippy::all, clippy::pedantic, clippy::nursery)]
+        const _: () = {
+            use ::gpm::__private as __gpm;
+            #schema
+            #values
+            static __BLUEPRINT: __gpm::Blueprint = __gpm::Blueprint::new(&__SCHEMA, __declared_values);
+            #(#impls)*
+        };
+    }
+}
+
+fn number(value: usize) -> Literal {
+    Literal::usize_unsuffixed(value)
+}
+
+/// A local name that the user's expressions cannot see.
+fn local(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+/// The user's doc comments, or else `fallback`.
+fn docs_or(docs: &[Attribute], fallback: &str) -> TokenStream {
+    if docs.is_empty() { quote!(#[doc = #fallback]) } else { quote!(#(#docs)*) }
+}
+
+/// A name from a file, as Markdown that shows it and does nothing else.
+fn as_text(name: &str) -> String {
+    name.chars().map(|c| if c.is_alphanumeric() { c.to_string() } else { format!("&#{};", u32::from(c)) }).collect()
+}
+
+/// Names follow the user's or the file's spelling, and few programs use every item.
+fn lenient() -> TokenStream {
+    quote!(#[allow(dead_code, non_camel_case_types, non_snake_case, clippy::all, clippy::pedantic, clippy::nursery)])
+}
+
+impl Emitter<'_> {
+    /// The generated type with this suffix.
+    fn named(&self, suffix: &str) -> Ident {
+        format_ident!("{}{suffix}", self.model.name)
+    }
+
+    /// A variable's Rust type.
+    fn type_of(&self, variable: VariableId) -> TokenStream {
+        match &self.contents.variables[variable].domain {
+            Domain::Bool => quote!(bool),
+            Domain::Range(_) | Domain::OpenRange(_) | Domain::Broken => quote!(usize),
+            Domain::Enum(index) => {
+                let ident = &self.contents.enums[*index].ident;
+                quote!(#ident)
+            }
+            Domain::User(path) => quote!(#path),
+        }
+    }
+
+    /// A constant expression for a variable's number of states.
+    fn card_of(&self, variable: VariableId) -> TokenStream {
+        match &self.contents.variables[variable].domain {
+            Domain::OpenRange(end) => quote!({ #end }),
+            Domain::User(path) => quote_spanned!(path.span()=> { <#path as ::gpm::Domain>::STATES.len() }),
+            _ => {
+                let card = number(self.contents.card(variable).unwrap_or(1));
+                quote!(#card)
+            }
+        }
+    }
+
+    fn variables(&self) -> std::ops::Range<VariableId> {
+        0..self.contents.variables.len()
+    }
+
+    /// Where a number for each state is stored.
+    fn numbers_type(&self) -> TokenStream {
+        let total =
+            self.variables().try_fold(0_usize, |total, variable| total.checked_add(self.contents.card(variable)?));
+        match total.filter(|&total| total <= MOST_INLINE_STATES).map(number) {
+            Some(total) => quote!([f64; #total]),
+            None => quote!(::gpm::__private::Shared<f64>),
+        }
+    }
+
+    fn model_type(&self) -> Item {
+        let Model { visibility, name, docs, .. } = self.model;
+        let (docs, lenient) = (docs_or(docs, "A probabilistic model."), lenient());
+        let [evidence, marginals, state, partial] =
+            ["Evidence", "Marginals", "State", "PartialState"].map(|suffix| self.named(suffix));
+        let (constructor, numbers, unrolled) = (self.constructor(), self.numbers_type(), self.unrolled());
+        let public = quote! {
+            #docs
+            #[derive(::core::clone::Clone, ::core::cmp::PartialEq, ::core::fmt::Debug)]
+            #lenient
+            #visibility struct #name(::gpm::Network);
+        };
+        let impls = quote! {
+            #constructor
+
+            impl #name {
+                /// The same model, whose exact queries may take this much memory in place of 2 GiB.
+                #[inline]
+                #[must_use]
+                pub fn with_memory_budget(&self, bytes: u64) -> Self {
+                    Self(self.0.with_memory_budget(bytes))
+                }
+
+                ::gpm::__queries!(#evidence, #marginals, #state, #partial);
+            }
+
+            impl ::gpm::Model for #name {
+                type State = #state;
+                type PartialState = #partial;
+                type Evidence = #evidence;
+                type Marginals = #marginals;
+                type Numbers = #numbers;
+                #unrolled
+
+                #[inline]
+                fn network(&self) -> &::gpm::Network {
+                    &self.0
+                }
+
+                #[inline]
+                fn findings(seen: &#evidence) -> __gpm::Findings<'_> {
+                    seen.0.findings()
+                }
+
+                #[inline]
+                fn wrap(marginals: ::gpm::Marginals<#numbers>) -> #marginals {
+                    #marginals(marginals)
+                }
+
+                #[inline]
+                fn decode(state: &::gpm::State) -> #state {
+                    #state::from_indices(state.indices())
+                }
+
+                #[inline]
+                fn decode_partial(state: &::gpm::State) -> #partial {
+                    #partial::from_indices(state.indices())
+                }
+
+                #[inline]
+                fn with_indices<__T>(state: &#state, read: impl ::core::ops::FnOnce(&__gpm::Schema, &[usize]) -> __T) -> __T {
+                    read(&__SCHEMA, &state.indices())
+                }
+            }
+
+            impl ::core::convert::From<#name> for ::gpm::Network {
+                #[inline]
+                fn from(model: #name) -> Self {
+                    model.0
+                }
+            }
+
+            impl ::core::convert::From<&#name> for ::gpm::Network {
+                #[inline]
+                fn from(model: &#name) -> Self {
+                    ::core::clone::Clone::clone(&model.0)
+                }
+            }
+        };
+        Item { public, impls }
+    }
+
+    /// `new`, or where values are missing a `new` that cannot be called and says why.
+    fn constructor(&self) -> TokenStream {
+        let name = &self.model.name;
+        let unknown: Vec<_> = self.contents.unknown_slots().map(|slot| &slot.ident).collect();
+        if self.model.is_sound && !unknown.is_empty() {
+            let message = format!("`{name}` has no values for {}", Quoted(&unknown));
+            let note = format!("write them in the declaration, or pass them to `{name}::from_params`");
+            return quote! {
+                #[diagnostic::on_unimplemented(message = #message, label = "`new` needs every value", note = #note)]
+                pub trait __AllValuesWritten {}
+
+                impl #name {
+                    #[doc(hidden)]
+                    pub fn new() -> Self where for<'a> Self: __AllValuesWritten {
+                        Self(__BLUEPRINT.instantiate())
+                    }
+                }
+            };
+        }
+        quote! {
+            impl #name {
+                /// The model with the declared values.
+                #[inline]
+                #[must_use]
+                pub fn new() -> Self {
+                    Self(__BLUEPRINT.instantiate())
+                }
+            }
+
+            impl ::core::default::Default for #name {
+                #[inline]
+                fn default() -> Self {
+                    Self::new()
+                }
+            }
+        }
+    }
+}
+
+/// `Deref`, `Display` and `Debug` for a type that wraps `inner`.
+fn wrapper_impls(name: &Ident, inner: &TokenStream) -> TokenStream {
+    let formats = [quote!(Display), quote!(Debug)];
+    quote! {
+        impl ::core::ops::Deref for #name {
+            type Target = #inner;
+
+            #[inline]
+            fn deref(&self) -> &Self::Target {
+                &self.0
+            }
+        }
+
+        #(impl ::core::fmt::#formats for #name {
+            #[inline]
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                ::core::fmt::#formats::fmt(&self.0, f)
+            }
+        })*
+    }
+}

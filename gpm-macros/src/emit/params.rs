@@ -1,0 +1,75 @@
+//! `…Params`, with a field for each slot.
+
+use gpm_core::ir::{Factor, Family};
+use gpm_core::layout::{Layout, statement};
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::{Emitter, Item, as_text, docs_or, lenient, number};
+
+/// The longest tuple that indexes a table.
+const LONGEST_KEY: usize = 12;
+
+impl Emitter<'_> {
+    fn field_type(&self, factor: &Factor) -> TokenStream {
+        let block = match self.contents.ir.family_of(factor) {
+            Family::NoisyOr => quote!(::gpm::NoisyOr),
+            Family::NoisyMax => quote!(::gpm::NoisyMax),
+            Family::Table | Family::Energy => {
+                let (types, axes) =
+                    (factor.scope.iter().map(|&variable| self.type_of(variable)), number(factor.scope.len()));
+                return match factor.scope.len() {
+                    1 => quote!(::gpm::Table<#(#types)*>),
+                    2..=LONGEST_KEY => quote!(::gpm::Table<(#(#types),*)>),
+                    _ => quote!(::gpm::Table<[usize; #axes]>),
+                };
+            }
+        };
+        if factor.selectors == 0 { block } else { quote!(::std::vec::Vec<#block>) }
+    }
+
+    pub(super) fn params(&self) -> Item {
+        let (visibility, model, name, lenient) =
+            (&self.model.visibility, &self.model.name, self.named("Params"), lenient());
+        let ir = &self.contents.ir;
+        let layout = Layout::of(ir);
+        let fields = self.contents.slots.iter().zip(&layout.slots).map(|(slot, layout)| {
+            let factor = &ir.factors[layout.factor];
+            let what = if layout.family == Family::Energy { "energies" } else { "values" };
+            let docs = docs_or(&slot.docs, &format!("The {what} of {}.", as_text(&statement(ir, factor))));
+            let (ident, kind) = (&slot.ident, self.field_type(factor));
+            quote!(#docs pub #ident: #kind)
+        });
+        let doc = format!("The values of each factor of [`{model}`].");
+        let public = quote! {
+            #[doc = #doc]
+            #[derive(::core::clone::Clone, ::core::cmp::PartialEq, ::core::fmt::Debug)]
+            #lenient
+            #visibility struct #name { #(#fields,)* }
+        };
+
+        let idents: Vec<_> = self.contents.slots.iter().map(|slot| &slot.ident).collect();
+        let impls = quote! {
+            impl #model {
+                /// The model with these values.
+                ///
+                /// # Errors
+                /// If a table has the wrong shape, a value is negative or a row does not sum to 1.
+                #[inline]
+                pub fn from_params(params: #name) -> ::core::result::Result<Self, ::gpm::Error> {
+                    __BLUEPRINT.with_params(&[#(&params.#idents,)*]).map(Self)
+                }
+
+                /// A copy of the model's values.
+                #[inline]
+                #[must_use]
+                pub fn params(&self) -> #name {
+                    #[allow(unused)]
+                    let mut slots = __gpm::ParamsReader::new(&self.0);
+                    #name { #(#idents: slots.read(),)* }
+                }
+            }
+        };
+        Item { public, impls }
+    }
+}

@@ -1,0 +1,297 @@
+//! The function that writes a model's declared values, and the checks on them that only the Rust compiler can make.
+
+use gpm_core::ir::VariableId;
+use proc_macro2::{Literal, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{ExprClosure, Ident, ReturnType};
+
+use super::{Emitter, local, number};
+use crate::lower::{Domain, Form, Leaf, Meaning, Number, Part, Pattern, Size, SizeCheck, Slot, Tabulation};
+
+fn float(value: &Number) -> TokenStream {
+    match value {
+        Number::Known(f64::INFINITY) => quote!(f64::INFINITY),
+        Number::Known(value) => {
+            let literal = Literal::f64_unsuffixed(*value);
+            quote!(#literal)
+        }
+        Number::Constant(expr) | Number::Computed(expr) => quote!(#expr),
+    }
+}
+
+/// Fails the build, on the user's token, unless `holds`.
+fn compile_time_check(span: Span, holds: &TokenStream, message: &str) -> TokenStream {
+    quote_spanned!(span=> const _: () = ::core::assert!(#holds, #message);)
+}
+
+impl Emitter<'_> {
+    pub(super) fn values(&self) -> TokenStream {
+        let values = local("values");
+        let body = match &self.contents.file {
+            Some(file) => {
+                let bytes =
+                    Literal::byte_string(&file.values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>());
+                let path = file.path.to_string_lossy();
+                quote! {
+                    // Makes cargo rebuild when the file changes.
+                    const _: &[u8] = ::core::include_bytes!(#path);
+                    #values.bytes(#bytes);
+                }
+            }
+            None => self.contents.slots.iter().enumerate().map(|(id, slot)| self.slot(id, slot)).collect(),
+        };
+        let checks = self.contents.size_checks.iter().map(|SizeCheck { span, variable, size, message }| {
+            let (card, size) = (
+                self.card_of(*variable),
+                match *size {
+                    Size::Exactly(count) => quote!(#count),
+                    Size::SameAs(other) => self.card_of(other),
+                },
+            );
+            compile_time_check(*span, &quote!(usize::abs_diff(#card, #size) == 0), message)
+        });
+        quote! {
+            #[allow(unused_braces, unused_parens)]
+            fn __declared_values(#values: &mut __gpm::Values<'_>) { #body }
+            #(#checks)*
+        }
+    }
+
+    /// A loop over the joint states of `over`, in which `at` holds their numbers and mentioned givens are bound.
+    fn for_each_state(&self, over: &[VariableId], at: &Ident, slot: &Slot, body: TokenStream) -> TokenStream {
+        if over.is_empty() {
+            return body;
+        }
+        let cards = over.iter().map(|&variable| self.card_of(variable));
+        let bindings = slot.mentions.iter().filter_map(|(given, ident)| {
+            let value = self.value_at(over, at, over.iter().position(|variable| variable == given)?);
+            Some(quote!(#[allow(unused_variables)] let #ident = #value;))
+        });
+        quote!(for #at in __gpm::joint_states([#(#cards),*]) { #(#bindings)* #body })
+    }
+
+    fn value_at(&self, over: &[VariableId], at: &Ident, position: usize) -> TokenStream {
+        let (kind, position) = (self.type_of(over[position]), number(position));
+        quote!(<#kind as ::gpm::Discrete>::from_state(#at[#position]))
+    }
+
+    fn slot(&self, id: usize, slot: &Slot) -> TokenStream {
+        if slot.parts.iter().all(|part| matches!(part, Part::Unknown(_))) {
+            return TokenStream::new();
+        }
+        let (values, id) = (local("values"), number(id));
+        let parts = slot.parts.iter().map(|part| match part {
+            Part::Known(tabulation) => {
+                self.for_each_state(&tabulation.over, &local("at"), slot, self.entry(tabulation))
+            }
+            Part::Unknown(over) => {
+                let cards = over.iter().map(|&variable| self.card_of(variable));
+                quote!(#values.skip(1 #(* #cards)*);)
+            }
+        });
+        let blocks = self.for_each_state(&slot.selectors, &local("selected"), slot, parts.collect());
+        quote!(#values.slot(#id); #blocks)
+    }
+
+    /// Writes the entry for the joint state `at`.
+    fn entry(&self, Tabulation { over, meaning, form, span }: &Tabulation) -> TokenStream {
+        let at = local("at");
+        let arguments: Vec<_> = (0..over.len()).map(|position| self.value_at(over, &at, position)).collect();
+        match form {
+            Form::List(leaves) if over.is_empty() => self.leaf(&leaves[0], *meaning),
+            Form::List(leaves) => {
+                let (cards, positions) =
+                    (over.iter().map(|&variable| self.card_of(variable)), (0..leaves.len()).map(number));
+                let leaves = leaves.iter().map(|leaf| self.leaf(leaf, *meaning));
+                quote!(match __gpm::flat_index(#at, [#(#cards),*]) { #(#positions => { #leaves })* _ => {} })
+            }
+            Form::Nested(expr) => {
+                let shape = over
+                    .iter()
+                    .rev()
+                    .map(|&variable| self.card_of(variable))
+                    .fold(quote!(_), |inner, card| quote!([#inner; #card]));
+                let (nested, positions) = (local("nested"), (0..over.len()).map(number));
+                let write =
+                    self.write(&quote_spanned!(expr.span()=> #nested #([#at[#positions]])*), *meaning, expr.span());
+                quote!(let #nested: &#shape = &#expr; #write)
+            }
+            Form::Closure(closure) => {
+                let ExprClosure { inputs, output, body, .. } = &**closure;
+                let (inputs, span) = (inputs.iter(), body.span());
+                let call = match output {
+                    ReturnType::Default => quote_spanned!(span=> __gpm::call(|| #body)),
+                    _ => quote_spanned!(span=> __gpm::call(|| #output #body)),
+                };
+                let write = self.write(&call, *meaning, span);
+                quote!({ #(let #inputs = #arguments;)* #write })
+            }
+            Form::Arms(arms) => {
+                let tuple = |parts: Vec<TokenStream>, span| {
+                    if parts.len() == 1 { quote!(#(#parts)*) } else { quote_spanned!(span=> (#(#parts),*)) }
+                };
+                let arms = arms.iter().map(|(alternatives, leaf)| {
+                    let alternatives = alternatives.iter().map(|(patterns, span)| {
+                        tuple(
+                            patterns
+                                .iter()
+                                .zip(over)
+                                .map(|(pattern, &variable)| self.pattern(pattern, variable, *span))
+                                .collect(),
+                            *span,
+                        )
+                    });
+                    let leaf = self.leaf(leaf, *meaning);
+                    quote!(#(#alternatives)|* => { #leaf })
+                });
+                // A `usize` has values that `0..n` lacks. They go first, so that the user's arms are judged without them.
+                let is_numbered = |&position: &usize| {
+                    matches!(self.contents.variables[over[position]].domain, Domain::Range(_) | Domain::OpenRange(_))
+                };
+                let (ends, beyond): (Vec<_>, Vec<_>) = (0..over.len())
+                    .filter(is_numbered)
+                    .map(|position| {
+                        let (end, card) = (quote::format_ident!("__END_{position}"), self.card_of(over[position]));
+                        let patterns =
+                            (0..over.len()).map(|other| if other == position { quote!(#end..) } else { quote!(_) });
+                        (quote!(const #end: usize = #card;), tuple(patterns.collect(), Span::call_site()))
+                    })
+                    .unzip();
+                let scrutinee =
+                    tuple(arguments.iter().map(|argument| quote_spanned!(*span=> (#argument))).collect(), *span);
+                let deny = over
+                    .iter()
+                    .any(|&variable| self.contents.card(variable).is_none())
+                    .then(|| quote!(deny))
+                    .unwrap_or(quote!(allow));
+                quote! {{
+                    #(#ends)*
+                    #[#deny(unreachable_patterns)]
+                    match #scrutinee { #(#[allow(unreachable_patterns)] #beyond => {})* #(#arms)* };
+                }}
+            }
+        }
+    }
+
+    fn pattern(&self, pattern: &Pattern, variable: VariableId, span: Span) -> TokenStream {
+        let (domain, kind) = (&self.contents.variables[variable].domain, self.type_of(variable));
+        let cases: Vec<_> = match pattern {
+            Pattern::Any => return quote_spanned!(span=> _),
+            Pattern::Variants(paths) => paths
+                .iter()
+                .map(|path| match path.get_ident() {
+                    Some(variant) => {
+                        let kind = kind.clone().into_iter().map(|mut token| {
+                            token.set_span(token.span().located_at(variant.span()));
+                            token
+                        });
+                        quote_spanned!(variant.span()=> #(#kind)*::#variant)
+                    }
+                    None => quote!(#path),
+                })
+                .collect(),
+            Pattern::States(ranges) => ranges
+                .iter()
+                .map(|range| {
+                    let [mut start, mut end] = [range.start, range.end].map(number);
+                    start.set_span(span);
+                    end.set_span(span);
+                    match domain {
+                        Domain::Range(_) | Domain::OpenRange(_) if range.end == usize::MAX => {
+                            quote_spanned!(span=> #start..)
+                        }
+                        Domain::Range(_) | Domain::OpenRange(_) if range.len() > 1 => {
+                            quote_spanned!(span=> #start..#end)
+                        }
+                        _ => self.state_value(variable, range.start, span),
+                    }
+                })
+                .collect(),
+        };
+        quote_spanned!(span=> #(#cases)|*)
+    }
+
+    /// The Rust value of a state that the macro can see.
+    fn state_value(&self, variable: VariableId, state: usize, span: Span) -> TokenStream {
+        match self.contents.variables[variable].domain {
+            Domain::Bool if state == 0 => quote_spanned!(span=> false),
+            Domain::Bool => quote_spanned!(span=> true),
+            Domain::Enum(index) => {
+                let declared = &self.contents.enums[index];
+                let [kind, variant] = [&declared.ident, &declared.variants[state].ident].map(|ident| {
+                    let mut ident = ident.clone();
+                    ident.set_span(ident.span().located_at(span));
+                    ident
+                });
+                quote_spanned!(span=> #kind::#variant)
+            }
+            _ => {
+                let mut state = Literal::usize_suffixed(state);
+                state.set_span(span);
+                quote!(#state)
+            }
+        }
+    }
+
+    fn write(&self, value: &TokenStream, meaning: Meaning, span: Span) -> TokenStream {
+        let values = local("values");
+        match meaning {
+            Meaning::Row(child) => {
+                let (kind, card) = (self.type_of(child), self.card_of(child));
+                quote_spanned!(span=> #values.row::<#kind, #card>(#value);)
+            }
+            Meaning::Chance | Meaning::Weight | Meaning::Energy => quote_spanned!(span=> #values.number(#value);),
+        }
+    }
+
+    fn leaf(&self, leaf: &Leaf, meaning: Meaning) -> TokenStream {
+        let write = |value: TokenStream, span| self.write(&value, meaning, span);
+        match (leaf, meaning) {
+            (Leaf::Number(number @ Number::Constant(expr)), _) => {
+                let (check, message) = match meaning {
+                    Meaning::Row(_) | Meaning::Chance => {
+                        (quote!(check_probability), "this is not a probability from 0 to 1")
+                    }
+                    Meaning::Weight => (quote!(check_weight), "a clique's weights must be finite and not negative"),
+                    Meaning::Energy => (quote!(check_energy), "a cost must be a number or positive infinity"),
+                };
+                let (check, write) = (
+                    compile_time_check(expr.span(), &quote!(__gpm::row::#check(#expr).is_ok()), message),
+                    write(float(number), expr.span()),
+                );
+                quote!(#check #write)
+            }
+            (Leaf::Number(number), _) => write(float(number), Span::call_site()),
+            (Leaf::Row { entries, remainder, span }, _) => self.row(entries, *remainder, meaning, *span),
+            (Leaf::State(state), Meaning::Row(child)) => {
+                write(self.state_value(child, *state, Span::call_site()), Span::call_site())
+            }
+            (Leaf::Variant(name), Meaning::Row(child)) => {
+                let kind = self.type_of(child);
+                // In capitals it may be a constant, which a variant of that name shadows.
+                match name.to_string().contains(char::is_lowercase) {
+                    true => write(quote!(#kind::#name), name.span()),
+                    false => write(quote!({ #[allow(unused_imports)] use #kind::*; #name }), name.span()),
+                }
+            }
+            (Leaf::Expr(expr), _) => write(quote!(#expr), expr.span()),
+            (Leaf::State(_) | Leaf::Variant(_), _) => unreachable!("only a row is given by a state"),
+        }
+    }
+
+    fn row(&self, entries: &[Number], remainder: Option<usize>, meaning: Meaning, span: Span) -> TokenStream {
+        let (values, floats, length) = (local("values"), entries.iter().map(float), number(entries.len()));
+        let array = quote_spanned!(span=> [#(#floats),*]);
+        let mut code = self.write(&array, meaning, span);
+        let has = |is: fn(&Number) -> bool| entries.iter().any(is);
+        let position = remainder.map(number);
+        if has(|entry| matches!(entry, Number::Constant(_))) && !has(|entry| matches!(entry, Number::Computed(_))) {
+            let remainder = position.as_ref().map_or_else(|| quote!(None), |position| quote!(Some(#position)));
+            let holds = quote!(__gpm::is_row(#array, ::core::option::Option::#remainder));
+            code.extend(compile_time_check(span, &holds, "these probabilities are negative or do not sum to 1"));
+        }
+        code.extend(position.map(|position| quote!(#values.remainder(#length, #position);)));
+        code
+    }
+}

@@ -1,0 +1,48 @@
+//! The compiler behind gpm's `model!`. Depend on `gpm-runtime`, which re-exports these macros.
+//!
+//! `syntax` parses a declaration, `lower` resolves and checks it, and `emit` writes Rust.
+
+mod derive;
+mod emit;
+mod lower;
+mod mistakes;
+mod syntax;
+
+use mistakes::Mistakes;
+use proc_macro::TokenStream;
+
+/// Declares models: their variables, arrows, cliques, values and assertions.
+///
+/// For a model `Garden` it generates `Garden`, `GardenEvidence`, `GardenMarginals`, `GardenState`,
+/// `GardenPartialState`, `GardenParams` and `GardenVariable`.
+///
+/// | Statement | Meaning |
+/// |---|---|
+/// | `a, b: bool;` | Variables of type `bool`, `0..n`, `enum Name { .. }`, or an enum with `#[derive(Domain)]` |
+/// | `given g: bool;` | A variable that is always observed and never modelled |
+/// | `a = [0.5, 0.3, _];` | A prior; `_` is the remainder |
+/// | `b <- a = { true => 0.9, false => 0.2 };` | A conditional, by arms, a closure or nested arrays |
+/// | `c <- a, b = NoisyOr { leak: 0.01, a: 0.8, b: 0.3 };` | A conditional of another family |
+/// | `clique(a, b) = [[2, 1], [1, 2]];` | A potential; `= energy ..` gives costs |
+/// | `clique(b, c) as name;` | Factors of one name share their values |
+/// | `assert independent(a, c \| b);` | Proved at compile time; also `!independent` and `blanket(a) == {b}` |
+///
+/// `pub struct Alarm from "alarm.bif";` imports a file, relative to the source file.
+#[proc_macro]
+pub fn model(input: TokenStream) -> TokenStream {
+    expand(input.into()).into()
+}
+
+/// Lets an enum without fields be the type of a variable. It must also be `Copy`.
+#[proc_macro_derive(Domain)]
+pub fn derive_domain(input: TokenStream) -> TokenStream {
+    derive::domain(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// A declaration with mistakes still gets its types, so that no further errors follow from their absence.
+fn expand(input: proc_macro2::TokenStream) -> proc_macro2::TokenStream {
+    let mut mistakes = Mistakes::default();
+    let declarations = syntax::parse(input, &mut mistakes);
+    let models: Vec<_> = declarations.into_iter().map(|declaration| lower::lower(declaration, &mut mistakes)).collect();
+    mistakes.into_errors().chain(models.iter().map(emit::model)).collect()
+}

@@ -1,0 +1,127 @@
+//! Proves `assert` statements from the graph.
+
+use gpm_core::graph::Graph;
+use gpm_core::ir::VariableId;
+use syn::Ident;
+
+use super::Contents;
+use super::variables::Scope;
+use crate::mistakes::{Mistakes, all, mistake, mistake_in};
+use crate::syntax::{Assertion, Claim};
+
+/// A variable, and where the assertion names it.
+type Named<'a> = (VariableId, &'a Ident);
+
+/// Names are always checked; claims only if the graph is the one that the user meant.
+pub fn check(
+    assertions: &[Assertion],
+    scope: &Scope,
+    contents: &Contents,
+    graph_is_whole: bool,
+    mistakes: &mut Mistakes,
+) {
+    let graph = Graph::of(&contents.ir);
+    for assertion in assertions {
+        let prover = Prover { graph: &graph, contents, assertion };
+        let mut resolve = |names| resolve(names, scope, mistakes);
+        let verdict = match &assertion.claim {
+            Claim::Independent { holds, sets: [a, b], given } => match (resolve(a), resolve(b), resolve(given)) {
+                (Some(a), Some(b), Some(given)) if graph_is_whole => prover.independent(*holds, &a, &b, &given),
+                _ => Ok(()),
+            },
+            Claim::Blanket { of, is } => match (resolve(std::slice::from_ref(of)), resolve(is)) {
+                (Some(of), Some(is)) if graph_is_whole => prover.blanket(of[0], &is),
+                _ => Ok(()),
+            },
+        };
+        mistakes.keep(verdict);
+    }
+}
+
+fn resolve<'a>(names: &'a [Ident], scope: &Scope, mistakes: &mut Mistakes) -> Option<Vec<Named<'a>>> {
+    let found: Vec<_> = names.iter().map(|name| Some((scope.resolve(name, mistakes)?, name))).collect();
+    found.into_iter().collect()
+}
+
+fn ids(named: &[Named<'_>]) -> Vec<VariableId> {
+    named.iter().map(|&(id, _)| id).collect()
+}
+
+struct Prover<'a> {
+    graph: &'a Graph,
+    contents: &'a Contents,
+    assertion: &'a Assertion,
+}
+
+impl Prover<'_> {
+    fn refute(&self, message: String, help: impl std::fmt::Display) -> syn::Result<()> {
+        Err(mistake_in(&self.assertion.tokens, message, help))
+    }
+
+    fn list(&self, variables: &[VariableId]) -> String {
+        variables.iter().map(|&variable| self.contents.ir.name_of(variable)).collect::<Vec<_>>().join(", ")
+    }
+
+    fn check_random(&self, &(variable, name): &Named<'_>) -> syn::Result<()> {
+        match self.graph.is_given(variable) {
+            true => Err(mistake(
+                name.span(),
+                format!("`{name}` is given, so it is always conditioned on"),
+                "assert something of a random variable",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    fn independent(&self, holds: bool, a: &[Named<'_>], b: &[Named<'_>], given: &[Named<'_>]) -> syn::Result<()> {
+        if a.is_empty() || b.is_empty() {
+            return self.refute("a set of this assertion is empty".to_owned(), "name at least one variable in each");
+        }
+        all(a.iter().chain(b).map(|named| self.check_random(named)))?;
+        let everyone = [a, b, given].concat();
+        if let Some((_, (_, name))) =
+            everyone.iter().enumerate().find(|(at, named)| everyone[..*at].iter().any(|earlier| earlier.0 == named.0))
+        {
+            return Err(mistake(
+                name.span(),
+                format!("`{name}` appears twice in this assertion"),
+                "the sets must not overlap",
+            ));
+        }
+        let [a, b, given] = [a, b, given].map(ids);
+        let condition = if given.is_empty() { String::new() } else { format!(" given `{}`", self.list(&given)) };
+        let subject = format!("`{}` and `{}`", self.list(&a), self.list(&b));
+        match (self.graph.open_path(&a, &b, &given), holds) {
+            (Some(path), true) => self.refute(
+                format!(
+                    "{subject} may be dependent{condition}, along {}",
+                    path.describe(|variable| self.contents.ir.name_of(variable))
+                ),
+                "condition on a variable that blocks this path, remove one of its edges, or assert `!independent`",
+            ),
+            (None, false) => self.refute(
+                format!("{subject} are independent{condition}: every path between them is blocked"),
+                "add an edge, or remove the `!`",
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// A neighbouring given may be listed or left out.
+    fn blanket(&self, of: Named<'_>, claimed: &[Named<'_>]) -> syn::Result<()> {
+        self.check_random(&of)?;
+        let (blanket, neighbours, claimed) =
+            (self.graph.blanket(of.0), self.graph.moral_neighbours(of.0), ids(claimed));
+        let missing: Vec<_> = blanket.iter().copied().filter(|variable| !claimed.contains(variable)).collect();
+        let extra: Vec<_> = claimed.into_iter().filter(|variable| !neighbours.contains(variable)).collect();
+        let changes = [("add", missing), ("remove", extra)].into_iter().filter(|(_, variables)| !variables.is_empty());
+        let changes: Vec<_> = changes.map(|(verb, variables)| format!("{verb} `{}`", self.list(&variables))).collect();
+        match changes.is_empty() {
+            true => Ok(()),
+            false => self.refute(
+                format!("the Markov blanket of `{}` is {{{}}}", of.1, self.list(&blanket)),
+                changes.join(" and "),
+            ),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! `struct Name from "file";`
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use gpm_core::definition::Definition;
+use gpm_core::family::strides;
+use gpm_core::ir::{self, States};
+use gpm_core::layout::Layout;
+use gpm_core::{Error, formats};
+use syn::{Ident, LitStr};
+
+use super::names::{GENERATED_SUFFIXES, Identifiers, capitalised};
+use super::{Contents, Domain, Enum, ImportedFile, Slot, Variable, Variant};
+use crate::mistakes::mistake;
+
+pub fn import(name: &Ident, literal: &LitStr) -> syn::Result<Contents> {
+    let path = locate(literal);
+    let mut definition = formats::read(&path).map_err(|error| {
+        let (place, help) = match &error {
+            Error::File { position: Some((line, column)), .. } => {
+                (format!(", line {line}, column {column}"), "correct the file")
+            }
+            _ => {
+                (String::new(), "give a .bif or .uai file, by a path that is absolute or relative to this source file")
+            }
+        };
+        let reason = if let Error::File { reason, .. } = &error { reason.to_string() } else { error.to_string() };
+        mistake(literal.span(), format!("{}{place}: {reason}", literal.value()), help)
+    })?;
+    put_false_first(&mut definition);
+    let Definition { model, values } = definition;
+
+    let (variables, enums) = typed_variables(name, &model);
+    let mut fields = Identifiers::new();
+    let slots = model.slots.iter().map(|slot| Slot {
+        ident: fields.claim(&slot.name),
+        docs: Vec::new(),
+        mentions: Vec::new(),
+        selectors: Vec::new(),
+        parts: Vec::new(),
+    });
+    let (slots, file) = (slots.collect(), Some(ImportedFile { path, values }));
+    Ok(Contents {
+        ir: ir::Model { name: name.to_string().into(), ..model },
+        variables,
+        enums,
+        slots,
+        file,
+        size_checks: Vec::new(),
+    })
+}
+
+/// An editor may not say which file it is expanding; the crate's `src` is then the best guess.
+fn locate(literal: &LitStr) -> PathBuf {
+    let beside_source = literal.span().unwrap().local_file().and_then(|file| file.parent().map(Path::to_owned));
+    let folder = beside_source
+        .unwrap_or_else(|| Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join("src"));
+    let path = folder.join(literal.value());
+    std::path::absolute(&path).unwrap_or(path)
+}
+
+/// Variables whose states are named true and false become `bool`, whose first state is `false`.
+fn put_false_first(Definition { model, values }: &mut Definition) {
+    let is_reversed: Vec<_> =
+        model.variables.iter().map(|variable| variable.states().index_of_true() == Some(0)).collect();
+    for slot in Layout::of(model).slots {
+        for (&variable, stride) in model.factors[slot.factor].scope.iter().zip(strides(&slot.cards)) {
+            if is_reversed[variable] {
+                values[slot.range.clone()].chunks_exact_mut(2 * stride).for_each(|both| both.rotate_left(stride));
+            }
+        }
+    }
+    let variables = model.variables.iter().zip(is_reversed).map(|(variable, is_reversed)| match is_reversed {
+        true => {
+            let states = States::Named([1, 0].map(|state| variable.states().name(state).to_string()).to_vec());
+            ir::Variable::discrete(variable.name.clone(), states, variable.given)
+        }
+        false => variable.clone(),
+    });
+    model.variables = variables.collect();
+}
+
+/// Variables with the same states share one enum, which keeps a large import quick to compile.
+fn typed_variables(model_name: &Ident, model: &ir::Model) -> (Vec<Variable>, Vec<Enum>) {
+    let mut fields = Identifiers::avoiding(["clone", "ln_score", "modes"]);
+    let mut types = Identifiers::avoiding(GENERATED_SUFFIXES.map(|suffix| format!("{model_name}{suffix}")));
+    let (mut enums, mut enum_of_states) = (Vec::<Enum>::new(), HashMap::new());
+    let variables = model.variables.iter().map(|variable| {
+        let ident = fields.claim(&variable.name);
+        let domain = match variable.states() {
+            states if states.index_of_true().is_some() => Domain::Bool,
+            States::Named(names) => {
+                let type_name = types.claim(&format!("{model_name}{}", capitalised(&ident.to_string())));
+                let index = *enum_of_states.entry(names).or_insert(enums.len());
+                match enums.get_mut(index) {
+                    Some(shared) => shared.aliases.push(type_name),
+                    None => enums.push(Enum { ident: type_name, variants: variants(names), aliases: Vec::new() }),
+                }
+                Domain::Enum(index)
+            }
+            numbered => Domain::Range(numbered.count()),
+        };
+        Variable { ident, docs: Vec::new(), domain }
+    });
+    (variables.collect(), enums)
+}
+
+fn variants(names: &[String]) -> Vec<Variant> {
+    let mut identifiers = Identifiers::new();
+    names
+        .iter()
+        .map(|name| Variant { ident: identifiers.claim(&capitalised(name)), docs: Vec::new(), name: name.clone() })
+        .collect()
+}

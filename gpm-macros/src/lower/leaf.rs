@@ -1,0 +1,207 @@
+//! One number, or one row. Arithmetic on literals is done here, so that it can be checked here.
+
+use gpm_core::ir::VariableId;
+use gpm_core::row::{self, Fault, LITERAL_TOLERANCE};
+use gpm_core::wording::Count;
+use proc_macro2::Span;
+use syn::spanned::Spanned;
+use syn::{BinOp, Expr, Ident, Lit, UnOp};
+
+use super::patterns::{Pattern, state_of_path};
+use super::variables::text_of;
+use super::{Contents, Domain};
+use crate::mistakes::{all, mistake_in};
+
+/// What a leaf is.
+#[derive(Clone, Copy)]
+pub enum Meaning {
+    /// A distribution over the states of this variable.
+    Row(VariableId),
+    Chance,
+    Weight,
+    Energy,
+}
+
+#[derive(Clone)]
+pub enum Number {
+    Known(f64),
+    /// Made of constants, so the Rust compiler can check it.
+    Constant(Box<Expr>),
+    /// Checked when the model is made.
+    Computed(Box<Expr>),
+}
+
+pub enum Leaf {
+    /// In a row's place, the probability of `true`.
+    Number(Number),
+    /// The entry at `remainder` stands for `_`.
+    Row { entries: Vec<Number>, remainder: Option<usize>, span: Span },
+    /// The child is certainly in this state.
+    State(usize),
+    /// A name that is a variant of the child's own enum, or perhaps a constant.
+    Variant(Ident),
+    /// An expression of any type that makes a row.
+    Expr(Box<Expr>),
+}
+
+fn bare(mut expr: &Expr) -> &Expr {
+    while let Expr::Group(syn::ExprGroup { expr: inner, .. }) | Expr::Paren(syn::ExprParen { expr: inner, .. }) = expr {
+        expr = inner;
+    }
+    expr
+}
+
+pub fn integer(expr: &Expr) -> Option<usize> {
+    match bare(expr) {
+        Expr::Lit(syn::ExprLit { lit: Lit::Int(integer), .. }) if !integer.suffix().starts_with('f') => {
+            integer.base10_parse().ok()
+        }
+        _ => None,
+    }
+}
+
+/// The elements of `[a, b]` or `[a; 2]`.
+pub fn elements(expr: &Expr) -> Option<Vec<&Expr>> {
+    match bare(expr) {
+        Expr::Array(array) => Some(array.elems.iter().collect()),
+        Expr::Repeat(repeat) => Some(vec![&*repeat.expr; integer(&repeat.len).filter(|&count| count <= 1024)?]),
+        _ => None,
+    }
+}
+
+/// The value of arithmetic on literals. Integers count as floats, so `1 / 3` is a third.
+fn fold(expr: &Expr) -> Option<f64> {
+    match bare(expr) {
+        Expr::Lit(syn::ExprLit { lit: Lit::Int(integer), .. }) => integer.base10_digits().parse().ok(),
+        Expr::Lit(syn::ExprLit { lit: Lit::Float(float), .. }) => float.base10_parse().ok(),
+        Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => Some(-fold(expr)?),
+        Expr::Binary(binary) => {
+            let (left, right) = (fold(&binary.left)?, fold(&binary.right)?);
+            match binary.op {
+                BinOp::Add(_) => Some(left + right),
+                BinOp::Sub(_) => Some(left - right),
+                BinOp::Mul(_) => Some(left * right),
+                BinOp::Div(_) => Some(left / right),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
+
+pub fn is_number(expr: &Expr) -> bool {
+    fold(expr).is_some() || matches!(bare(expr), Expr::Infer(_))
+}
+
+pub fn is_literal(expr: &Expr) -> bool {
+    is_number(expr) || matches!(bare(expr), Expr::Lit(_))
+}
+
+/// The variable that a bare name refers to.
+fn variable_named(expr: &Expr, contents: &Contents) -> Option<VariableId> {
+    let Expr::Path(path) = bare(expr) else { return None };
+    contents.variables.iter().position(|variable| path.path.is_ident(&variable.ident))
+}
+
+fn is_constant(expr: &Expr, contents: &Contents) -> bool {
+    match bare(expr) {
+        Expr::Lit(_) => true,
+        Expr::Path(_) => variable_named(expr, contents).is_none(),
+        Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => is_constant(expr, contents),
+        Expr::Binary(binary) => is_constant(&binary.left, contents) && is_constant(&binary.right, contents),
+        _ => false,
+    }
+}
+
+fn number(expr: &Expr, check: fn(f64) -> Result<(), Fault>, help: &str, contents: &Contents) -> syn::Result<Number> {
+    match fold(expr) {
+        Some(value) => check(value).map(|()| Number::Known(value)).map_err(|fault| mistake_in(expr, fault, help)),
+        None if is_literal(expr) || elements(expr).is_some() => Err(mistake_in(expr, "expected a number", help)),
+        None if is_constant(expr, contents) => Ok(Number::Constant(Box::new(expr.clone()))),
+        None => Ok(Number::Computed(Box::new(expr.clone()))),
+    }
+}
+
+const PROBABILITY: &str = "a probability is a number from 0 to 1";
+
+pub fn leaf(expr: &Expr, meaning: Meaning, contents: &Contents) -> syn::Result<Leaf> {
+    let number = |check, help| number(expr, check, help, contents).map(Leaf::Number);
+    match meaning {
+        Meaning::Row(child) => distribution(expr, child, contents),
+        Meaning::Chance => number(row::check_probability, PROBABILITY),
+        Meaning::Weight => {
+            number(row::check_weight, "a clique's weights are 0 or more; for costs, write `= energy ...`")
+        }
+        Meaning::Energy => number(row::check_energy, "a cost is a number, or `f64::INFINITY` to forbid a state"),
+    }
+}
+
+fn distribution(expr: &Expr, child: VariableId, contents: &Contents) -> syn::Result<Leaf> {
+    if let Some(entries) = elements(expr) {
+        return literal_row(expr, &entries, child, contents);
+    }
+    let (name, domain) = (contents.ir.name_of(child), &contents.variables[child].domain);
+    let is_variant_like = |ident: &Ident| text_of(ident).starts_with(char::is_uppercase);
+    match (bare(expr), domain) {
+        (Expr::Lit(syn::ExprLit { lit: Lit::Bool(value), .. }), Domain::Bool) => {
+            Ok(Leaf::State(usize::from(value.value)))
+        }
+        (_, Domain::Bool) if is_number(expr) => {
+            number(expr, row::check_probability, PROBABILITY, contents).map(Leaf::Number)
+        }
+        (_, Domain::Range(_) | Domain::OpenRange(_)) if let Some(state) = integer(expr) => {
+            super::patterns::check_number(state, expr, child, contents).map(|()| Leaf::State(state))
+        }
+        _ if is_literal(expr) => {
+            let help =
+                "one number is the probability of `true`, so only for a `bool`; write a row such as `[0.2, 0.8]`";
+            Err(mistake_in(expr, format!("this is not a distribution over the states of `{name}`"), help))
+        }
+        (Expr::Path(path), Domain::Enum(_)) if let Some(ident) = path.path.get_ident() => {
+            match state_of_path(&path.path, child, contents) {
+                Ok(Pattern::States(states)) => Ok(Leaf::State(states[0].start)),
+                // A constant is all capitals, and a given starts in lower case.
+                Err(unknown) if is_variant_like(ident) && text_of(ident).contains(char::is_lowercase) => Err(unknown),
+                _ => Ok(Leaf::Expr(Box::new(expr.clone()))),
+            }
+        }
+        (Expr::Path(path), Domain::User(_))
+            if let Some(ident) = path.path.get_ident().filter(|ident| is_variant_like(ident)) =>
+        {
+            Ok(Leaf::Variant(ident.clone()))
+        }
+        _ => Ok(Leaf::Expr(Box::new(expr.clone()))),
+    }
+}
+
+fn literal_row(row: &Expr, written: &[&Expr], child: VariableId, contents: &Contents) -> syn::Result<Leaf> {
+    let (name, states) = (contents.ir.name_of(child), contents.ir.variables[child].states());
+    if let Some(card) = contents.card(child).filter(|&card| card != written.len()) {
+        let message =
+            format!("this row has {}, but `{name}` has {}", Count(written.len(), "value"), Count(card, "state"));
+        return Err(mistake_in(
+            row,
+            message,
+            format!("give a probability for each of {}", gpm_core::wording::Quoted(states.iter())),
+        ));
+    }
+    let mut remainder = None;
+    let entries = all(written.iter().enumerate().map(|(position, entry)| match bare(entry) {
+        Expr::Infer(_) if remainder.replace(position).is_some() => {
+            Err(mistake_in(entry, "a row has at most one `_`", "write this probability out"))
+        }
+        Expr::Infer(_) => Ok(Number::Known(0.0)),
+        _ => number(entry, row::check_weight, PROBABILITY, contents),
+    }))?;
+    let known = entries.iter().map(|entry| if let Number::Known(value) = entry { Some(*value) } else { None });
+    if let Some(mut values) = known.collect::<Option<Vec<_>>>() {
+        remainder.inspect(|&position| row::fill_remainder(&mut values, position));
+        let help = if remainder.is_some() {
+            "leave something for `_`"
+        } else {
+            "correct a value, or write `_` for the remainder"
+        };
+        row::check_row(&values, LITERAL_TOLERANCE).map_err(|fault| mistake_in(row, fault, help))?;
+    }
+    Ok(Leaf::Row { entries, remainder, span: row.span() })
+}

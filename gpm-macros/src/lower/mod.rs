@@ -1,0 +1,160 @@
+//! From syntax to a checked model: names resolved, the IR built, and every mistake that can be seen reported.
+
+mod assertions;
+mod factors;
+mod families;
+mod import;
+mod leaf;
+mod names;
+mod patterns;
+mod values;
+mod variables;
+
+use std::path::PathBuf;
+
+use gpm_core::ir::{self, VariableId};
+pub use leaf::{Leaf, Meaning, Number};
+pub use patterns::Pattern;
+use proc_macro2::Span;
+use syn::{Attribute, Expr, Ident, Path, Visibility};
+pub use values::{Form, Tabulation};
+
+use crate::mistakes::{Mistakes, mistake};
+use crate::syntax::{Body, Declaration, Statements};
+
+/// A model, and what the emitter needs beside its IR. The lists run parallel to the IR's.
+pub struct Model {
+    pub docs: Vec<Attribute>,
+    pub visibility: Visibility,
+    pub name: Ident,
+    pub contents: Contents,
+    /// Whether there were no mistakes. If there were, the types are still usable.
+    pub is_sound: bool,
+}
+
+pub struct Contents {
+    pub ir: ir::Model,
+    pub variables: Vec<Variable>,
+    pub enums: Vec<Enum>,
+    pub slots: Vec<Slot>,
+    pub file: Option<ImportedFile>,
+    /// Checks that only the Rust compiler can make.
+    pub size_checks: Vec<SizeCheck>,
+}
+
+pub struct Variable {
+    pub ident: Ident,
+    pub docs: Vec<Attribute>,
+    pub domain: Domain,
+}
+
+#[derive(Clone)]
+pub enum Domain {
+    Bool,
+    /// `0..n`
+    Range(usize),
+    /// `0..N`, for a constant that the macro cannot evaluate.
+    OpenRange(Box<Expr>),
+    /// A position in [`Contents::enums`].
+    Enum(usize),
+    /// The user's own enum, whose states the macro cannot see.
+    User(Path),
+    /// A type that has been reported.
+    Broken,
+}
+
+/// An enum to generate.
+pub struct Enum {
+    pub ident: Ident,
+    pub variants: Vec<Variant>,
+    /// Other names for it, one for each further imported variable with these states.
+    pub aliases: Vec<Ident>,
+}
+
+pub struct Variant {
+    pub ident: Ident,
+    pub docs: Vec<Attribute>,
+    /// Its name in text.
+    pub name: String,
+}
+
+pub struct Slot {
+    pub ident: Ident,
+    pub docs: Vec<Attribute>,
+    /// The givens that its values mention, as written there. Those that are not among a factor's variables are selectors.
+    pub mentions: Vec<(VariableId, Ident)>,
+    pub selectors: Vec<VariableId>,
+    /// The parts of one block of values, in order.
+    pub parts: Vec<Part>,
+}
+
+pub enum Part {
+    Known(Tabulation),
+    /// A value for each joint state of these variables, to be learned.
+    Unknown(Vec<VariableId>),
+}
+
+pub struct ImportedFile {
+    pub path: PathBuf,
+    pub values: Vec<f64>,
+}
+
+/// A variable must have this many states.
+pub struct SizeCheck {
+    pub span: Span,
+    pub variable: VariableId,
+    pub size: Size,
+    pub message: String,
+}
+
+pub enum Size {
+    Exactly(usize),
+    SameAs(VariableId),
+}
+
+impl Contents {
+    fn empty(name: &Ident) -> Self {
+        let ir = ir::Model::flat(name.to_string().into(), Vec::new().into(), Vec::new().into(), Vec::new().into());
+        Self { ir, variables: Vec::new(), enums: Vec::new(), slots: Vec::new(), file: None, size_checks: Vec::new() }
+    }
+
+    /// The number of states, if the macro can see it.
+    pub fn card(&self, variable: VariableId) -> Option<usize> {
+        match self.ir.variables[variable].states().extent() {
+            ir::Extent::Fixed(count) => Some(count),
+            ir::Extent::Size(_) => None,
+        }
+    }
+
+    /// The slots with values left to learn.
+    pub fn unknown_slots(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(|slot| slot.parts.iter().any(|part| matches!(part, Part::Unknown(_))))
+    }
+}
+
+pub fn lower(Declaration { docs, visibility, name, body }: Declaration, mistakes: &mut Mistakes) -> Model {
+    let before = mistakes.count();
+    let (contents, is_parsed) = match body {
+        Body::File(path) => {
+            (mistakes.keep(import::import(&name, &path)).unwrap_or_else(|| Contents::empty(&name)), true)
+        }
+        Body::Statements(statements) => {
+            let is_parsed = statements.unparsed.is_empty();
+            (declared(&name, statements, mistakes), is_parsed)
+        }
+    };
+    let is_sound = is_parsed && mistakes.count() == before;
+    if is_sound && contents.variables.is_empty() {
+        mistakes.add(mistake(name.span(), format!("`{name}` has no variables"), "declare one: `rain: bool;`"));
+    }
+    Model { docs, visibility, name, contents, is_sound }
+}
+
+fn declared(name: &Ident, statements: Statements, mistakes: &mut Mistakes) -> Contents {
+    let mut contents = Contents::empty(name);
+    let scope = variables::declare(name, statements.variables, statements.unparsed.clone(), &mut contents, mistakes);
+    let graph_is_whole =
+        factors::declare(statements.factors, &scope, &mut contents, mistakes) && statements.unparsed.is_empty();
+    assertions::check(&statements.assertions, &scope, &contents, graph_is_whole, mistakes);
+    contents
+}

@@ -1,0 +1,147 @@
+//! Values over the joint states of some variables: arms, a closure, or nested arrays.
+
+use gpm_core::ir::VariableId;
+use gpm_core::wording::Count;
+use proc_macro2::Span;
+use quote::ToTokens;
+use syn::spanned::Spanned;
+use syn::{Expr, ExprClosure, Ident, Pat};
+
+use super::leaf::{self, Leaf, Meaning, Number, elements};
+use super::patterns::{self, Alternative};
+use super::{Contents, Domain, Size, SizeCheck};
+use crate::mistakes::{all, both, mistake_in};
+use crate::syntax::{self, Values, free_names};
+
+/// A value for each joint state of `over`.
+pub struct Tabulation {
+    pub over: Vec<VariableId>,
+    pub meaning: Meaning,
+    pub form: Form,
+    pub span: Span,
+}
+
+pub enum Form {
+    Arms(Vec<(Vec<Alternative>, Leaf)>),
+    Closure(Box<ExprClosure>),
+    /// One leaf for each joint state, in order.
+    List(Vec<Leaf>),
+    /// An expression whose value is nested arrays.
+    Nested(Box<Expr>),
+}
+
+pub fn tabulation(
+    values: &Values,
+    over: &[VariableId],
+    meaning: Meaning,
+    contents: &mut Contents,
+) -> syn::Result<Tabulation> {
+    let form = match &values.form {
+        syntax::Form::Family(family) => {
+            return Err(mistake_in(&family.name, "a field cannot hold a family", "give it numbers"));
+        }
+        syntax::Form::Arms(_) if over.is_empty() => {
+            return Err(mistake_in(
+                &values.tokens,
+                "there are no parents to match on",
+                "give one value or row, such as `[0.3, 0.7]`",
+            ));
+        }
+        syntax::Form::Arms(arms) => {
+            let patterns = patterns::check(arms, over, &values.tokens, contents);
+            let (patterns, leaves) =
+                both(patterns, all(arms.iter().map(|(_, body)| leaf::leaf(body, meaning, contents))))?;
+            Form::Arms(patterns.into_iter().zip(leaves).collect())
+        }
+        syntax::Form::Closure(closure) => {
+            check_parameters(closure, over, contents)?;
+            Form::Closure(Box::new(closure.clone()))
+        }
+        syntax::Form::Expr(expr) if !over.is_empty() && elements(expr).is_none() && !leaf::is_literal(expr) => {
+            Form::Nested(Box::new(expr.clone()))
+        }
+        syntax::Form::Expr(expr) => Form::List(nested(expr, over, meaning, contents)?),
+    };
+    Ok(Tabulation { over: over.to_vec(), meaning, form, span: values.tokens.span() })
+}
+
+/// The names that a closure's parameters bind.
+pub fn parameters(closure: &ExprClosure) -> Vec<Ident> {
+    let untyped = closure.inputs.iter().map(|input| if let Pat::Type(typed) = input { &*typed.pat } else { input });
+    untyped.flat_map(|pattern| free_names(pattern.to_token_stream())).collect()
+}
+
+fn check_parameters(closure: &ExprClosure, over: &[VariableId], contents: &Contents) -> syn::Result<()> {
+    let names: Vec<_> = over.iter().map(|&variable| &contents.variables[variable].ident).collect();
+    let help = format!("write `|{}| ...`", names.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
+    if closure.inputs.len() != over.len() {
+        let message =
+            format!("this closure takes {}, but gets {}", Count(closure.inputs.len(), "argument"), over.len());
+        return Err(crate::mistakes::mistake(closure.inputs_begin.span, message, help));
+    }
+    // Arguments go by position, so `y <- a, b = |b, a| ..` would silently swap them.
+    let parameters = parameters(closure);
+    let is_permuted = parameters.len() == names.len() && names.iter().all(|name| parameters.contains(name));
+    match parameters.iter().zip(&names).find(|(parameter, name)| is_permuted && parameter != *name) {
+        Some((parameter, name)) => {
+            Err(mistake_in(parameter, format!("this parameter receives `{name}`, not `{parameter}`"), help))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The leaves of arrays nested as deep as `over` is long.
+fn nested(expr: &Expr, over: &[VariableId], meaning: Meaning, contents: &mut Contents) -> syn::Result<Vec<Leaf>> {
+    let Some((&variable, inner)) = over.split_first() else { return Ok(vec![leaf::leaf(expr, meaning, contents)?]) };
+    let name = contents.ir.name_of(variable);
+    let help = format!("give an entry for each state of `{name}`, or write arms: `{{ STATE => .., _ => .. }}`");
+    let Some(entries) = elements(expr) else {
+        return Err(mistake_in(expr, format!("expected an array over the states of `{name}`"), help));
+    };
+    let found = Count(entries.len(), "element");
+    match contents.card(variable) {
+        Some(card) if card != entries.len() => {
+            return Err(mistake_in(
+                expr,
+                format!("this array has {found}, but `{name}` has {}", Count(card, "state")),
+                help,
+            ));
+        }
+        Some(_) => {}
+        None => {
+            let message = format!("this array has {found}, which is not one for each state of `{name}`");
+            contents.size_checks.push(SizeCheck {
+                span: expr.span(),
+                variable,
+                size: Size::Exactly(entries.len()),
+                message,
+            });
+        }
+    }
+    Ok(all(entries.into_iter().map(|entry| nested(entry, inner, meaning, contents)))?.into_iter().flatten().collect())
+}
+
+/// Whether this is a flat array of numbers.
+pub fn is_one_row(values: &Values) -> bool {
+    let syntax::Form::Expr(expr) = &values.form else { return false };
+    elements(expr).is_some_and(|entries| entries.iter().any(|entry| leaf::is_number(entry)))
+}
+
+/// A noisy-MAX field that is one row: the draw when a `bool` parent is true. When it is false, the draw is the lowest.
+pub fn when_present(
+    values: &Values,
+    parent: VariableId,
+    meaning: Meaning,
+    contents: &Contents,
+) -> syn::Result<Tabulation> {
+    let (syntax::Form::Expr(row), Domain::Bool) = (&values.form, &contents.variables[parent].domain) else {
+        let message =
+            format!("`{}` is not a `bool`, so it needs a row for each of its states", contents.ir.name_of(parent));
+        return Err(mistake_in(&values.tokens, message, "write arms: `{ STATE => [..], .. }`"));
+    };
+    let mut lowest = vec![Number::Known(0.0); elements(row).map_or(1, |entries| entries.len())];
+    let present = leaf::leaf(row, meaning, contents)?;
+    lowest[0] = Number::Known(1.0);
+    let absent = Leaf::Row { entries: lowest, remainder: None, span: row.span() };
+    Ok(Tabulation { over: vec![parent], meaning, form: Form::List(vec![absent, present]), span: row.span() })
+}

@@ -1,0 +1,193 @@
+//! One statement. Its head is never parsed as a Rust expression: `a <- b` would be a comparison.
+
+use proc_macro2::Span;
+use syn::parse::ParseStream;
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Expr, Ident, LitInt, Token, token};
+
+use super::{Assertion, Claim, Factor, Statements, Type, Variables, consumed, docs, values};
+use crate::mistakes::{mistake, mistake_in};
+
+mod keyword {
+    syn::custom_keyword!(assert);
+    syn::custom_keyword!(blanket);
+    syn::custom_keyword!(clique);
+    syn::custom_keyword!(edges);
+    syn::custom_keyword!(given);
+    syn::custom_keyword!(independent);
+    syn::custom_keyword!(plate);
+    syn::custom_keyword!(size);
+}
+
+/// `last` is the statement's last token, which should be its `;`. A keyword may also be a variable's name.
+pub fn parse(input: ParseStream<'_>, last: Span, statements: &mut Statements) -> syn::Result<()> {
+    let docs = docs(input)?;
+    if (input.peek(keyword::plate) || input.peek(keyword::edges) || input.peek(keyword::size)) && input.peek2(Ident) {
+        let word: Ident = input.parse()?;
+        return Err(mistake(
+            word.span(),
+            format!("`{word}` is not supported"),
+            "declare each variable, with a fixed number of states",
+        ));
+    } else if input.peek(keyword::assert) && (input.peek2(Ident) || input.peek2(Token![!])) {
+        input.parse::<keyword::assert>()?;
+        statements.assertions.push(assertion(input)?);
+    } else if input.peek(keyword::clique) && input.peek2(token::Paren) {
+        let (keyword, content) = (input.parse::<keyword::clique>()?, parenthesized(input)?);
+        if content.is_empty() {
+            return Err(mistake(keyword.span, "this clique is empty", "list its variables: `clique(a, b)`"));
+        }
+        let variables = Punctuated::<_, Token![,]>::parse_terminated_with(&content, name)?.into_iter().collect();
+        statements.factors.push(factor(input, docs, Some(keyword.span), variables)?);
+    } else if !input.peek(Token![;]) {
+        let given = input.peek(keyword::given) && input.peek2(Ident) && input.parse::<keyword::given>().is_ok();
+        let names = names(input)?;
+        if given || input.peek(Token![:]) {
+            input.parse::<Token![:]>()?;
+            statements.variables.push(Variables { docs, given, names, kind: variable_type(input)? });
+        } else {
+            let variables = arrow(input, names)?;
+            statements.factors.push(factor(input, docs, None, variables)?);
+        }
+    }
+    match input.parse::<Token![;]>() {
+        Ok(_) => Ok(()),
+        Err(_) => Err(mistake(
+            if input.is_empty() { last } else { input.span() },
+            "expected `;`",
+            "every statement ends with `;`",
+        )),
+    }
+}
+
+fn parenthesized<'a>(input: ParseStream<'a>) -> syn::Result<syn::parse::ParseBuffer<'a>> {
+    let content;
+    syn::parenthesized!(content in input);
+    Ok(content)
+}
+
+fn name(input: ParseStream<'_>) -> syn::Result<Ident> {
+    let help = "a name is a Rust identifier; write a keyword as `r#type`";
+    input.parse().map_err(|error| mistake(error.span(), "expected a variable's name", help))
+}
+
+/// `a, b, c`
+fn names(input: ParseStream<'_>) -> syn::Result<Vec<Ident>> {
+    Ok(Punctuated::<_, Token![,]>::parse_separated_nonempty_with(input, name)?.into_iter().collect())
+}
+
+/// What follows a child: `<- parents`, or nothing in a prior. Puts the child last.
+fn arrow(input: ParseStream<'_>, mut children: Vec<Ident>) -> syn::Result<Vec<Ident>> {
+    if input.peek(Token![->]) {
+        let arrow: Token![->] = input.parse()?;
+        return Err(mistake_in(arrow, "arrows point from right to left", "write `effect <- cause`"));
+    }
+    if let Some(second) = children.get(1) {
+        return Err(mistake(
+            second.span(),
+            "a statement has one child",
+            "write one for each, or add `: TYPE` to declare them",
+        ));
+    }
+    if input.parse::<Option<Token![<-]>>()?.is_some() {
+        children.splice(0..0, names(input)?);
+    } else if !(input.peek(Token![=]) || input.peek(Token![~]) || input.peek(Token![as])) {
+        let help = format!("write `{0}: TYPE;`, `{0} <- parents;` or `{0} = VALUES;`", children[0]);
+        return Err(mistake(input.span(), "expected `:`, `<-` or `=`", help));
+    }
+    if input.peek(Token![<-]) {
+        return Err(mistake(input.span(), "a statement has one arrow", "write `c <- b; b <- a;`"));
+    }
+    Ok(children)
+}
+
+fn factor(
+    input: ParseStream<'_>,
+    docs: Vec<Attribute>,
+    clique: Option<Span>,
+    variables: Vec<Ident>,
+) -> syn::Result<Factor> {
+    let name = input.parse::<Option<Token![as]>>()?.map(|_| input.parse()).transpose()?;
+    let family = input.parse::<Option<Token![~]>>()?.map(|_| values::family(input)).transpose()?;
+    let (energy, values) = match input.parse::<Option<Token![=]>>()? {
+        Some(_) => (values::energy(input)?, Some(values::values(input)?)),
+        None => (None, None),
+    };
+    if input.peek(Token![as]) || input.peek(Token![~]) {
+        return Err(mistake(input.span(), "this comes too late", "the order is `as name`, `~ Family`, `= VALUES`"));
+    }
+    Ok(Factor { docs, clique, variables, name, family, energy, values })
+}
+
+fn variable_type(input: ParseStream<'_>) -> syn::Result<Type> {
+    if input.parse::<Option<Token![enum]>>()?.is_some() {
+        let name = input
+            .parse()
+            .map_err(|error| mistake(error.span(), "this enum has no name", "write `enum Name { A, B }`"))?;
+        let content;
+        syn::braced!(content in input);
+        let variants = content.parse_terminated(|input| Ok((docs(input)?, input.parse()?)), Token![,])?;
+        return Ok(Type::Enum { name, variants: variants.into_iter().collect() });
+    }
+    if input.peek(LitInt) {
+        let start: LitInt = input.parse()?;
+        if start.base10_digits() != "0" || !input.peek(Token![..]) || input.peek(Token![..=]) {
+            return Err(mistake(
+                start.span(),
+                "numbered states are written `0..n`",
+                "`0..3` has the states 0, 1 and 2",
+            ));
+        }
+        input.parse::<Token![..]>()?;
+        return Ok(Type::Range(Expr::parse_without_eager_brace(input)?));
+    }
+    Ok(match input.parse()? {
+        syn::Type::Path(named) if named.qself.is_none() => Type::Named(named.path),
+        syn::Type::Group(group) => {
+            return syn::parse::Parser::parse2(variable_type, quote::ToTokens::into_token_stream(group.elem));
+        }
+        other => Type::Other(Box::new(other)),
+    })
+}
+
+/// `a` or `{a, b}`
+fn set(input: ParseStream<'_>) -> syn::Result<Vec<Ident>> {
+    if !input.peek(token::Brace) {
+        return Ok(vec![name(input)?]);
+    }
+    let content;
+    syn::braced!(content in input);
+    Ok(content.parse_terminated(name, Token![,])?.into_iter().collect())
+}
+
+fn assertion(input: ParseStream<'_>) -> syn::Result<Assertion> {
+    let start = input.cursor();
+    let holds = input.parse::<Option<Token![!]>>()?.is_none();
+    let claim = if input.parse::<Option<keyword::independent>>()?.is_some() {
+        independence(&parenthesized(input)?, holds)?
+    } else if holds && input.parse::<Option<keyword::blanket>>()?.is_some() {
+        let of = name(&parenthesized(input)?)?;
+        input.parse::<Token![==]>()?;
+        Claim::Blanket { of, is: set(input)? }
+    } else {
+        let help = "the assertions are `independent(a, b | c)`, `!independent(..)` and `blanket(a) == {b, c}`";
+        return Err(mistake(input.span(), "unknown assertion", help));
+    };
+    Ok(Assertion { tokens: consumed(start, input), claim })
+}
+
+/// `A, B` or `A, B | C, D`
+fn independence(input: ParseStream<'_>, holds: bool) -> syn::Result<Claim> {
+    let misshapen = |span| mistake(span, "`independent` compares two sets", "write `independent({a, b}, c | d, e)`");
+    let first = set(input)?;
+    input.parse::<Token![,]>().map_err(|error| misshapen(error.span()))?;
+    let (second, mut given) = (set(input)?, Vec::new());
+    if input.parse::<Option<Token![|]>>()?.is_some() {
+        given = Punctuated::<_, Token![,]>::parse_terminated_with(input, set)?.into_iter().flatten().collect();
+    }
+    if input.is_empty() {
+        Ok(Claim::Independent { holds, sets: [first, second], given })
+    } else {
+        Err(misshapen(input.span()))
+    }
+}

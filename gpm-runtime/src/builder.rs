@@ -1,0 +1,163 @@
+//! Making a network in code.
+
+use std::collections::HashMap;
+
+use gpm_core::definition::Draft;
+use gpm_core::ir::{Extent, Family, Role, SlotId, States};
+use gpm_core::row::{Fault, ROUNDED_TOLERANCE};
+
+use crate::{Error, Network};
+
+/// Builds a [`Network`]. Declare each variable before its factors. [`build`](Self::build) reports the first mistake.
+///
+/// Values are flat, the last variable changing fastest. A row of probabilities that is off by rounding, up to 1%, is
+/// renormalised.
+///
+/// ```
+/// let mut builder = gpm::Network::builder();
+/// builder.boolean("a").boolean("b").boolean("c").boolean("alarm");
+/// builder.clique(&["a", "b"], [2.0, 1.0, 1.0, 2.0]).named("agree");
+/// builder.tied_clique(&["b", "c"], "agree");
+/// builder.noisy_or("alarm", 0.01, [("a", 0.9), ("c", 0.5)]);
+/// let network = builder.build()?;
+/// assert!((network.ln_partition(&network.evidence([])?)? - 18_f64.ln()).abs() < 1e-12);
+/// # Ok::<(), gpm::Error>(())
+/// ```
+#[derive(Debug, Clone, Default)]
+pub struct NetworkBuilder {
+    draft: Draft,
+    named: HashMap<String, SlotId>,
+    mistake: Option<Error>,
+}
+
+fn named(states: impl IntoIterator<Item: AsRef<str>>) -> States {
+    States::Named(states.into_iter().map(|state| state.as_ref().to_owned()).collect())
+}
+
+impl NetworkBuilder {
+    fn attempt<T>(&mut self, change: impl FnOnce(&mut Self) -> Result<T, Error>) -> &mut Self {
+        if self.mistake.is_none() {
+            self.mistake = change(self).err();
+        }
+        self
+    }
+
+    /// A variable with named states.
+    pub fn variable(&mut self, name: &str, states: impl IntoIterator<Item: AsRef<str>>) -> &mut Self {
+        self.attempt(|this| this.draft.add_variable(name, named(states), false))
+    }
+
+    /// A variable with the states `false` and `true`.
+    pub fn boolean(&mut self, name: &str) -> &mut Self {
+        self.attempt(|this| this.draft.add_variable(name, States::BOOL, false))
+    }
+
+    /// A variable with the states `0`, `1`, ... up to but not including `count`.
+    pub fn numbered(&mut self, name: &str, count: usize) -> &mut Self {
+        self.attempt(|this| this.draft.add_variable(name, States::Numbered(Extent::Fixed(count)), false))
+    }
+
+    /// A variable that is always observed and has no distribution.
+    pub fn given(&mut self, name: &str, states: impl IntoIterator<Item: AsRef<str>>) -> &mut Self {
+        self.attempt(|this| this.draft.add_variable(name, named(states), true))
+    }
+
+    fn scope(&self, variables: &[&str], child: Option<&str>) -> Result<(Role, Vec<usize>), Error> {
+        let scope =
+            variables.iter().copied().chain(child).map(|name| self.draft.find(name)).collect::<Result<_, _>>()?;
+        Ok((if child.is_some() { Role::Conditional } else { Role::Potential }, scope))
+    }
+
+    fn factor(&mut self, variables: &[&str], child: Option<&str>, family: Family, values: &[f64]) -> &mut Self {
+        self.attempt(|this| {
+            this.scope(variables, child).map(|(role, scope)| this.draft.add_factor(role, scope, family, values))
+        })
+    }
+
+    /// Pr(child | parents): a row over the child's states for each joint state of the parents.
+    pub fn table(&mut self, child: &str, parents: &[&str], rows: impl AsRef<[f64]>) -> &mut Self {
+        self.factor(parents, Some(child), Family::Table, rows.as_ref())
+    }
+
+    /// A non-negative weight for each joint state.
+    pub fn clique(&mut self, variables: &[&str], weights: impl AsRef<[f64]>) -> &mut Self {
+        self.factor(variables, None, Family::Table, weights.as_ref())
+    }
+
+    /// A clique from costs, that is -ln weights. Infinity forbids a state.
+    pub fn energy(&mut self, variables: &[&str], costs: impl AsRef<[f64]>) -> &mut Self {
+        self.factor(variables, None, Family::Energy, costs.as_ref())
+    }
+
+    /// A boolean child that the leak, and each boolean parent that is true, may make true with its own chance.
+    pub fn noisy_or<'a>(
+        &mut self,
+        child: &str,
+        leak: f64,
+        causes: impl IntoIterator<Item = (&'a str, f64)>,
+    ) -> &mut Self {
+        let (parents, chances): (Vec<_>, Vec<_>) = causes.into_iter().unzip();
+        self.factor(&parents, Some(child), Family::NoisyOr, &[&[leak], &chances[..]].concat())
+    }
+
+    /// A child that is the highest of independent draws: one from the row `leak`, and one from each parent, which has
+    /// a row over the child's states for each of its own.
+    pub fn noisy_max<'a, R: AsRef<[f64]>>(
+        &mut self,
+        child: &str,
+        leak: impl AsRef<[f64]>,
+        causes: impl IntoIterator<Item = (&'a str, R)>,
+    ) -> &mut Self {
+        self.attempt(|this| {
+            let card = |name| this.draft.find(name).map(|variable| this.draft.variables()[variable].states().count());
+            let (levels, mut parents, mut values) = (card(child)?, Vec::new(), Vec::new());
+            let mut add = |field: &str, rows: &[f64], states: usize| match rows.len() {
+                found if found == states => Ok(values.extend_from_slice(rows)),
+                found => {
+                    Err(Error::model(format!("in `{child}`, field `{field}`: {}", Fault::Length { found, states })))
+                }
+            };
+            add("leak", leak.as_ref(), levels)?;
+            for (parent, rows) in causes {
+                add(parent, rows.as_ref(), card(parent)?.saturating_mul(levels))?;
+                parents.push(parent);
+            }
+            let (role, scope) = this.scope(&parents, Some(child))?;
+            Ok(this.draft.add_factor(role, scope, Family::NoisyMax, &values))
+        })
+    }
+
+    /// Names the last factor that was given values, so that others can be tied to it.
+    pub fn named(&mut self, name: &str) -> &mut Self {
+        self.attempt(|this| this.draft.name_last_slot(name).map(|slot| this.named.insert(name.to_owned(), slot)))
+    }
+
+    fn tied(&mut self, variables: &[&str], child: Option<&str>, name: &str) -> &mut Self {
+        self.attempt(|this| {
+            let unnamed = || Error::model(format!("no factor has been named `{name}`"));
+            let (slot, (role, scope)) = (*this.named.get(name).ok_or_else(unnamed)?, this.scope(variables, child)?);
+            this.draft.add_tied_factor(role, scope, slot);
+            Ok(())
+        })
+    }
+
+    /// Pr(child | parents), sharing the family and parameters of a [`named`](Self::named) conditional.
+    pub fn tied_conditional(&mut self, child: &str, parents: &[&str], name: &str) -> &mut Self {
+        self.tied(parents, Some(child), name)
+    }
+
+    /// A clique that shares the family and parameters of a [`named`](Self::named) one.
+    pub fn tied_clique(&mut self, variables: &[&str], name: &str) -> &mut Self {
+        self.tied(variables, None, name)
+    }
+
+    /// The network.
+    ///
+    /// # Errors
+    /// The first mistake in a name, the structure or the values.
+    pub fn build(&self) -> Result<Network, Error> {
+        self.mistake.clone().map_or(Ok(()), Err)?;
+        let definition = self.draft.clone().finish("network", ROUNDED_TOLERANCE);
+        definition.map(Network::define).map_err(|(_, message)| Error::model(message))
+    }
+}

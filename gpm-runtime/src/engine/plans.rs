@@ -1,0 +1,217 @@
+//! Choosing a plan, and keeping a bounded number of them.
+//!
+//! One universal plan, which takes evidence as weights, serves most queries of most models. Where it is expensive or
+//! does not apply, a plan is made for the pattern of evidence: observed variables vanish from the tables, and variables
+//! with nothing known or asked below them are pruned.
+
+use std::sync::{Arc, OnceLock};
+
+use gpm_core::ir::VariableId;
+use gpm_core::plan::order::FULL_EFFORT;
+use gpm_core::plan::{Bottleneck, Goal, Outline, Plan, Task, Treatment};
+
+use crate::evidence::{Cell, Findings};
+use crate::exec::workspace::Workspace;
+use crate::network::Shape;
+use crate::{Error, Network};
+
+/// With more table entries than this, planning for each pattern of evidence repays its time.
+const MOST_UNIVERSAL_ENTRIES: f64 = 4e7;
+/// Plans, or refusals, that an engine remembers.
+const MOST_CACHED: usize = 32;
+
+/// The universal plan of a structure, made when it is first needed.
+#[derive(Debug, Default)]
+pub struct Universal {
+    outline: OnceLock<Result<Outline, Bottleneck>>,
+    plan: OnceLock<Option<Arc<Plan>>>,
+}
+
+impl Universal {
+    pub(crate) fn outline(&self, shape: &Shape) -> &Result<Outline, Bottleneck> {
+        self.outline.get_or_init(|| Outline::search(&shape.ground, Task::universal(&shape.ground), FULL_EFFORT))
+    }
+
+    /// The plan, if it is cheap and within the budget.
+    pub fn plan(&self, network: &Network) -> Option<&Arc<Plan>> {
+        let plan = self.plan.get_or_init(|| {
+            let outline = self.outline(network.shape()).as_ref().ok();
+            let cheap = outline.filter(|outline| outline.order().entries <= MOST_UNIVERSAL_ENTRIES)?;
+            cheap.compile(&network.shape().ground, u64::MAX).ok().map(Arc::new)
+        });
+        plan.as_ref().filter(|plan| plan.bytes() <= network.budget())
+    }
+}
+
+/// What a query wants of its plan.
+#[derive(Debug, Clone, Copy)]
+pub struct Question<'a> {
+    /// The variables asked about; `None` is all.
+    variables: Option<&'a [VariableId]>,
+    /// What to do with them.
+    treatment: Treatment,
+    goal: Goal,
+    universal_serves: bool,
+}
+
+impl<'a> Question<'a> {
+    pub fn about(variables: Option<&'a [VariableId]>, treatment: Treatment, goal: Goal) -> Self {
+        Self { variables, treatment, goal, universal_serves: false }
+    }
+
+    /// About no variable, so all that the evidence bears on are summed.
+    pub fn summing(goal: Goal) -> Self {
+        Self::about(Some(&[]), Treatment::Sum, goal)
+    }
+
+    pub fn or_universal(self, universal_serves: bool) -> Self {
+        Self { universal_serves, ..self }
+    }
+
+    /// Writes what to do with each variable.
+    pub fn treat(self, shape: &Shape, seen: Findings<'_>, treatments: &mut Vec<Treatment>) {
+        treatments.clear();
+        treatments.extend(seen.cells.iter().enumerate().map(|(variable, cell)| match cell {
+            Cell::Seen(_) => Treatment::Observed,
+            Cell::Set(_) => Treatment::Intervened,
+            _ if self.variables.is_none() => self.treatment,
+            Cell::Unseen if !shape.graph.is_in_clique(variable) => Treatment::Pruned,
+            _ => Treatment::Sum,
+        }));
+        for &variable in self.variables.unwrap_or_default() {
+            if !treatments[variable].is_fixed() {
+                treatments[variable] = self.treatment;
+            }
+        }
+        for &child in shape.topological.iter().rev() {
+            if !matches!(treatments[child], Treatment::Pruned | Treatment::Intervened) {
+                for &parent in shape.graph.parents(child) {
+                    if treatments[parent] == Treatment::Pruned {
+                        treatments[parent] = Treatment::Sum;
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn task(self, shape: &Shape, seen: Findings<'_>) -> Task {
+        let mut treatments = Vec::new();
+        self.treat(shape, seen, &mut treatments);
+        Task { treatments, goal: self.goal }
+    }
+}
+
+/// Why there is no workspace. Cheap to clone, since a query may go on to find another way.
+#[derive(Debug, Clone)]
+pub enum Refusal {
+    OverBudget(Arc<Bottleneck>),
+    Failed(Box<Error>),
+}
+
+impl Refusal {
+    pub fn of_table(variables: &[VariableId], bytes: f64) -> Self {
+        Self::OverBudget(Arc::new(Bottleneck { variables: variables.to_vec(), entries: bytes / 8.0, bytes }))
+    }
+
+    pub fn into_error(self, network: &Network) -> Error {
+        let bottleneck = match self {
+            Self::OverBudget(bottleneck) => bottleneck,
+            Self::Failed(error) => return *error,
+        };
+        let (variables, pieces) = (&network.schema().model.variables, &network.shape().ground.pieces);
+        // A helper stands for the child whose conditional it is part of.
+        let owner = |helper| pieces.iter().find(|piece| piece.scope.contains(&helper)).and_then(|piece| piece.child);
+        let mut named: Vec<_> =
+            bottleneck.variables.iter().filter_map(|&v| if v < variables.len() { Some(v) } else { owner(v) }).collect();
+        named.sort_unstable();
+        named.dedup();
+        let names = named.into_iter().map(|variable| variables[variable].name.clone()).collect();
+        Error::intractable(bottleneck.entries, bottleneck.bytes, network.budget(), names)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Plans {
+    universal: Option<Workspace>,
+    /// The most recently used is last.
+    ready: Vec<Workspace>,
+    refused: Vec<(Task, Arc<Bottleneck>)>,
+    treatments: Vec<Treatment>,
+}
+
+impl Plans {
+    /// The memory held.
+    pub fn bytes(&self) -> u64 {
+        self.universal.iter().chain(&self.ready).map(|workspace| workspace.plan.bytes()).sum()
+    }
+
+    /// Drops the least recently used workspaces until one for `plan` fits the budget beside the rest, and makes it.
+    pub fn make_workspace(&mut self, network: &Network, plan: Arc<Plan>) -> Result<Workspace, Refusal> {
+        while self.ready.len() >= MOST_CACHED || self.bytes() + plan.bytes() > network.budget() {
+            match self.ready.is_empty() {
+                false => drop(self.ready.remove(0)),
+                true if self.universal.take().is_some() => {}
+                true => break,
+            }
+        }
+        Workspace::new(plan).map_err(|error| Refusal::Failed(Box::new(error)))
+    }
+
+    #[inline]
+    pub fn choose(
+        &mut self,
+        network: &Network,
+        seen: Findings<'_>,
+        question: Question<'_>,
+    ) -> Result<&mut Workspace, Refusal> {
+        if question.universal_serves && !seen.has_interventions() {
+            if self.universal.is_none()
+                && let Some(plan) = network.shape().universal.plan(network)
+            {
+                self.universal = Some(self.make_workspace(network, plan.clone())?);
+            }
+            if self.universal.is_some() {
+                return Ok(self.universal.as_mut().expect("it was just seen"));
+            }
+        }
+        self.specialise(network, seen, question)
+    }
+
+    fn specialise(
+        &mut self,
+        network: &Network,
+        seen: Findings<'_>,
+        question: Question<'_>,
+    ) -> Result<&mut Workspace, Refusal> {
+        question.treat(network.shape(), seen, &mut self.treatments);
+        let is_asked = |task: &Task| task.goal == question.goal && task.treatments == self.treatments;
+        if let Some((_, bottleneck)) = self.refused.iter().find(|(task, _)| is_asked(task)) {
+            return Err(Refusal::OverBudget(bottleneck.clone()));
+        }
+        let workspace = match self.ready.iter().rposition(|workspace| is_asked(&workspace.plan.task)) {
+            Some(position) => self.ready.remove(position),
+            None => {
+                let task = Task { treatments: self.treatments.clone(), goal: question.goal };
+                let plan = plan(network, &task).map_err(|bottleneck| self.refuse(task, bottleneck))?;
+                self.make_workspace(network, Arc::new(plan))?
+            }
+        };
+        Ok(self.ready.push_mut(workspace))
+    }
+
+    fn refuse(&mut self, task: Task, bottleneck: Bottleneck) -> Refusal {
+        if self.refused.len() == MOST_CACHED {
+            self.refused.remove(0);
+        }
+        Refusal::OverBudget(self.refused.push_mut((task, Arc::new(bottleneck))).1.clone())
+    }
+}
+
+fn plan(network: &Network, task: &Task) -> Result<Plan, Bottleneck> {
+    let shape = network.shape();
+    let outline = match *task == Task::universal(&shape.ground) {
+        true => shape.universal.outline(shape).clone(),
+        false => Outline::search(&shape.ground, task.clone(), FULL_EFFORT),
+    };
+    outline?.compile(&shape.ground, network.budget())
+}

@@ -1,0 +1,64 @@
+//! A model's tables, scaled so that no entry exceeds 1.
+
+use std::sync::OnceLock;
+
+use gpm_core::ground::Piece;
+
+use crate::network::Shape;
+
+/// The product of two numbers that are at least this does not underflow.
+pub const SMALLEST_SAFE: f64 = 1e-145;
+
+#[derive(Debug)]
+pub struct Tables {
+    /// All pieces, each divided by its scale.
+    pub linear: Vec<f64>,
+    /// ln of each piece's scale: its largest weight, or 1 in a conditional.
+    pub ln_scales: Vec<f64>,
+    /// Their sum.
+    pub ln_scale: f64,
+    /// Whether every positive entry is at least [`SMALLEST_SAFE`].
+    pub are_safe: bool,
+    logarithms: OnceLock<Vec<f64>>,
+}
+
+fn holds_logarithms(shape: &Shape, piece: &Piece) -> bool {
+    let model = &shape.schema.model;
+    model.family_of(&model.factors[piece.factor]).discrete().tabulates_logarithms()
+}
+
+impl Tables {
+    pub fn new(shape: &Shape, values: &[f64]) -> Self {
+        let mut linear = shape.ground.tabulate(&shape.schema.model, &shape.layout, values);
+        let mut are_safe = true;
+        let scale = |piece: &Piece| {
+            let table = &mut linear[piece.range.clone()];
+            let is_logarithm = holds_logarithms(shape, piece);
+            let (zero, one) = if is_logarithm { (f64::NEG_INFINITY, 0.0) } else { (0.0, 1.0) };
+            let largest = if piece.child.is_some() { one } else { table.iter().copied().fold(zero, f64::max) };
+            let scale = if largest == zero { one } else { largest };
+            for entry in table {
+                let scaled = if is_logarithm { libm::exp(*entry - scale) } else { *entry / scale };
+                are_safe &= *entry == zero || scaled >= SMALLEST_SAFE;
+                *entry = scaled;
+            }
+            if is_logarithm { scale } else { scale.ln() }
+        };
+        let ln_scales: Vec<f64> = shape.ground.pieces.iter().map(scale).collect();
+        Self { linear, ln_scale: ln_scales.iter().sum(), ln_scales, are_safe, logarithms: OnceLock::new() }
+    }
+
+    /// ln of what `linear` holds, made from the values since `linear` may have underflowed.
+    pub fn logarithms(&self, shape: &Shape, values: &[f64]) -> &[f64] {
+        self.logarithms.get_or_init(|| {
+            let mut tables = shape.ground.tabulate(&shape.schema.model, &shape.layout, values);
+            for (piece, ln_scale) in shape.ground.pieces.iter().zip(&self.ln_scales) {
+                let is_logarithm = holds_logarithms(shape, piece);
+                for entry in &mut tables[piece.range.clone()] {
+                    *entry = if is_logarithm { *entry } else { entry.ln() } - ln_scale;
+                }
+            }
+            tables
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! Probabilistic graphical models, checked at compile time and fast at run time.
+//!
+//! ```
+//! use gpm::prelude::*;
+//!
+//! model! {
+//!     /// Why is the grass wet?
+//!     pub struct Lawn {
+//!         rain, sprinkler, wet: bool;
+//!         rain = 0.2;
+//!         sprinkler = 0.4;
+//!         wet <- rain, sprinkler = |rain, sprinkler| rain || sprinkler;
+//!         assert independent(rain, sprinkler);
+//!     }
+//! }
+//!
+//! let belief = Lawn::new().marginals(&Lawn::evidence().wet(true))?;
+//! assert!((belief.rain()[true] - 0.2 / 0.52).abs() < 1e-12);
+//! # Ok::<(), gpm::Error>(())
+//! ```
+//!
+//! [`model!`] declares a typed model. A [`Network`] is the same thing made at run time, from a file or by a
+//! [`NetworkBuilder`]. Both answer the same queries, and a [`Solver`] answers them on reused buffers.
+
+#![cfg_attr(not(feature = "std"), no_std)]
+
+mod domain;
+mod exec;
+mod schema;
+
+pub use domain::{Discrete, Domain};
+pub use gpm_core::ir::StateName;
+pub use gpm_core::{Error, List, Text, limits};
+pub use gpm_macros::{Domain, model};
+pub use rand;
+
+#[cfg(feature = "std")]
+mod builder;
+#[cfg(feature = "std")]
+mod engine;
+#[cfg(feature = "std")]
+mod evidence;
+#[cfg(feature = "std")]
+mod factor;
+#[cfg(feature = "std")]
+mod marginals;
+#[cfg(feature = "std")]
+mod model;
+#[cfg(feature = "std")]
+mod network;
+#[cfg(feature = "std")]
+mod queries;
+#[cfg(feature = "std")]
+mod solver;
+#[cfg(feature = "std")]
+mod state;
+#[cfg(feature = "std")]
+mod storage;
+#[cfg(feature = "std")]
+mod typed;
+
+#[cfg(feature = "std")]
+pub use builder::NetworkBuilder;
+#[cfg(feature = "std")]
+pub use evidence::{Do, Evidence, Likelihood, NamedFinding};
+#[cfg(feature = "std")]
+pub use factor::Factor;
+#[cfg(feature = "std")]
+pub use gpm_core::formats::Format;
+#[cfg(feature = "std")]
+pub use marginals::{Marginal, Marginals, NamedMarginal};
+#[cfg(feature = "std")]
+pub use model::{Model, VariableOf};
+#[cfg(feature = "std")]
+pub use network::Network;
+#[cfg(feature = "std")]
+pub use solver::Solver;
+#[cfg(feature = "std")]
+pub use state::{Best, State};
+#[cfg(feature = "std")]
+pub use typed::finding::Finding;
+#[cfg(feature = "std")]
+pub use typed::params::{Key, Nested, NoisyMax, NoisyOr, Table};
+#[cfg(feature = "std")]
+pub use typed::values::Row;
+
+/// What most programs need: `use gpm::prelude::*;`.
+pub mod prelude {
+    #[cfg(feature = "std")]
+    pub use crate::{Do, Likelihood, Network};
+    pub use crate::{Domain, model, rand};
+}
+
+/// For generated code only.
+#[doc(hidden)]
+pub mod __private {
+    pub use gpm_core::{ir, row};
+
+    pub use crate::exec::kernel;
+    pub use crate::schema::{Schema, SchemaRef, factor, slot, state_offsets, variable};
+
+    #[cfg(feature = "std")]
+    pub use crate::evidence::{Cell, Findings};
+    #[cfg(feature = "std")]
+    pub use crate::model::Unrolled;
+    #[cfg(feature = "std")]
+    pub use crate::storage::{Shared, Storage};
+    #[cfg(feature = "std")]
+    pub use crate::typed::params::ParamsReader;
+    #[cfg(feature = "std")]
+    pub use crate::typed::values::{Values, call, flat_index, is_row, joint_states};
+    #[cfg(feature = "std")]
+    pub use crate::typed::{Blueprint, debug_state, exactly, partial_state, partial_value};
+}

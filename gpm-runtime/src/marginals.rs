@@ -1,0 +1,180 @@
+//! The posterior of each variable on its own.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Index;
+
+use gpm_core::ir::{StateName, Variable, VariableId};
+
+use crate::schema::SchemaRef;
+use crate::storage::{Shared, Storage};
+use crate::{Discrete, Error, State};
+
+/// The posterior marginal of every variable. `Display` draws a table with bars.
+///
+/// The type parameter only says where the numbers are stored.
+#[derive(Clone)]
+pub struct Marginals<N = Shared<f64>> {
+    schema: SchemaRef,
+    pub(crate) numbers: N,
+    pub(crate) ln_score: f64,
+}
+
+/// The position of the largest number; the first, if several tie.
+pub(crate) fn argmax(numbers: &[f64]) -> usize {
+    (0..numbers.len()).fold(0, |best, next| if numbers[next] > numbers[best] { next } else { best })
+}
+
+impl<N: Storage<f64>> Marginals<N> {
+    #[inline]
+    pub(crate) fn blank(schema: &SchemaRef) -> Self {
+        Self { numbers: N::filled(0.0, schema.total_states()), schema: schema.clone(), ln_score: 0.0 }
+    }
+
+    /// ln P(evidence) + ln Z. Without cliques, Z is 1.
+    pub fn ln_score(&self) -> f64 {
+        self.ln_score
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, variable: VariableId) -> &[f64] {
+        &self.numbers.as_ref()[self.schema.states_of(variable)]
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn typed<D>(&self, variable: VariableId) -> Marginal<'_, D> {
+        Marginal { probabilities: self.at(variable), domain: PhantomData }
+    }
+
+    /// The probability of each state of a variable.
+    ///
+    /// # Errors
+    /// If there is no such variable.
+    pub fn get(&self, variable: &str) -> Result<&[f64], Error> {
+        Ok(self.at(self.schema.find(variable)?))
+    }
+
+    /// The probability of one state.
+    ///
+    /// # Errors
+    /// If there is no such variable or state.
+    pub fn probability(&self, variable: &str, state: &str) -> Result<f64, Error> {
+        let variable = self.schema.find(variable)?;
+        Ok(self.at(variable)[self.schema.find_state(variable, state)?])
+    }
+
+    /// Every marginal, in the order of declaration.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = NamedMarginal<'_>> {
+        let variables = self.schema.model.variables.iter().enumerate();
+        variables.map(|(id, variable)| NamedMarginal { variable, probabilities: self.at(id) })
+    }
+
+    /// Each variable's most probable state. Together they may be improbable; `map` finds the best joint state.
+    pub fn modes(&self) -> State {
+        State { schema: self.schema.clone(), indices: self.iter().map(|each| argmax(each.probabilities)).collect() }
+    }
+}
+
+impl<N: Storage<f64>> PartialEq for Marginals<N> {
+    fn eq(&self, other: &Self) -> bool {
+        self.schema == other.schema
+            && self.ln_score == other.ln_score
+            && self.numbers.as_ref() == other.numbers.as_ref()
+    }
+}
+
+/// A bar of up to 20 characters, in eighths.
+pub(crate) fn bar(probability: f64) -> String {
+    let eighths = (probability * 160.0).round() as usize;
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+}
+
+impl<N: Storage<f64>> fmt::Display for Marginals<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = self.iter().map(|each| each.name().chars().count()).max().unwrap_or(0);
+        let all_states = self.iter().flat_map(NamedMarginal::iter);
+        let states = all_states.map(|(state, _)| state.to_string().chars().count()).max().unwrap_or(0);
+        // A format width is at most 65,535, and one long name should not push every row aside.
+        let (names, states, digits) = (names.min(40), states.min(40), f.precision().unwrap_or(4));
+        let mut separator = "";
+        for marginal in self.iter() {
+            for (position, (state, p)) in marginal.iter().enumerate() {
+                let name = if position == 0 { marginal.name() } else { "" };
+                let line = format!("{name:names$}  {:states$}  {p:.digits$}  {}", state.to_string(), bar(p));
+                write!(f, "{}{}", std::mem::replace(&mut separator, "\n"), line.trim_end())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<N: Storage<f64>> fmt::Debug for Marginals<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter().map(|each| (each.name(), each.probabilities))).finish()
+    }
+}
+
+/// One variable's marginal, with names.
+#[derive(Debug, Clone, Copy)]
+pub struct NamedMarginal<'a> {
+    variable: &'a Variable,
+    probabilities: &'a [f64],
+}
+
+impl<'a> NamedMarginal<'a> {
+    /// The variable's name.
+    pub fn name(self) -> &'a str {
+        &self.variable.name
+    }
+
+    /// The probability of each state.
+    pub fn as_slice(self) -> &'a [f64] {
+        self.probabilities
+    }
+
+    /// Each state and its probability.
+    pub fn iter(self) -> impl ExactSizeIterator<Item = (StateName<'a>, f64)> {
+        self.variable.states().iter().zip(self.probabilities.iter().copied())
+    }
+}
+
+/// One variable's marginal, indexed by its values: `belief.sky()[Sky::Storm]`.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Marginal<'a, D> {
+    probabilities: &'a [f64],
+    domain: PhantomData<D>,
+}
+
+impl<'a, D: Discrete> Marginal<'a, D> {
+    /// The probability of each state, in order. For a `bool`, `false` is first.
+    pub fn as_slice(self) -> &'a [f64] {
+        self.probabilities
+    }
+
+    /// Each value and its probability.
+    pub fn iter(self) -> impl ExactSizeIterator<Item = (D, f64)> {
+        self.probabilities.iter().enumerate().map(|(state, &p)| (D::from_state(state), p))
+    }
+
+    /// The most probable value.
+    pub fn mode(self) -> D {
+        D::from_state(argmax(self.probabilities))
+    }
+}
+
+impl<D: Discrete> Index<D> for Marginal<'_, D> {
+    type Output = f64;
+
+    /// A number outside `0..n` has probability 0.
+    #[inline]
+    fn index(&self, value: D) -> &f64 {
+        self.probabilities.get(value.to_state()).unwrap_or(&0.0)
+    }
+}
+
+impl<D> fmt::Debug for Marginal<'_, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.probabilities.fmt(f)
+    }
+}

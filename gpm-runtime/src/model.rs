@@ -1,0 +1,72 @@
+//! What joins a model's types to the engines.
+
+use gpm_core::ir::VariableId;
+
+use crate::evidence::Findings;
+use crate::schema::Schema;
+use crate::storage::Storage;
+use crate::{Error, Marginals, Network, State};
+
+/// A [`Network`] or a type that [`model!`](crate::model!) declared. Use it to write code over any model, through
+/// [`Solver::new`](crate::Solver::new). It is not meant to be implemented by hand.
+pub trait Model: Clone + Send + Sync {
+    /// A value for every variable.
+    type State;
+    /// Values for the variables that `map_over` was asked about.
+    type PartialState;
+    /// What is known.
+    type Evidence;
+    /// The posterior of every variable.
+    type Marginals;
+
+    /// The same model in its run-time form.
+    fn network(&self) -> &Network;
+
+    #[doc(hidden)]
+    type Numbers: Storage<f64>;
+    #[doc(hidden)]
+    const UNROLLED: Option<Unrolled> = None;
+    #[doc(hidden)]
+    fn findings(seen: &Self::Evidence) -> Findings<'_>;
+    #[doc(hidden)]
+    fn wrap(marginals: Marginals<Self::Numbers>) -> Self::Marginals;
+    #[doc(hidden)]
+    fn decode(state: &State) -> Self::State;
+    #[doc(hidden)]
+    fn decode_partial(state: &State) -> Self::PartialState;
+    #[doc(hidden)]
+    fn with_indices<T>(state: &Self::State, read: impl FnOnce(&Schema, &[usize]) -> T) -> T;
+}
+
+/// The universal plan of a small model as straight-line code.
+#[derive(Debug, Clone, Copy)]
+pub struct Unrolled {
+    /// Given the tables and a weight per state, replaces the weights by unnormalised marginals and returns the total.
+    pub passes: fn(&[f64], &mut [f64]) -> f64,
+    /// Below this total an underflow may have mattered.
+    pub smallest_safe_total: f64,
+}
+
+/// Names a variable of the model `M`: text, or a variant of the generated `…Variable` enum.
+pub trait VariableOf<M> {
+    #[doc(hidden)]
+    fn id(&self, schema: &Schema) -> Result<VariableId, Error>;
+}
+
+impl<M> VariableOf<M> for str {
+    fn id(&self, schema: &Schema) -> Result<VariableId, Error> {
+        schema.find(self)
+    }
+}
+
+impl<M> VariableOf<M> for String {
+    fn id(&self, schema: &Schema) -> Result<VariableId, Error> {
+        schema.find(self)
+    }
+}
+
+impl<M, V: VariableOf<M> + ?Sized> VariableOf<M> for &V {
+    fn id(&self, schema: &Schema) -> Result<VariableId, Error> {
+        V::id(self, schema)
+    }
+}

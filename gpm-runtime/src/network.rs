@@ -1,0 +1,277 @@
+//! The run-time form of a model.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use gpm_core::definition::Definition;
+use gpm_core::formats::{self, Format};
+use gpm_core::graph::Graph;
+use gpm_core::ground::Ground;
+use gpm_core::ir::{Role, StateName, VariableId};
+use gpm_core::layout::Layout;
+use gpm_core::limits;
+
+use crate::engine::{Pool, Universal};
+use crate::evidence::Findings;
+use crate::exec::tables::Tables;
+use crate::schema::{Schema, SchemaRef};
+use crate::state::check_indices;
+use crate::storage::Shared;
+use crate::{Error, Evidence, Marginals, Model, NetworkBuilder, State};
+
+/// All that follows from a model's structure alone.
+#[derive(Debug)]
+pub(crate) struct Shape {
+    pub schema: SchemaRef,
+    pub layout: Layout,
+    pub ground: Ground,
+    pub graph: Graph,
+    /// The variables, parents first.
+    pub topological: Vec<VariableId>,
+    /// The pieces of all conditionals, parents first.
+    pub ancestral: Vec<usize>,
+    pub givens: Vec<VariableId>,
+    pub has_cliques: bool,
+    pub universal: Universal,
+}
+
+impl Shape {
+    /// The model must be valid.
+    pub fn new(schema: SchemaRef) -> Self {
+        let model = &schema.model;
+        let (layout, graph) = (Layout::of(model), Graph::of(model));
+        let (ground, topological) = (Ground::of(model, &layout), graph.topological_order());
+        let mut pieces_of_child = vec![0..0; model.variables.len()];
+        for (factor, pieces) in model.factors.iter().zip(&ground.pieces_of) {
+            factor.child().inspect(|&child| pieces_of_child[child] = pieces.clone());
+        }
+        Self {
+            ancestral: topological.iter().flat_map(|&child| pieces_of_child[child].clone()).collect(),
+            givens: (0..model.variables.len()).filter(|&variable| graph.is_given(variable)).collect(),
+            has_cliques: model.factors.iter().any(|factor| factor.role == Role::Potential),
+            universal: Universal::default(),
+            schema,
+            layout,
+            ground,
+            graph,
+            topological,
+        }
+    }
+}
+
+struct Inner {
+    shape: Arc<Shape>,
+    values: Vec<f64>,
+    tables: Tables,
+    /// What a declaration's closures got wrong. `new` cannot fail, so every query reports it.
+    fault: Option<Error>,
+    budget: u64,
+    pool: Pool,
+}
+
+/// A model over discrete variables that is made at run time: read from a file, built in code, or converted from a
+/// declared model. Clones are cheap and share their plans.
+///
+/// ```
+/// let network = gpm::Network::builder()
+///     .variable("sky", ["clear", "cloudy"])
+///     .boolean("rain")
+///     .table("sky", &[], [0.6, 0.4])
+///     .table("rain", &["sky"], [0.9, 0.1, 0.4, 0.6])
+///     .build()?;
+/// let belief = network.marginals(&network.evidence([("rain", "true")])?)?;
+/// assert!((belief.probability("sky", "cloudy")? - 0.8).abs() < 1e-12);
+/// # Ok::<(), gpm::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Network(Arc<Inner>);
+
+impl Network {
+    pub(crate) fn assemble(shape: Arc<Shape>, values: Vec<f64>, fault: Option<Error>, budget: u64) -> Self {
+        let tables = Tables::new(&shape, &values);
+        Self(Arc::new(Inner { shape, values, tables, fault, budget, pool: Pool::default() }))
+    }
+
+    pub(crate) fn define(Definition { model, values }: Definition) -> Self {
+        let shape = Shape::new(SchemaRef::Shared(Arc::new(Schema::of(model))));
+        Self::assemble(Arc::new(shape), values, None, limits::DEFAULT_MEMORY_BUDGET)
+    }
+
+    /// Reads a `.bif` or `.uai` file, which may be gzipped.
+    ///
+    /// # Errors
+    /// [`Error::File`], with the line and column of what is wrong.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        formats::read(path.as_ref()).map(Self::define)
+    }
+
+    /// Reads a model from the text of a file.
+    ///
+    /// # Errors
+    /// As [`read`](Self::read).
+    pub fn parse(text: &str, format: Format) -> Result<Self, Error> {
+        formats::parse(text, format, Path::new("text")).map(Self::define)
+    }
+
+    /// Starts to build a network in code.
+    pub fn builder() -> NetworkBuilder {
+        NetworkBuilder::default()
+    }
+
+    /// The names of the variables, in the order of declaration.
+    pub fn variables(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.schema().model.variables.iter().map(|variable| &*variable.name)
+    }
+
+    /// The names of a variable's states, in order.
+    ///
+    /// # Errors
+    /// If there is no such variable.
+    pub fn states(&self, variable: &str) -> Result<Vec<StateName<'_>>, Error> {
+        Ok(self.schema().model.variables[self.schema().find(variable)?].states().iter().collect())
+    }
+
+    /// Evidence from (variable, state) pairs; `[]` is none. [`Evidence::set`] adds likelihoods and interventions.
+    ///
+    /// # Errors
+    /// If a variable or state does not exist, or a variable is given two states.
+    pub fn evidence<'a>(&self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Evidence, Error> {
+        Evidence::parse(self.schema().clone(), pairs)
+    }
+
+    /// A joint state from (variable, state) pairs.
+    ///
+    /// # Errors
+    /// As [`evidence`](Self::evidence), or if a variable is left out.
+    pub fn state<'a>(&self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<State, Error> {
+        let evidence = self.evidence(pairs)?;
+        let indices: Vec<_> =
+            evidence.findings().cells.iter().map(|cell| cell.state().unwrap_or(crate::state::UNSET)).collect();
+        State::from_indices(self.schema().clone(), &indices)
+    }
+
+    /// The same model, whose exact queries may take this much memory in place of 2 GiB.
+    #[must_use]
+    pub fn with_memory_budget(&self, bytes: u64) -> Self {
+        Self::assemble(self.0.shape.clone(), self.0.values.clone(), self.0.fault.clone(), bytes)
+    }
+
+    crate::__queries!(Evidence, Marginals, State, State);
+
+    #[inline]
+    pub(crate) fn shape(&self) -> &Arc<Shape> {
+        &self.0.shape
+    }
+
+    #[inline]
+    pub(crate) fn schema(&self) -> &SchemaRef {
+        &self.0.shape.schema
+    }
+
+    pub(crate) fn values(&self) -> &[f64] {
+        &self.0.values
+    }
+
+    #[inline]
+    pub(crate) fn tables(&self) -> &Tables {
+        &self.0.tables
+    }
+
+    pub(crate) fn logarithms(&self) -> &[f64] {
+        self.0.tables.logarithms(&self.0.shape, &self.0.values)
+    }
+
+    pub(crate) fn budget(&self) -> u64 {
+        self.0.budget
+    }
+
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.0.pool
+    }
+
+    #[inline]
+    pub(crate) fn check_values(&self) -> Result<(), Error> {
+        self.0.fault.as_ref().map_or(Ok(()), |fault| Err(fault.clone()))
+    }
+
+    /// Accepts evidence that is for this model, has no mistakes and fixes every given.
+    #[inline]
+    pub(crate) fn check_evidence(&self, seen: Findings<'_>) -> Result<(), Error> {
+        self.check_values()?;
+        self.schema().check_owns(seen.schema, "evidence")?;
+        if !seen.is_plain {
+            seen.check_cells()?;
+        }
+        match self.shape().givens.iter().find(|&&given| seen.cells[given].state().is_none()) {
+            Some(&given) => {
+                let name = self.schema().model.name_of(given);
+                Err(Error::input(format!("`{name}` is given, so the evidence must say which state it is in")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// ln of the product of all factors.
+    pub(crate) fn score(&self, schema: &Schema, indices: &[usize]) -> Result<f64, Error> {
+        self.check_values()?;
+        self.schema().check_owns(schema, "state")?;
+        check_indices(schema, indices)?;
+        let factors = self.schema().model.factors.iter();
+        Ok(factors.fold(0.0, |sum, factor| sum + self.shape().layout.ln_weight(factor, self.values(), indices)))
+    }
+}
+
+impl Model for Network {
+    type State = State;
+    type PartialState = State;
+    type Evidence = Evidence;
+    type Marginals = Marginals;
+    type Numbers = Shared<f64>;
+
+    #[inline]
+    fn network(&self) -> &Self {
+        self
+    }
+
+    #[inline]
+    fn findings(seen: &Evidence) -> Findings<'_> {
+        seen.findings()
+    }
+
+    #[inline]
+    fn wrap(marginals: Marginals) -> Marginals {
+        marginals
+    }
+
+    fn decode(state: &State) -> State {
+        state.clone()
+    }
+
+    fn decode_partial(state: &State) -> State {
+        state.clone()
+    }
+
+    fn with_indices<T>(state: &State, read: impl FnOnce(&Schema, &[usize]) -> T) -> T {
+        read(&state.schema, &state.indices)
+    }
+}
+
+impl PartialEq for Network {
+    /// Equal variables, factors and values, whatever the networks are called.
+    fn eq(&self, other: &Self) -> bool {
+        let (this, that) = (&self.schema().model, &other.schema().model);
+        this.variables == that.variables
+            && this.factors == that.factors
+            && this.slots == that.slots
+            && self.values() == other.values()
+    }
+}
+
+impl fmt::Debug for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let model = &self.schema().model;
+        let mut fields = f.debug_struct(&model.name);
+        fields.field("variables", &model.variables.len()).field("factors", &model.factors.len()).finish_non_exhaustive()
+    }
+}

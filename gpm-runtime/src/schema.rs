@@ -1,0 +1,141 @@
+//! A model's IR with the indexes that evidence and answers need.
+
+use core::ops::{Deref, Range};
+
+use gpm_core::ir::{Factor, Family, Model, Role, Slot, SlotId, States, Variable, VariableId};
+use gpm_core::{List, Text};
+
+/// Static in a declared model.
+#[derive(Debug)]
+pub struct Schema {
+    /// The structure.
+    pub model: Model,
+    /// Where each variable starts in a list with an entry per state; last, that list's length.
+    pub offsets: List<usize>,
+    /// The variables, sorted by name.
+    pub alphabetical: List<VariableId>,
+}
+
+/// The running sums of `cards`, from 0. `M` is one more than their number.
+pub const fn state_offsets<const M: usize>(cards: &[usize]) -> [usize; M] {
+    let (mut offsets, mut variable) = ([0; M], 0);
+    while variable < cards.len() {
+        offsets[variable + 1] = offsets[variable] + cards[variable];
+        variable += 1;
+    }
+    offsets
+}
+
+/// A declared variable.
+pub const fn variable(name: &'static str, states: States, given: bool) -> Variable {
+    Variable::discrete(Text::Static(name), states, given)
+}
+
+/// A declared factor.
+pub const fn factor(role: Role, scope: &'static [VariableId], selectors: usize, slot: SlotId) -> Factor {
+    Factor::single(role, List::Static(scope), selectors, slot)
+}
+
+/// A declared slot.
+pub const fn slot(name: &'static str, family: Family) -> Slot {
+    Slot::tied(Text::Static(name), family)
+}
+
+impl Schema {
+    /// The schema of a declared model.
+    pub const fn declared(
+        name: &'static str,
+        variables: &'static [Variable],
+        factors: &'static [Factor],
+        slots: &'static [Slot],
+        offsets: &'static [usize],
+        alphabetical: &'static [VariableId],
+    ) -> Self {
+        let model =
+            Model::flat(Text::Static(name), List::Static(variables), List::Static(factors), List::Static(slots));
+        Self { model, offsets: List::Static(offsets), alphabetical: List::Static(alphabetical) }
+    }
+
+    /// A variable's entries in a list with one per state.
+    #[inline]
+    pub fn states_of(&self, variable: VariableId) -> Range<usize> {
+        self.offsets[variable]..self.offsets[variable + 1]
+    }
+
+    /// The number of variables.
+    #[inline]
+    pub fn variables(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The number of states of all variables.
+    #[inline]
+    pub fn total_states(&self) -> usize {
+        self.offsets[self.variables()]
+    }
+}
+
+#[cfg(feature = "std")]
+impl Schema {
+    pub(crate) fn of(model: Model) -> Self {
+        let mut offsets = vec![0];
+        model
+            .variables
+            .iter()
+            .for_each(|variable| offsets.push(offsets[offsets.len() - 1] + variable.states().count()));
+        Self { alphabetical: model.alphabetical().into(), offsets: offsets.into(), model }
+    }
+
+    /// The variable of this name.
+    pub(crate) fn find(&self, name: &str) -> Result<VariableId, crate::Error> {
+        let position = self.alphabetical.binary_search_by_key(&name, |&variable| self.model.name_of(variable));
+        let names = self.model.variables.iter().map(|variable| variable.name.clone());
+        position.map(|position| self.alphabetical[position]).map_err(|_| crate::Error::unknown_variable(name, names))
+    }
+
+    /// The state of this name.
+    pub(crate) fn find_state(&self, variable: VariableId, name: &str) -> Result<usize, crate::Error> {
+        let variable = &self.model.variables[variable];
+        variable.states().find(name).ok_or_else(|| crate::Error::unknown_state(variable, name))
+    }
+
+    /// Refuses `what`, such as "evidence", if it was made for other variables.
+    #[inline]
+    pub(crate) fn check_owns(&self, other: &Self, what: &str) -> Result<(), crate::Error> {
+        if core::ptr::eq(self, other) || self.model.variables == other.model.variables {
+            return Ok(());
+        }
+        let (this, other) = (&self.model.name, &other.model.name);
+        Err(crate::Error::input(format!("this {what} is for `{other}`, whose variables differ from those of `{this}`")))
+    }
+}
+
+/// A cheap handle to a schema.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum SchemaRef {
+    /// Of a declared model.
+    Static(&'static Schema),
+    /// Of a model made at run time.
+    #[cfg(feature = "std")]
+    Shared(std::sync::Arc<Schema>),
+}
+
+impl Deref for SchemaRef {
+    type Target = Schema;
+
+    #[inline]
+    fn deref(&self) -> &Schema {
+        match self {
+            Self::Static(schema) => schema,
+            #[cfg(feature = "std")]
+            Self::Shared(schema) => schema,
+        }
+    }
+}
+
+impl PartialEq for SchemaRef {
+    fn eq(&self, other: &Self) -> bool {
+        core::ptr::eq(&**self, &**other) || self.model.variables == other.model.variables
+    }
+}

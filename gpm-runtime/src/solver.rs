@@ -1,0 +1,219 @@
+//! Queries on reused buffers.
+
+use std::fmt;
+
+use gpm_core::ir::VariableId;
+use rand::{Rng, RngExt};
+
+use crate::engine::Lease;
+use crate::evidence::Findings;
+use crate::exec::lanes::LANES;
+use crate::exec::workspace::normalise;
+use crate::storage::Storage;
+use crate::{Best, Error, Factor, Marginals, Model, Network, State, VariableOf};
+
+/// Answers a model's queries on reused buffers. Each method is documented on [`Network`], and fails as it does there.
+///
+/// Once a kind of query has been asked, asking again allocates nothing, as long as the last answer has been dropped.
+/// `joint` and the `_many` methods allocate what they return. A solver serves one thread at a time.
+pub struct Solver<M: Model> {
+    model: M,
+    engine: Lease,
+    marginals: Option<Marginals<M::Numbers>>,
+    state: Option<State>,
+    variables: Vec<VariableId>,
+}
+
+impl<M: Model> Solver<M> {
+    /// A solver with its main plan made, as `model.solver()` gives.
+    pub fn new(model: &M) -> Result<Self, Error> {
+        model.network().check_values()?;
+        model.network().shape().universal.plan(model.network());
+        Ok(Self::lazy(model))
+    }
+
+    #[doc(hidden)]
+    pub fn lazy(model: &M) -> Self {
+        Self { model: model.clone(), engine: Lease::default(), marginals: None, state: None, variables: Vec::new() }
+    }
+
+    /// The model that it answers for.
+    pub fn model(&self) -> &M {
+        &self.model
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn marginals_once(model: &M, seen: &M::Evidence) -> Result<M::Marginals, Error> {
+        let mut marginals = Marginals::blank(model.network().schema());
+        let mut engine = Lease::default();
+        let filled = Self::fill(model.network(), &mut engine, M::findings(seen), &mut marginals);
+        engine.give_back(model.network());
+        filled.map(|()| M::wrap(marginals))
+    }
+
+    #[inline]
+    fn fill(
+        network: &Network,
+        engine: &mut Lease,
+        seen: Findings<'_>,
+        marginals: &mut Marginals<M::Numbers>,
+    ) -> Result<(), Error> {
+        network.check_evidence(seen)?;
+        let numbers = marginals.numbers.edit();
+        if let Some(unrolled) = M::UNROLLED.filter(|_| !seen.has_interventions()) {
+            numbers.fill(1.0);
+            let ln_scale = seen.for_each_weight(|state, weight, largest| numbers[state] = weight / largest);
+            let total = (unrolled.passes)(&network.tables().linear, numbers);
+            if total >= unrolled.smallest_safe_total {
+                seen.schema.offsets.windows(2).for_each(|ends| normalise(&mut numbers[ends[0]..ends[1]]));
+                marginals.ln_score = total.ln() + (network.tables().ln_scale + ln_scale);
+                return Ok(());
+            }
+        }
+        marginals.ln_score = engine.of(network).marginals(network, seen, numbers)?;
+        Ok(())
+    }
+
+    /// See [`Network::marginals`].
+    #[inline]
+    pub fn marginals(&mut self, seen: &M::Evidence) -> Result<M::Marginals, Error> {
+        let network = self.model.network();
+        let marginals = self.marginals.get_or_insert_with(|| Marginals::blank(network.schema()));
+        Self::fill(network, &mut self.engine, M::findings(seen), marginals)?;
+        Ok(M::wrap(marginals.clone()))
+    }
+
+    /// The marginals of each case. Cases of a small model run side by side in SIMD lanes, and one that fails does not
+    /// stop the rest.
+    pub fn marginals_many(&mut self, cases: &[M::Evidence]) -> Vec<Result<M::Marginals, Error>> {
+        let network = self.model.network();
+        let mut answers = Vec::with_capacity(cases.len());
+        for group in cases.chunks(LANES) {
+            let ln_scores = self.engine.of(network).run_side_by_side(network, &mut group.iter().map(M::findings), true);
+            for (lane, seen) in group.iter().enumerate() {
+                let mut marginals = Marginals::<M::Numbers>::blank(network.schema());
+                let filled = match ln_scores[lane] {
+                    Some(ln_score) => {
+                        self.engine.of(network).read_lane(lane, marginals.numbers.edit());
+                        marginals.ln_score = ln_score;
+                        Ok(())
+                    }
+                    None => Self::fill(network, &mut self.engine, M::findings(seen), &mut marginals),
+                };
+                answers.push(filled.map(|()| M::wrap(marginals)));
+            }
+        }
+        answers
+    }
+
+    fn choose(&mut self, variables: impl IntoIterator<Item: VariableOf<M>>) -> Result<(), Error> {
+        let schema = self.model.network().schema();
+        self.variables.clear();
+        variables.into_iter().try_for_each(|variable| variable.id(schema).map(|id| self.variables.push(id)))
+    }
+
+    /// See [`Network::joint`].
+    pub fn joint(
+        &mut self,
+        variables: impl IntoIterator<Item: VariableOf<M>>,
+        seen: &M::Evidence,
+    ) -> Result<Factor, Error> {
+        self.choose(variables)?;
+        let network = self.model.network();
+        self.engine.of(network).joint(network, M::findings(seen), &self.variables)
+    }
+
+    fn best(&mut self, seen: &M::Evidence, only_chosen: bool) -> Result<Best<&State>, Error> {
+        let network = self.model.network();
+        let state = self.state.get_or_insert_with(|| State::unset(network.schema()));
+        let over = only_chosen.then_some(&self.variables[..]);
+        let ln_score = self.engine.of(network).map(network, M::findings(seen), over, state.indices.edit())?;
+        Ok(Best { state, ln_score })
+    }
+
+    /// See [`Network::map`].
+    pub fn map(&mut self, seen: &M::Evidence) -> Result<Best<M::State>, Error> {
+        self.best(seen, false).map(|Best { state, ln_score }| Best { state: M::decode(state), ln_score })
+    }
+
+    /// The most probable joint state of each case.
+    pub fn map_many(&mut self, cases: &[M::Evidence]) -> Vec<Result<Best<M::State>, Error>> {
+        cases.iter().map(|seen| self.map(seen)).collect()
+    }
+
+    /// See [`Network::map_over`].
+    pub fn map_over(
+        &mut self,
+        variables: impl IntoIterator<Item: VariableOf<M>>,
+        seen: &M::Evidence,
+    ) -> Result<Best<M::PartialState>, Error> {
+        self.choose(variables)?;
+        self.best(seen, true).map(|Best { state, ln_score }| Best { state: M::decode_partial(state), ln_score })
+    }
+
+    /// See [`Network::sample`].
+    pub fn sample(&mut self, seen: &M::Evidence, rng: &mut (impl Rng + ?Sized)) -> Result<M::State, Error> {
+        let network = self.model.network();
+        let state = self.state.get_or_insert_with(|| State::unset(network.schema()));
+        self.engine.of(network).sample(network, M::findings(seen), &mut || rng.random(), state.indices.edit())?;
+        Ok(M::decode(state))
+    }
+
+    /// See [`Network::ln_score`].
+    pub fn ln_score(&self, state: &M::State) -> Result<f64, Error> {
+        M::with_indices(state, |schema, indices| self.model.network().score(schema, indices))
+    }
+
+    /// See [`Network::ln_prob`].
+    pub fn ln_prob(&mut self, state: &M::State) -> Result<f64, Error> {
+        let (ln_score, network) = (self.ln_score(state)?, self.model.network());
+        Ok(ln_score - M::with_indices(state, |_, indices| self.engine.of(network).ln_partition_at(network, indices))?)
+    }
+
+    /// See [`Network::ln_evidence`].
+    pub fn ln_evidence(&mut self, seen: &M::Evidence) -> Result<f64, Error> {
+        let (ln_partition, network) = (self.ln_partition(seen)?, self.model.network());
+        Ok(self.engine.of(network).ln_total(network, M::findings(seen))? - ln_partition)
+    }
+
+    /// ln P(evidence) of each case, side by side as in [`marginals_many`](Self::marginals_many).
+    pub fn ln_evidence_many(&mut self, cases: &[M::Evidence]) -> Vec<Result<f64, Error>> {
+        let mut answers = Vec::with_capacity(cases.len());
+        for group in cases.chunks(LANES) {
+            let network = self.model.network();
+            let ln_scores =
+                self.engine.of(network).run_side_by_side(network, &mut group.iter().map(M::findings), false);
+            answers.extend(group.iter().zip(ln_scores).map(|(seen, ln_score)| match ln_score {
+                Some(ln_score) => Ok(ln_score - self.ln_partition(seen)?),
+                None => self.ln_evidence(seen),
+            }));
+        }
+        answers
+    }
+
+    /// See [`Network::ln_partition`].
+    pub fn ln_partition(&mut self, seen: &M::Evidence) -> Result<f64, Error> {
+        let network = self.model.network();
+        self.engine.of(network).ln_partition(network, M::findings(seen))
+    }
+}
+
+impl<M: Model> Drop for Solver<M> {
+    fn drop(&mut self) {
+        self.engine.give_back(self.model.network());
+    }
+}
+
+impl<M: Model> Clone for Solver<M> {
+    /// A solver with the same plans and buffers of its own.
+    fn clone(&self) -> Self {
+        Self::lazy(&self.model)
+    }
+}
+
+impl<M: Model> fmt::Debug for Solver<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Solver").field(self.model.network()).finish()
+    }
+}

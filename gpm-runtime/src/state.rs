@@ -1,0 +1,112 @@
+//! A state for each variable.
+
+use std::fmt;
+
+use gpm_core::ir::{StateName, VariableId};
+
+use crate::Error;
+use crate::schema::SchemaRef;
+use crate::storage::{Shared, Storage};
+
+/// Marks a variable without a state.
+pub(crate) const UNSET: usize = usize::MAX;
+
+/// A state for every variable of a [`Network`](crate::Network) or, from `map_over`, for some of them.
+#[derive(Clone, PartialEq)]
+pub struct State {
+    pub(crate) schema: SchemaRef,
+    pub(crate) indices: Shared<usize>,
+}
+
+/// The most probable state.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Best<S> {
+    /// The state; one of them, if several tie.
+    pub state: S,
+    /// ln P(state, evidence) + ln Z. It includes the weight of any soft evidence.
+    pub ln_score: f64,
+}
+
+impl State {
+    pub(crate) fn unset(schema: &SchemaRef) -> Self {
+        Self { indices: Shared::filled(UNSET, schema.variables()), schema: schema.clone() }
+    }
+
+    #[doc(hidden)]
+    pub fn from_indices(schema: SchemaRef, indices: &[usize]) -> Result<Self, Error> {
+        check_indices(&schema, indices)?;
+        Ok(Self { schema, indices: indices.into() })
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn indices(&self) -> &[usize] {
+        &self.indices
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, variable: VariableId) -> Option<usize> {
+        Some(self.indices[variable]).filter(|&index| index != UNSET)
+    }
+
+    /// The position of a variable's state among its states.
+    ///
+    /// # Errors
+    /// If there is no such variable, or it was not asked for.
+    pub fn index(&self, variable: &str) -> Result<usize, Error> {
+        self.at(self.schema.find(variable)?).ok_or_else(|| no_state(variable))
+    }
+
+    /// The name of a variable's state.
+    ///
+    /// # Errors
+    /// As [`index`](Self::index).
+    pub fn get(&self, variable: &str) -> Result<StateName<'_>, Error> {
+        Ok(self.schema.model.variables[self.schema.find(variable)?].states().name(self.index(variable)?))
+    }
+
+    /// Changes a variable's state.
+    ///
+    /// # Errors
+    /// If there is no such variable or state.
+    pub fn set(&mut self, variable: &str, state: &str) -> Result<(), Error> {
+        let variable = self.schema.find(variable)?;
+        self.indices.edit()[variable] = self.schema.find_state(variable, state)?;
+        Ok(())
+    }
+
+    /// The name of each variable that has a state, and of that state.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, StateName<'_>)> {
+        let variables = self.schema.model.variables.iter().enumerate();
+        variables.filter_map(|(id, variable)| Some((&*variable.name, variable.states().name(self.at(id)?))))
+    }
+}
+
+fn no_state(variable: &str) -> Error {
+    Error::input(format!("this state has no value for `{variable}`"))
+}
+
+/// Accepts a state that exists for every variable.
+pub(crate) fn check_indices(schema: &crate::schema::Schema, indices: &[usize]) -> Result<(), Error> {
+    match (0..indices.len()).find(|&variable| indices[variable] >= schema.states_of(variable).len()) {
+        None => Ok(()),
+        Some(variable) if indices[variable] == UNSET => Err(no_state(schema.model.name_of(variable))),
+        Some(variable) => Err(Error::unknown_state(&schema.model.variables[variable], &indices[variable].to_string())),
+    }
+}
+
+impl fmt::Display for State {
+    /// As `rain = true, sky = Clear`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.iter().enumerate().try_for_each(|(position, (variable, state))| {
+            write!(f, "{}{variable} = {state}", if position == 0 { "" } else { ", " })
+        })
+    }
+}
+
+impl fmt::Debug for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}

@@ -1,0 +1,45 @@
+//! What a typed evidence setter takes.
+
+use gpm_core::ir::VariableId;
+
+use crate::evidence::Cell;
+use crate::storage::Storage;
+use crate::{Discrete, Do, Evidence, Likelihood};
+
+/// Evidence about a variable of type `D` with `N` states: a value, an `Option` of one, a [`Likelihood`] or a [`Do`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not evidence about a `{D}`",
+    note = "give a `{D}`, an `Option` of one, `Do(value)`, or a `Likelihood` of {N} weights"
+)]
+pub trait Finding<D, const N: usize> {
+    #[doc(hidden)]
+    fn apply<C: Storage<Cell>, W: Storage<f64>>(self, to: &mut Evidence<C, W>, variable: VariableId);
+}
+
+impl<D: Discrete, const N: usize> Finding<D, N> for D {
+    #[inline]
+    fn apply<C: Storage<Cell>, W: Storage<f64>>(self, to: &mut Evidence<C, W>, variable: VariableId) {
+        to.put_state(variable, Some(self.to_state()), Cell::Seen);
+    }
+}
+
+impl<D: Discrete, const N: usize> Finding<D, N> for Option<D> {
+    #[inline]
+    fn apply<C: Storage<Cell>, W: Storage<f64>>(self, to: &mut Evidence<C, W>, variable: VariableId) {
+        to.put_state(variable, self.map(D::to_state), Cell::Seen);
+    }
+}
+
+impl<D: Discrete, const N: usize> Finding<D, N> for Do<D> {
+    #[inline]
+    fn apply<C: Storage<Cell>, W: Storage<f64>>(self, to: &mut Evidence<C, W>, variable: VariableId) {
+        to.put_state(variable, Some(self.0.to_state()), Cell::Set);
+    }
+}
+
+impl<D: Discrete, const N: usize> Finding<D, N> for Likelihood<[f64; N]> {
+    #[inline]
+    fn apply<C: Storage<Cell>, W: Storage<f64>>(self, to: &mut Evidence<C, W>, variable: VariableId) {
+        to.put_likelihood(variable, &self.0);
+    }
+}

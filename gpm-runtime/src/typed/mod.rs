@@ -1,0 +1,89 @@
+//! What generated code calls.
+
+pub mod finding;
+pub mod params;
+pub mod values;
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use gpm_core::limits::DEFAULT_MEMORY_BUDGET;
+use gpm_core::row::LITERAL_TOLERANCE;
+use params::Field;
+use values::Values;
+
+use crate::network::Shape;
+use crate::schema::{Schema, SchemaRef};
+use crate::state::UNSET;
+use crate::{Discrete, Error, Network};
+
+/// A declared model's structure. All its instances share one shape, and so their plans.
+#[derive(Debug)]
+pub struct Blueprint {
+    schema: &'static Schema,
+    /// Writes the values that the declaration gives.
+    declared: fn(&mut Values<'_>),
+    shape: OnceLock<Arc<Shape>>,
+}
+
+impl Blueprint {
+    /// The macro has checked the structure.
+    pub const fn new(schema: &'static Schema, declared: fn(&mut Values<'_>)) -> Self {
+        Self { schema, declared, shape: OnceLock::new() }
+    }
+
+    fn shape(&self) -> &Arc<Shape> {
+        self.shape.get_or_init(|| Arc::new(Shape::new(SchemaRef::Static(self.schema))))
+    }
+
+    fn settle(&self, values: &mut [f64]) -> Result<(), Error> {
+        self.shape()
+            .layout
+            .settle(&self.schema.model, values, LITERAL_TOLERANCE)
+            .map_err(|(_, message)| Error::model(message))
+    }
+
+    /// The model with the declared values. If one of them is wrong, its queries say so.
+    pub fn instantiate(&self) -> Network {
+        let (mut values, written) = Values::collect(self.shape(), self.declared);
+        let fault = written.and_then(|()| self.settle(&mut values)).err();
+        Network::assemble(self.shape().clone(), values, fault, DEFAULT_MEMORY_BUDGET)
+    }
+
+    /// The model with these values, a field for each slot.
+    pub fn with_params(&self, fields: &[&dyn Field]) -> Result<Network, Error> {
+        let mut values = Vec::new();
+        for ((field, layout), slot) in fields.iter().zip(&self.shape().layout.slots).zip(&self.schema.model.slots) {
+            field.write(layout, &mut values).map_err(|why| Error::model(format!("in `{}`: {why}", slot.name)))?;
+        }
+        self.settle(&mut values)?;
+        Ok(Network::assemble(self.shape().clone(), values, None, DEFAULT_MEMORY_BUDGET))
+    }
+}
+
+/// A slice whose length generated code knows, so that its indexing needs no checks.
+#[inline(always)]
+pub fn exactly<const N: usize, T>(slice: &[T]) -> &[T; N] {
+    slice.try_into().expect("the macro and the runtime count alike")
+}
+
+/// A field of a partial state.
+#[inline]
+pub fn partial_value<D: Discrete>(state: usize) -> Option<D> {
+    (state != UNSET).then(|| D::from_state(state))
+}
+
+/// The inverse of [`partial_value`].
+#[inline]
+pub fn partial_state<D: Discrete>(value: Option<D>) -> usize {
+    value.map_or(UNSET, D::to_state)
+}
+
+/// Prints a typed state as a struct, so that its fields' types need no `Debug`.
+pub fn debug_state(f: &mut fmt::Formatter<'_>, name: &str, schema: &Schema, states: &[usize]) -> fmt::Result {
+    let mut fields = f.debug_struct(name);
+    for (variable, &state) in schema.model.variables.iter().zip(states).filter(|&(_, &state)| state != UNSET) {
+        fields.field(&variable.name, &variable.states().name(state));
+    }
+    fields.finish()
+}

@@ -1,0 +1,118 @@
+//! Collecting the values that a declaration writes.
+
+use gpm_core::family::advance;
+use gpm_core::ir::SlotId;
+use gpm_core::row::{Fault, LITERAL_TOLERANCE, check_row, fill_remainder};
+
+use crate::network::Shape;
+use crate::{Discrete, Error};
+
+/// The distribution of a variable of type `D` with `N` states, as an arm or a closure may give it: a probability for
+/// each state, the one value that it takes, or for a `bool` the probability of `true`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a distribution over the {N} states of `{D}`",
+    label = "expected {N} probabilities, or one `{D}`",
+    note = "for a `bool`, one `f64` is the probability of `true`"
+)]
+pub trait Row<D, const N: usize> {
+    #[doc(hidden)]
+    fn write(self, row: &mut [f64]) -> Result<(), Fault>;
+}
+
+impl<D: Discrete, const N: usize> Row<D, N> for [f64; N] {
+    fn write(self, row: &mut [f64]) -> Result<(), Fault> {
+        row.copy_from_slice(&self);
+        Ok(())
+    }
+}
+
+impl<D: Discrete, const N: usize> Row<D, N> for D {
+    fn write(self, row: &mut [f64]) -> Result<(), Fault> {
+        row.fill(0.0);
+        row.get_mut(self.to_state()).map(|p| *p = 1.0).ok_or(Fault::NoSuchState(self.to_state()))
+    }
+}
+
+impl Row<bool, 2> for f64 {
+    fn write(self, row: &mut [f64]) -> Result<(), Fault> {
+        row.copy_from_slice(&[1.0 - self, self]);
+        gpm_core::row::check_probability(self)
+    }
+}
+
+/// Writes a model's values, slot by slot. What is not written stays NaN.
+#[derive(Debug)]
+pub struct Values<'a> {
+    shape: &'a Shape,
+    values: Vec<f64>,
+    slot: SlotId,
+    next: usize,
+    fault: Option<Error>,
+}
+
+impl<'a> Values<'a> {
+    pub(super) fn collect(shape: &'a Shape, write: fn(&mut Values<'_>)) -> (Vec<f64>, Result<(), Error>) {
+        let mut this =
+            Self { shape, values: vec![f64::NAN; shape.layout.parameter_count()], slot: 0, next: 0, fault: None };
+        write(&mut this);
+        (this.values, this.fault.map_or(Ok(()), Err))
+    }
+
+    /// Goes to the start of a slot.
+    pub fn slot(&mut self, slot: SlotId) {
+        (self.slot, self.next) = (slot, self.shape.layout.slots[slot].range.start);
+    }
+
+    /// Leaves some values unknown.
+    pub fn skip(&mut self, count: usize) {
+        self.next += count;
+    }
+
+    /// A weight, an energy or a chance.
+    pub fn number(&mut self, number: f64) {
+        self.values[self.next] = number;
+        self.next += 1;
+    }
+
+    /// A distribution over the `N` states of `D`.
+    pub fn row<D, const N: usize>(&mut self, row: impl Row<D, N>) {
+        if let Err(fault) = row.write(&mut self.values[self.next..self.next + N]) {
+            let (layout, model) = (&self.shape.layout, &self.shape.schema.model);
+            self.fault.get_or_insert_with(|| Error::model(layout.describe(model, self.slot, self.next, fault)));
+        }
+        self.next += N;
+    }
+
+    /// Sets the entry at `position` of the row just written, whose length is `length`, to what the others leave.
+    pub fn remainder(&mut self, length: usize, position: usize) {
+        fill_remainder(&mut self.values[self.next - length..self.next], position);
+    }
+
+    /// All values, as little-endian bytes.
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        bytes.as_chunks().0.iter().for_each(|&number| self.number(f64::from_le_bytes(number)));
+    }
+}
+
+/// Every joint state, the last variable changing fastest.
+pub fn joint_states<const N: usize>(cards: [usize; N]) -> impl Iterator<Item = [usize; N]> {
+    std::iter::successors(Some([0; N]), move |&(mut states)| advance(&mut states, &cards).then_some(states))
+}
+
+/// The position of a joint state among [`joint_states`].
+pub fn flat_index<const N: usize>(states: [usize; N], cards: [usize; N]) -> usize {
+    states.iter().zip(cards).fold(0, |index, (state, card)| index * card + state)
+}
+
+/// Whether constants make a valid row, with `_` at `remainder`.
+pub const fn is_row<const N: usize>(mut row: [f64; N], remainder: Option<usize>) -> bool {
+    if let Some(position) = remainder {
+        fill_remainder(&mut row, position);
+    }
+    check_row(&row, LITERAL_TOLERANCE).is_ok()
+}
+
+/// Runs a closure's body, in which `return` must leave only the closure.
+pub fn call<T>(body: impl FnOnce() -> T) -> T {
+    body()
+}

@@ -1,0 +1,5 @@
+//! Published models against independently computed answers.
+
+mod data;
+mod networks;
+mod uai;
