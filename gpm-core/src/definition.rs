@@ -82,10 +82,19 @@ impl Draft {
         Ok(self.variables.len() - 1)
     }
 
+    /// The variable of this name, if there is one.
+    pub fn get(&self, name: &str) -> Option<VariableId> {
+        self.ids.get(name).copied()
+    }
+
+    /// The error for a name that no variable has.
+    pub fn unknown(&self, name: &str) -> Error {
+        Error::unknown_variable(name, self.variables.iter().map(|variable| variable.name.clone()))
+    }
+
     /// The variable of this name.
     pub fn find(&self, name: &str) -> Result<VariableId, Error> {
-        let unknown = || Error::unknown_variable(name, self.variables.iter().map(|variable| variable.name.clone()));
-        self.ids.get(name).copied().ok_or_else(unknown)
+        self.get(name).ok_or_else(|| self.unknown(name))
     }
 
     /// Adds a factor with parameters of its own.

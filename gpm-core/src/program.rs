@@ -52,6 +52,9 @@ pub struct Block {
 /// The innermost loop, over `l < width`. For each row r and term t, x and y are read at `rows[r] + terms[t]`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Form {
+    /// For small contractions, which have no blocks or terms: the rows are the addresses of all products, and each
+    /// `width` of them add up to one entry of z.
+    Listed,
     /// `z[r] = Σₜ x · y`
     Scalar,
     /// `z[r, l] = Σₜ x[l] · y[l]`
@@ -115,6 +118,11 @@ impl Program {
 
     /// Calls `visit(z, x, y)` with the addresses of every product of `op`.
     pub fn for_each_product(&self, op: &Op, mut visit: impl FnMut(usize, usize, usize)) {
+        if op.form == Form::Listed {
+            for (z, products) in op.z.range().zip(self.pairs[op.rows.range()].chunks(op.width as usize)) {
+                products.iter().for_each(|pair| visit(z, pair.x as usize, pair.y as usize));
+            }
+        }
         let (z_step, y_step) = (u32::from(op.form != Form::Dot), u32::from(op.form != Form::Scale));
         for block in &self.blocks[op.blocks.range()] {
             for (r, row) in (0..).zip(&self.pairs[op.rows.range()]) {

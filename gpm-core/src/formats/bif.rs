@@ -15,15 +15,20 @@ use crate::{Error, limits};
 pub fn parse(text: &str, name: &str) -> Result<Definition, Flaw> {
     let mut reader = Reader::default();
     let mut lexer = Lexer::starting_at(text, 0)?;
-    // Tables are read last, since they may come before their variables.
-    let mut tables_at = Vec::new();
+    // A table that comes before one of its variables is read last.
+    let mut put_off = Vec::new();
     while lexer.next.kind != Kind::End {
         match lexer.take()? {
             keyword if keyword.is("network") => skip_block(&mut lexer)?,
             keyword if keyword.is("variable") => reader.variable(&mut lexer)?,
             keyword if keyword.is("probability") => {
-                tables_at.push(lexer.next.at);
-                skip_block(&mut lexer)?;
+                let at = lexer.next.at;
+                if let Ok(scope) = reader.scope(&mut lexer) {
+                    reader.table(&mut lexer, scope, at)?;
+                } else {
+                    put_off.push(at);
+                    skip_block(&mut lexer)?;
+                }
             }
             other => return Err(other.unexpected("`network`, `variable` or `probability`")),
         }
@@ -31,12 +36,14 @@ pub fn parse(text: &str, name: &str) -> Result<Definition, Flaw> {
     if reader.variables_at.is_empty() {
         return Err(lexer.next.unexpected("a `variable`"));
     }
-    for &at in &tables_at {
-        reader.probability(&mut Lexer::starting_at(text, at)?)?;
+    for at in put_off {
+        let mut lexer = Lexer::starting_at(text, at)?;
+        let scope = reader.scope(&mut lexer).map_err(|miss| reader.explain(miss))?;
+        reader.table(&mut lexer, scope, at)?;
     }
     reader.draft.finish(name, ROUNDED_TOLERANCE).map_err(|(culprit, message)| match culprit {
         Culprit::Variable(variable) => Flaw::new(reader.variables_at[variable], message),
-        Culprit::Access(factor, _) | Culprit::Factor(factor) => Flaw::new(tables_at[factor], message),
+        Culprit::Access(factor, _) | Culprit::Factor(factor) => Flaw::new(reader.tables_at[factor], message),
     })
 }
 
@@ -61,10 +68,23 @@ fn skip_block(lexer: &mut Lexer<'_>) -> Result<(), Flaw> {
     Ok(())
 }
 
+/// Why a scope could not be read. Listing the valid names is slow, so that waits until an unknown one is final.
+enum Miss<'a> {
+    Unknown(Token<'a>),
+    Malformed(Flaw),
+}
+
+impl From<Flaw> for Miss<'_> {
+    fn from(flaw: Flaw) -> Self {
+        Self::Malformed(flaw)
+    }
+}
+
 #[derive(Default)]
 struct Reader<'a> {
     draft: Draft,
     variables_at: Vec<usize>,
+    tables_at: Vec<usize>,
     state_ids: HashMap<(VariableId, &'a str), usize>,
     entries_read: usize,
 }
@@ -93,15 +113,15 @@ impl<'a> Reader<'a> {
     }
 
     /// `( CHILD | PARENT, PARENT )`, where the bar and the commas are optional. Puts the child last.
-    fn scope(&self, lexer: &mut Lexer<'a>) -> Result<Vec<VariableId>, Flaw> {
+    fn scope(&self, lexer: &mut Lexer<'a>) -> Result<Vec<VariableId>, Miss<'a>> {
         lexer.expect("(")?;
         let mut scope = Vec::new();
         while scope.is_empty() || !lexer.accept(")")? {
             let name = lexer.name(true)?;
-            let find = |word| self.draft.find(word).map_err(|error| Flaw::new(name.at, error));
+            let find = |text| self.draft.get(text).ok_or(Miss::Unknown(Token { text, ..name }));
             match find(name.text) {
                 Ok(variable) => scope.push(variable),
-                Err(flaw) if name.kind == Kind::Quoted => return Err(flaw),
+                Err(miss) if name.kind == Kind::Quoted => return Err(miss),
                 Err(_) => name.text.split_whitespace().try_for_each(|word| find(word).map(|id| scope.push(id)))?,
             }
             let _ = lexer.accept("|")? || lexer.accept(",")?;
@@ -110,10 +130,16 @@ impl<'a> Reader<'a> {
         Ok(scope)
     }
 
-    /// A scope, then any of `table ...;`, `default ...;` and `(states) ...;`.
-    fn probability(&mut self, lexer: &mut Lexer<'a>) -> Result<(), Flaw> {
-        let at = lexer.next.at;
-        let scope = self.scope(lexer)?;
+    fn explain(&self, miss: Miss<'_>) -> Flaw {
+        match miss {
+            Miss::Unknown(name) => Flaw::new(name.at, self.draft.unknown(name.text)),
+            Miss::Malformed(flaw) => flaw,
+        }
+    }
+
+    /// In braces, any of `table ...;`, `default ...;` and `(states) ...;`.
+    fn table(&mut self, lexer: &mut Lexer<'a>, scope: Vec<VariableId>, at: usize) -> Result<(), Flaw> {
+        self.tables_at.push(at);
         let variables: Vec<_> = scope.iter().map(|&variable| &self.draft.variables()[variable]).collect();
         let mut table = Table::new(variables, limits::PARAMETERS - self.entries_read, at)?;
         lexer.expect("{")?;

@@ -20,6 +20,7 @@ pub struct Token<'a> {
 
 impl Token<'_> {
     /// Whether this is that keyword, in any letter case, or that punctuation.
+    #[inline(always)]
     pub fn is(&self, text: &str) -> bool {
         self.kind != Kind::Quoted && self.text.eq_ignore_ascii_case(text)
     }
@@ -53,13 +54,14 @@ impl<'a> Lexer<'a> {
 
     fn skip_space_and_comments(&mut self) -> Result<(), Flaw> {
         loop {
-            let rest = self.text[self.end..].trim_start();
+            let rest = self.text[self.end..].trim_ascii_start();
             self.end = self.text.len() - rest.len();
             self.end += match rest.as_bytes() {
                 [b'/', b'/', ..] => rest.find(['\n', '\r']).unwrap_or(rest.len()),
                 [b'/', b'*', ..] => {
                     4 + rest[2..].find("*/").ok_or_else(|| Flaw::new(self.end, "this comment never ends"))?
                 }
+                [0x80..=0xff, ..] if rest.starts_with(char::is_whitespace) => rest.len() - rest.trim_start().len(),
                 _ => return Ok(()),
             };
         }
@@ -76,12 +78,13 @@ impl<'a> Lexer<'a> {
             }
             &[byte, ..] if is_punctuation(byte) => (Kind::Punctuation, &rest[..1], 1),
             bytes => {
-                let ends_word = |&(index, c): &(usize, char)| match u8::try_from(c) {
-                    Ok(b'/') => matches!(bytes.get(index + 1), Some(b'/' | b'*')),
-                    Ok(byte) if byte == b'"' || is_punctuation(byte) => true,
-                    _ => c.is_whitespace(),
+                let ends_word = |&index: &usize| match bytes[index] {
+                    b'0'..=b'9' | b'.' | b'A'..=b'Z' | b'a'..=b'z' | 0x80..0xc0 => false,
+                    b'/' => matches!(bytes.get(index + 1), Some(b'/' | b'*')),
+                    0xc0.. => rest[index..].starts_with(char::is_whitespace),
+                    byte => byte == b'"' || byte.is_ascii_whitespace() || is_punctuation(byte),
                 };
-                let length = rest.char_indices().find(ends_word).map_or(rest.len(), |(index, _)| index);
+                let length = (0..bytes.len()).find(ends_word).unwrap_or(bytes.len());
                 (Kind::Word, &rest[..length], length)
             }
         };
@@ -95,6 +98,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Takes the next token if it is `text`.
+    #[inline(always)]
     pub fn accept(&mut self, text: &str) -> Result<bool, Flaw> {
         let found = self.next.is(text);
         if found {
@@ -129,7 +133,7 @@ impl<'a> Lexer<'a> {
             name.text = &self.text[name.at..self.end];
             self.take()?;
         }
-        if name.text.contains(char::REPLACEMENT_CHARACTER) {
+        if !name.text.is_ascii() && name.text.contains(char::REPLACEMENT_CHARACTER) {
             return Err(Flaw::new(name.at, "this name is not valid UTF-8; save the file as UTF-8"));
         }
         Ok(name)

@@ -13,6 +13,8 @@ use crate::program::{Block, Form, ONE, Op, Pair, Span};
 const BLOCK_PRODUCTS: usize = 4096;
 /// Terms that a block sums in registers even when its output is large.
 const BLOCK_TERMS: usize = 32;
+/// Up to this many products may be listed one by one.
+const MOST_LISTED: usize = 512;
 /// Longer runs gain nothing.
 const LONGEST_RUN: usize = 1024;
 
@@ -83,12 +85,20 @@ impl<'a> Assembler<'a> {
 
     fn contract_with(&mut self, tables: [&Table; 3], maximises: bool, may_spread: bool) {
         let axes = union(&union(&tables[0].scope, &tables[1].scope), &tables[2].scope);
+        // Setting up loops takes longer than a few dozen products.
+        if self.size(&axes) <= 48 {
+            return self.push_listed(tables, &axes, maximises);
+        }
         let candidates = (0..=axes.len()).take_while(|&k| k <= 1 || self.size(&axes[axes.len() - k..]) <= LONGEST_RUN);
         let best = candidates
             .filter_map(|k| self.vectorisation(tables, &axes, k))
             .filter(|way| may_spread || way.spread == [false; 3])
             .min_by(|a, b| a.nanoseconds.total_cmp(&b.nanoseconds))
             .expect("scalar loops always work");
+
+        if best.form == Form::Listed {
+            return self.push_listed(tables, &axes, maximises);
+        }
 
         let (outer, run) = axes.split_at(axes.len() - best.axes);
         let spread = [0, 1, 2].map(|i| best.spread[i].then(|| self.allocate(union(&tables[i].scope, run))));
@@ -108,8 +118,10 @@ impl<'a> Assembler<'a> {
     fn vectorisation(&self, tables: [&Table; 3], axes: &[Rank], k: usize) -> Option<Vectorisation> {
         let products = self.size(axes) as f64;
         if k == 0 {
-            let nanoseconds = products + 0.7 * tables[2].at.len() as f64;
-            return Some(Vectorisation { axes: 0, form: Form::Scalar, spread: [false; 3], nanoseconds });
+            let (form, setting_up) =
+                if products <= MOST_LISTED as f64 { (Form::Listed, 5.0) } else { (Form::Scalar, 40.0) };
+            let nanoseconds = setting_up + products + 0.5 * tables[2].at.len() as f64;
+            return Some(Vectorisation { axes: 0, form, spread: [false; 3], nanoseconds });
         }
         let run = &axes[axes.len() - k..];
         let has = tables.map(|table| table.axes_in(run));
@@ -131,7 +143,19 @@ impl<'a> Assembler<'a> {
             Form::Dot => tables[2].at.len() as f64 * 4.0,
             _ => spread_size(2) * per_run(1.0, 0.15),
         };
-        Some(Vectorisation { axes: k, form, spread, nanoseconds: 10.0 + multiplying + storing + spreading })
+        Some(Vectorisation { axes: k, form, spread, nanoseconds: 45.0 + multiplying + storing + spreading })
+    }
+
+    fn push_listed(&mut self, [x, y, z]: [&Table; 3], axes: &[Rank], maximises: bool) {
+        let summed = axes.iter().filter(|rank| !z.scope.contains(rank));
+        let offsets = self.offsets(&z.scope.iter().chain(summed).copied().collect::<Vec<_>>(), x, y);
+        let (first, width) = (self.pairs.len(), (offsets.len() / z.at.len()) as u32);
+        let [x, y, z, none] = [&x.at, &y.at, &z.at, &(0..0)].map(span);
+        self.pairs.extend(
+            offsets.iter().map(|pair| Pair { x: x.start.wrapping_add(pair.x), y: y.start.wrapping_add(pair.y) }),
+        );
+        let rows = span(&(first..self.pairs.len()));
+        self.ops.push(Op { x, y, z, blocks: none, rows, terms: none, width, form: Form::Listed, maximises });
     }
 
     /// Splits the axes outside the run between the loops over blocks, rows and terms.

@@ -7,10 +7,10 @@ struct Node {
     neighbours: Vec<u32>,
     degree: usize,
     /// Σ w and Σ w² over the neighbours.
-    sum: i128,
-    squares: i128,
+    sum: i64,
+    squares: i64,
     /// Σ wₐ·w_b over linked pairs of neighbours.
-    linked: i128,
+    linked: i64,
     /// log₂ of the entries of a table over the variable and its neighbours, in units of 2⁻³².
     bits: i64,
     eliminated: bool,
@@ -47,6 +47,15 @@ impl EliminationGraph {
         graph
     }
 
+    /// The same graph under other weights.
+    pub fn reweighted(&self, cards: &[usize], weights: Vec<i64>) -> Self {
+        let mut neighbours = vec![Vec::new(); self.nodes.len()];
+        neighbours.iter_mut().enumerate().for_each(|(variable, list)| self.neighbours(variable, list));
+        let mut graph = Self::new(&neighbours, cards, weights);
+        graph.nodes.iter_mut().zip(&self.nodes).for_each(|(node, old)| node.eliminated = old.eliminated);
+        graph
+    }
+
     /// The weighted count of the edges that eliminating a variable would add.
     pub fn fill(&self, variable: usize) -> f64 {
         let node = &self.nodes[variable];
@@ -66,7 +75,7 @@ impl EliminationGraph {
         if self.nodes[a as usize].neighbours.binary_search(&b).is_ok() {
             return;
         }
-        let weight = |variable: u32| i128::from(self.weights[variable as usize]);
+        let weight = |variable: u32| self.weights[variable as usize];
         let mut common = 0;
         for position in 0..self.nodes[a as usize].neighbours.len() {
             let c = self.nodes[a as usize].neighbours[position];
@@ -88,6 +97,10 @@ impl EliminationGraph {
         }
     }
 
+    pub fn is_eliminated(&self, variable: usize) -> bool {
+        self.nodes[variable].eliminated
+    }
+
     /// Writes a variable's present neighbours.
     pub fn neighbours(&self, variable: usize, neighbours: &mut Vec<u32>) {
         neighbours.clear();
@@ -102,13 +115,14 @@ impl EliminationGraph {
             }
         }
         self.nodes[variable].eliminated = true;
-        let (weight, sum) = (i128::from(self.weights[variable]), self.nodes[variable].sum);
+        self.nodes[variable].neighbours = Vec::new();
+        let (weight, sum) = (self.weights[variable], self.nodes[variable].sum);
         for &neighbour in neighbours {
             let node = &mut self.nodes[neighbour as usize];
             node.degree -= 1;
             node.sum -= weight;
             node.squares -= weight * weight;
-            node.linked -= weight * (sum - i128::from(self.weights[neighbour as usize]));
+            node.linked -= weight * (sum - self.weights[neighbour as usize]);
             node.bits -= self.own_bits[variable];
             if node.neighbours.len() > 2 * node.degree {
                 let mut list = std::mem::take(&mut node.neighbours);

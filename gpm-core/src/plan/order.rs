@@ -11,11 +11,9 @@ use crate::ir::VariableId;
 /// The phase of variables that are never eliminated.
 pub const KEPT: u8 = u8::MAX;
 /// Steps that a search may take unless told otherwise: about half a second.
-pub const FULL_EFFORT: f64 = 4e7;
+pub const FULL_EFFORT: f64 = 2.5e7;
 /// No order is followed through a table of more than 2 to this power.
 const MOST_BITS: f64 = 48.0;
-/// Search steps spent for each table entry of the best order so far: the time of a few queries.
-const STEPS_PER_ENTRY: f64 = 0.6;
 /// Restarts will not bring an order with more entries than this within reach.
 const HOPELESS_ENTRIES: f64 = 1e13;
 
@@ -55,13 +53,19 @@ impl Order {
         }
     }
 
+    fn is_beyond(&self, limit: f64) -> bool {
+        self.entries >= limit || self.widest_entries > (1_u64 << MOST_BITS as u32) as f64
+    }
+
     fn into_bottleneck(self) -> Bottleneck {
         Bottleneck { variables: self.widest, entries: self.widest_entries, bytes: 8.0 * self.widest_entries }
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Rule {
+    /// Stops when every variable would add an edge. No order does better by waiting with those that add none.
+    NoFill,
     Fill,
     WeightedFill,
     Size,
@@ -71,25 +75,35 @@ enum Rule {
 pub fn search(problem: &Problem<'_>, effort: f64) -> Result<Order, Bottleneck> {
     let neighbours = neighbours(problem.cards.len(), problem.scopes);
     refuse_dense_core(problem, &neighbours)?;
-    let graph = |weights| EliminationGraph::new(&neighbours, problem.cards, weights);
-    let plain = graph(vec![1; problem.cards.len()]);
-    let weighted = graph(problem.cards.iter().map(|&card| card as i64).collect());
-
     let mut search = Search { problem, random: 0, steps: 0 };
-    let mut best = search.greedy(&plain, Rule::Fill, 0.0, f64::INFINITY);
-    for round in 1.. {
-        let entries = best.as_ref().map_or(f64::INFINITY, |order| order.entries);
-        let allowed = if entries < HOPELESS_ENTRIES { effort.min(STEPS_PER_ENTRY * entries) } else { 0.0 };
+    let mut plain = EliminationGraph::new(&neighbours, problem.cards, vec![1; problem.cards.len()]);
+    let start = search
+        .greedy(&mut plain, Order::default(), Rule::NoFill, 0.0, f64::INFINITY)
+        .map_err(Order::into_bottleneck)?;
+    let weighted = plain.reweighted(problem.cards, problem.cards.iter().map(|&card| card as i64).collect());
+
+    let mut best = Err(Order::default());
+    for round in 0.. {
+        let entries = best.as_ref().map_or(f64::INFINITY, |order: &Order| order.entries);
+        // About the time of ten queries for a small model, and of a few for a large one.
+        let at_stake = entries - start.entries;
+        let allowed = if entries < HOPELESS_ENTRIES { effort.min(2.0 * at_stake).min(1200.0 * at_stake.sqrt()) } else { 0.0 };
         if round >= 3 && search.steps as f64 >= allowed {
             break;
         }
         let (graph, rule) = [(&plain, Rule::Fill), (&weighted, Rule::WeightedFill), (&plain, Rule::Size)][round % 3];
-        let noise = if round < 3 { 0.0 } else { [1e-9, 0.3, 1.0, 0.1][round / 3 % 4] };
-        if let found @ Ok(_) = search.greedy(graph, rule, noise, entries) {
+        let noise = if round < 3 { 0.0 } else { [0.3, 1e-4, 1.0, 0.1][round / 3 % 4] };
+        let found = search.greedy(&mut graph.clone(), start.clone(), rule, noise, entries);
+        if found.is_ok() || round == 0 {
             best = found;
         }
     }
-    best.map_err(Order::into_bottleneck)
+    let mut order = best.map_err(Order::into_bottleneck)?;
+    order.eliminated = order.variables.len();
+    let kept = (0..problem.cards.len()).filter(|&variable| problem.phases[variable] == Some(KEPT));
+    order.count(problem.cards, kept.clone());
+    order.variables.extend(kept);
+    if order.is_beyond(f64::INFINITY) { Err(order.into_bottleneck()) } else { Ok(order) }
 }
 
 /// For each variable, the sorted list of those that share a scope with it.
@@ -142,56 +156,66 @@ impl Search<'_> {
         (self.random >> 40) as f64 / f64::from(1 << 24)
     }
 
-    /// Always eliminates the variable of lowest score, each score stretched by up to `noise`. Gives up, returning what
-    /// it has, once the entries reach `limit` or a table is too large.
-    fn greedy(&mut self, graph: &EliminationGraph, rule: Rule, noise: f64, limit: f64) -> Result<Order, Order> {
+    /// Continues `order`, always with the variable of lowest score, each score stretched by up to `noise`. Gives up,
+    /// returning what it has, once the entries reach `limit` or a table is too large.
+    fn greedy(
+        &mut self,
+        graph: &mut EliminationGraph,
+        mut order: Order,
+        rule: Rule,
+        noise: f64,
+        limit: f64,
+    ) -> Result<Order, Order> {
+        const GONE: u128 = u128::MAX;
         let Problem { cards, phases, .. } = *self.problem;
-        let mut graph = graph.clone();
-        graph.steps = 16 + 8 * cards.len() as u64;
+        graph.steps = 16 + 2 * cards.len() as u64;
         let stretch: Vec<_> = cards.iter().map(|_| 1.0 + noise * self.uniform()).collect();
+        // The phase, the score, what breaks a tie and the variable, packed so that one comparison orders them.
         let key = |graph: &EliminationGraph, variable: usize| {
+            let Some(phase) = phases[variable].filter(|&phase| phase != KEPT && !graph.is_eliminated(variable)) else {
+                return GONE;
+            };
             let (bits, fill, stretch) = (graph.bits(variable), graph.fill(variable), stretch[variable]);
             let (score, tie) = match rule {
-                Rule::Fill | Rule::WeightedFill => (fill * stretch, bits),
+                _ if bits > MOST_BITS => (f64::INFINITY, bits),
                 // Noise on the logarithm of a size must be gentler.
                 Rule::Size => (if fill == 0.0 { 0.0 } else { bits + 2.0 * (stretch - 1.0) }, fill),
+                _ => (fill * stretch, bits),
             };
             // Non-negative floats order as their bits do.
-            (phases[variable], bits > MOST_BITS, score.to_bits(), tie.to_bits())
+            let fields = [u32::from(phase), (score as f32).to_bits(), (tie as f32).to_bits(), variable as u32];
+            fields.into_iter().fold(0, |key, field| key << 32 | u128::from(field))
         };
 
-        let is_eliminated = |&variable: &usize| phases[variable].is_some_and(|phase| phase != KEPT);
-        let mut keys: Vec<_> = (0..cards.len()).map(|v| is_eliminated(&v).then(|| key(&graph, v))).collect();
-        let mut heap: BinaryHeap<_> = (0..cards.len()).filter_map(|v| Some(Reverse((keys[v]?, v)))).collect();
-        let (mut order, mut neighbours, mut touched) = (Order::default(), Vec::new(), Vec::new());
-        let is_too_large = |order: &Order| order.entries >= limit || order.widest_entries > MOST_BITS.exp2();
-        while let Some(Reverse((popped, variable))) = heap.pop() {
-            if keys[variable].take_if(|key| *key == popped).is_none() {
+        let mut keys: Vec<_> = (0..cards.len()).map(|variable| key(graph, variable)).collect();
+        let mut heap: BinaryHeap<_> = keys.iter().copied().filter(|&key| key != GONE).map(Reverse).collect();
+        let (mut neighbours, mut touched) = (Vec::new(), Vec::new());
+        while let Some(Reverse(popped)) = heap.pop() {
+            let variable = popped as u32 as usize;
+            if keys[variable] != popped {
                 continue;
+            }
+            if rule == Rule::NoFill && graph.fill(variable) > 0.0 {
+                break;
             }
             graph.neighbours(variable, &mut neighbours);
             order.count(cards, neighbours.iter().map(|&other| other as usize).chain([variable]));
-            if is_too_large(&order) {
+            if order.is_beyond(limit) {
                 break;
             }
             order.variables.push(variable);
             graph.eliminate(variable, &neighbours);
+            keys[variable] = GONE;
             std::mem::swap(&mut touched, &mut graph.touched);
             for other in touched.drain(..).map(|other| other as usize) {
-                let fresh = key(&graph, other);
-                if keys[other].is_some_and(|stale| stale != fresh) {
-                    keys[other] = Some(fresh);
-                    heap.push(Reverse((fresh, other)));
+                let fresh = key(graph, other);
+                if std::mem::replace(&mut keys[other], fresh) != fresh {
+                    heap.push(Reverse(fresh));
                     graph.steps += 4;
                 }
             }
         }
         self.steps += graph.steps;
-
-        order.eliminated = order.variables.len();
-        let kept = (0..cards.len()).filter(|&variable| phases[variable] == Some(KEPT));
-        order.count(cards, kept.clone());
-        order.variables.extend(kept);
-        if is_too_large(&order) { Err(order) } else { Ok(order) }
+        if order.is_beyond(limit) { Err(order) } else { Ok(order) }
     }
 }

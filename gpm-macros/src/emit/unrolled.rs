@@ -75,10 +75,10 @@ impl Emitter<'_> {
                 memory[z] = match &terms[..] {
                     [factors] if factors.len() < 2 => factors.first().copied().unwrap_or(Value::One),
                     _ => {
-let terms = terms.iter().map(|factors| match factors.split_first() {
-Some((first, rest)) => quote!(#first #(* #rest)*),
-None => quote!(1.0),
-});
+                        let terms = terms.iter().map(|factors| match factors.split_first() {
+                            Some((first, rest)) => quote!(#first #(* #rest)*),
+                            None => quote!(1.0),
+                        });
                         let local = Value::Local(statements.len());
                         statements.push(quote!(let #local: f64 = #(#terms)+*;));
                         local

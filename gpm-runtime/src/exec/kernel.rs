@@ -31,21 +31,103 @@ where
     Adding: Semiring<Number = f64>,
     Maximising: Semiring<Number = f64>,
 {
-    let (blocks, pairs) = (&*program.blocks, &*program.pairs);
+    let pairs = &*program.pairs;
     for op in ops {
         if all_max || op.maximises {
-            contract::<S, Maximising>(simd, blocks, pairs, op, memory);
+            contract::<S, Maximising>(simd, program, pairs, op, memory);
         } else {
-            contract::<S, Adding>(simd, blocks, pairs, op, memory);
+            contract::<S, Adding>(simd, program, pairs, op, memory);
         }
     }
 }
 
 #[inline(always)]
 fn run_all<S: Simd, R: Semiring>(simd: S, program: &Program, ops: &[Op], memory: &mut [R::Number]) {
-    let (blocks, pairs) = (&*program.blocks, &*program.pairs);
+    let pairs = &*program.pairs;
     for op in ops {
-        contract::<S, R>(simd, blocks, pairs, op, memory);
+        contract::<S, R>(simd, program, pairs, op, memory);
+    }
+}
+
+/// Most variables have two to four states, and their sums are unrolled.
+#[inline(always)]
+fn contract<S: Simd, R: Semiring>(simd: S, program: &Program, pairs: &[Pair], op: &Op, memory: &mut [R::Number]) {
+    let (products, z) = (&pairs[op.rows.range()], op.z.start as usize);
+    match (op.form, op.width) {
+        (Form::Listed, 1) => listed::<R>(products, 1, z, memory),
+        (Form::Listed, 2) => listed::<R>(products, 2, z, memory),
+        (Form::Listed, 3) => listed::<R>(products, 3, z, memory),
+        (Form::Listed, 4) => listed::<R>(products, 4, z, memory),
+        (Form::Listed, width) => listed::<R>(products, width as usize, z, memory),
+        _ => contract_apart::<S, R>(simd, program, op, memory),
+    }
+}
+
+#[inline(always)]
+fn listed<R: Semiring>(mut products: &[Pair], width: usize, mut z: usize, memory: &mut [R::Number]) {
+    while let Some(([first, later @ ..], rest)) = products.split_at_checked(width) {
+        let product = |pair: &Pair| R::mul(memory[pair.x as usize], memory[pair.y as usize]);
+        let mut sum = product(first);
+        for pair in later {
+            sum = R::add(sum, product(pair));
+        }
+        memory[z] = sum;
+        (products, z) = (rest, z + 1);
+    }
+}
+
+/// A function of its own, so that the loop over small contractions keeps its values in registers.
+#[inline(never)]
+fn contract_apart<S: Simd, R: Semiring>(simd: S, program: &Program, op: &Op, memory: &mut [R::Number]) {
+    match op.form {
+        Form::Zip => simd.vectorize(
+            #[inline(always)]
+            || {
+                for_each_block::<R>(
+                    program,
+                    op,
+                    memory,
+                    #[inline(always)]
+                    |loops, z| loops.runs::<false>(z),
+                )
+            },
+        ),
+        Form::Scale => simd.vectorize(
+            #[inline(always)]
+            || {
+                for_each_block::<R>(
+                    program,
+                    op,
+                    memory,
+                    #[inline(always)]
+                    |loops, z| loops.runs::<true>(z),
+                )
+            },
+        ),
+        Form::Dot => simd.vectorize(
+            #[inline(always)]
+            || {
+                for_each_block::<R>(
+                    program,
+                    op,
+                    memory,
+                    #[inline(always)]
+                    |loops, z| loops.dot(z),
+                )
+            },
+        ),
+        _ => simd.vectorize(
+            #[inline(always)]
+            || {
+                for_each_block::<R>(
+                    program,
+                    op,
+                    memory,
+                    #[inline(always)]
+                    |loops, z| loops.scalar(z),
+                )
+            },
+        ),
     }
 }
 
@@ -60,13 +142,13 @@ struct Loops<'a, R: Semiring> {
 }
 
 #[inline(always)]
-fn contract<S: Simd, R: Semiring>(
-    simd: S,
-    blocks: &[gpm_core::program::Block],
-    pairs: &[Pair],
+fn for_each_block<R: Semiring>(
+    program: &Program,
     op: &Op,
     memory: &mut [R::Number],
+    kernel: impl Fn(&Loops<'_, R>, &mut [R::Number]),
 ) {
+    let (blocks, pairs) = (&*program.blocks, &*program.pairs);
     let (before, rest) = memory.split_at_mut(op.z.start as usize);
     let (z, after) = rest.split_at_mut(op.z.range().len());
     let (before, after) = (&*before, &*after);
@@ -77,23 +159,7 @@ fn contract<S: Simd, R: Semiring>(
     let (x, y, rows, terms) = (input(op.x), input(op.y), &pairs[op.rows.range()], &pairs[op.terms.range()]);
     for block in &blocks[op.blocks.range()] {
         let (x, y, z) = (&x[block.inputs.x as usize..], &y[block.inputs.y as usize..], &mut z[block.z as usize..]);
-        let loops = Loops::<R> { x, y, rows, terms, width: op.width as usize, adds: block.adds };
-        // `vectorize` gives each long loop a function, and so registers, of its own.
-        match op.form {
-            Form::Scalar => loops.scalar(z),
-            Form::Zip => simd.vectorize(
-                #[inline(always)]
-                || loops.runs::<false>(z),
-            ),
-            Form::Scale => simd.vectorize(
-                #[inline(always)]
-                || loops.runs::<true>(z),
-            ),
-            Form::Dot => simd.vectorize(
-                #[inline(always)]
-                || loops.dot(z),
-            ),
-        }
+        kernel(&Loops { x, y, rows, terms, width: op.width as usize, adds: block.adds }, z);
     }
 }
 
@@ -103,14 +169,12 @@ impl<R: Semiring> Loops<'_, R> {
         R::mul(self.x[row.x as usize + term.x as usize], self.y[row.y as usize + term.y as usize])
     }
 
-    /// Most variables have two to four states, and their sums are unrolled.
     #[inline(always)]
     fn scalar(&self, z: &mut [R::Number]) {
         match (self.terms, self.adds) {
             (&[_], false) => self.scalar_unrolled([], z),
             (&[_, b], false) => self.scalar_unrolled([b], z),
             (&[_, b, c], false) => self.scalar_unrolled([b, c], z),
-            (&[_, b, c, d], false) => self.scalar_unrolled([b, c, d], z),
             _ => {
                 for (z, &row) in z.iter_mut().zip(self.rows) {
                     let start = if self.adds { *z } else { R::ZERO };
@@ -186,10 +250,9 @@ impl<R: Semiring> Loops<'_, R> {
     fn dot(&self, z: &mut [R::Number]) {
         for (z, &row) in z.iter_mut().zip(self.rows) {
             let (mut total, mut done) = (if self.adds { *z } else { R::ZERO }, 0);
-            if R::VECTORISES_RUNS {
-                done = self.dot_chunks::<16>(&mut total, row, done);
-                done = self.dot_chunks::<8>(&mut total, row, done);
-            }
+            // The chunks set the order of the sum, so they are the same for one case and for several.
+            done = self.dot_chunks::<16>(&mut total, row, done);
+            done = self.dot_chunks::<8>(&mut total, row, done);
             done = self.dot_chunks::<4>(&mut total, row, done);
             done = self.dot_chunks::<2>(&mut total, row, done);
             self.dot_chunks::<1>(&mut total, row, done);

@@ -1,0 +1,40 @@
+//! A solver allocates nothing once it has answered each kind of query.
+
+use gpm::prelude::*;
+use gpm::rand::SeedableRng;
+use gpm::{Model, Solver};
+
+model! {
+    struct Mixed {
+        a, b: 0..3;
+        c, d: bool;
+        clique(a, b) = |a, b| (1 + a * b) as f64;
+        c <- a = [0.1, 0.5, 0.9];
+        d <- b, c = |b, c| if c { 0.9 } else { b as f64 / 4.0 };
+    }
+}
+
+fn allocations_after_warming_up<M: Model>(mut solver: Solver<M>, cases: &[M::Evidence]) -> u64 {
+    let mut random = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(0);
+    let mut ask_everything = || {
+        for seen in cases {
+            solver.marginals(seen).unwrap();
+            solver.map(seen).unwrap();
+            solver.map_over(["a", "c"], seen).unwrap();
+            solver.ln_evidence(seen).unwrap();
+            let draw = solver.sample(seen, &mut random).unwrap();
+            solver.ln_prob(&draw).unwrap();
+        }
+    };
+    assert!(allocation_counter::measure(&mut ask_everything).count_total > 0);
+    allocation_counter::measure(ask_everything).count_total
+}
+
+#[test]
+fn repeated_queries_allocate_nothing() {
+    let nothing = Mixed::evidence;
+    let cases =
+        [nothing(), nothing().d(true), nothing().a(1).d(Likelihood([0.2, 0.7])), nothing().c(Do(true)).d(false)];
+    assert_eq!(allocations_after_warming_up(Mixed::new().solver().unwrap(), &cases), 0);
+    assert_eq!(allocations_after_warming_up(Network::from(Mixed::new()).solver().unwrap(), &cases.map(Into::into)), 0);
+}

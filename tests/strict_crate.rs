@@ -1,0 +1,57 @@
+//! Generated code in a crate with strict lints, and with the prelude's names taken.
+
+#![forbid(unsafe_code)]
+#![deny(missing_docs, missing_debug_implementations, unused, clippy::pedantic)]
+
+/// Models among names that shadow the prelude's.
+pub mod models {
+    macro_rules! shadow {
+        ($($name:ident)*) => { $(#[doc = "Not the prelude's."] #[derive(Debug)] pub struct $name;)* };
+    }
+    shadow!(Result Option Ok Err Some None Vec Box String Default From Into Iterator Send Sync Sized Error Model);
+
+    /// The user's own enum.
+    #[derive(Clone, Copy, Debug, gpm::Domain)]
+    pub enum Season {
+        /// Cold.
+        Winter,
+        /// Warm.
+        Summer,
+    }
+
+    const LEAK: f64 = 0.01;
+
+    gpm::model! {
+        pub struct Pump from "fixtures/pump.bif";
+
+        pub struct Clinic {
+            given season: Season;
+            is_old, flu, cold, fever: bool;
+            to_ward: enum Ward { General, Isolation };
+            a, b: 0..3;
+            is_old = [0.123_456_789, _];
+            flu <- season = { Winter => 0.2, Summer => 0.2 };
+            cold <- a = { 0 => [LEAK, _], 1..=2 => true };
+            fever <- flu, cold = NoisyOr { leak: LEAK, flu: 0.8, cold: 0.3 };
+            to_ward <- flu, is_old = |flu, old| if flu && old { Ward::Isolation } else { Ward::General };
+            clique(a, b) = energy |a, b| if a == b { 0.0 } else { 1.0 };
+        }
+
+        pub struct Unknown {
+            x, y: bool;
+            y <- x;
+        }
+
+        struct Unused {
+            x: enum Coin { Heads, Tails };
+            x = [0.5, 0.5];
+        }
+    }
+}
+
+#[test]
+fn the_models_answer() {
+    use models::{Clinic, Pump, Season};
+    assert!(Clinic::new().map(&Clinic::evidence(Season::Winter).flu(true)).unwrap().state.fever);
+    assert!(!Pump::new().map(&Pump::evidence()).unwrap().state.Powered);
+}

@@ -1,0 +1,9 @@
+gpm::model! {
+    struct Model {
+        a, b, c: bool;
+        clique(a, b);
+        b <- c;
+    }
+}
+
+fn main() {}
