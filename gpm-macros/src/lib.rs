@@ -2,6 +2,7 @@
 //!
 //! `syntax` parses a declaration, `lower` resolves and checks it, and `emit` writes Rust.
 
+mod circuit;
 mod derive;
 mod emit;
 mod lower;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use gpm_core::definition::Draft;
 use gpm_core::ir::{Extent, Family, Role, SlotId, States};
-use gpm_core::row::{Fault, ROUNDED_TOLERANCE};
+use gpm_core::row::ROUNDED_TOLERANCE;
+use gpm_core::wording::Count;
 
 use crate::{Error, Network};
 
@@ -111,11 +112,16 @@ impl NetworkBuilder {
         self.attempt(|this| {
             let card = |name| this.draft.find(name).map(|variable| this.draft.variables()[variable].states().count());
             let (levels, mut parents, mut values) = (card(child)?, Vec::new(), Vec::new());
-            let mut add = |field: &str, rows: &[f64], states: usize| match rows.len() {
-                found if found == states => Ok(values.extend_from_slice(rows)),
-                found => {
-                    Err(Error::model(format!("in `{child}`, field `{field}`: {}", Fault::Length { found, states })))
-                }
+            let mut add = |field: &str, rows: &[f64], needed: usize| {
+                values.extend_from_slice(rows);
+                let misfit = || {
+                    Error::model(format!(
+                        "field `{field}` of `{child}` needs {}, but has {}",
+                        Count(needed, "value"),
+                        rows.len()
+                    ))
+                };
+                (rows.len() == needed).then_some(()).ok_or_else(misfit)
             };
             add("leak", leak.as_ref(), levels)?;
             for (parent, rows) in causes {

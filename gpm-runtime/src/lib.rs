@@ -110,5 +110,5 @@ pub mod __private {
     #[cfg(feature = "std")]
     pub use crate::typed::values::{Values, call, flat_index, is_row, joint_states};
     #[cfg(feature = "std")]
-    pub use crate::typed::{Blueprint, debug_state, exactly, partial_state, partial_value};
+    pub use crate::typed::{Blueprint, debug_state, exactly, multiply, partial_state, partial_value};
 }

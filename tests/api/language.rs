@@ -37,7 +37,9 @@ fn the_garden_gives_the_answers_of_its_joint() {
     assert_all_close(belief.sky().as_slice(), &by_sky.map(|p| p / total));
     assert_eq!(format!("{:.3} {:.3}", belief.rain()[true], belief.sky()[Sky::Storm]), "0.524 0.298");
     assert!(
-        belief.to_string().starts_with(&format!("sky        Clear   {:.4}  █████████▋\n           Cloudy  ", by_sky[0] / total)),
+        belief
+            .to_string()
+            .starts_with(&format!("sky        Clear   {:.4}  █████████▋\n           Cloudy  ", by_sky[0] / total)),
         "{belief}"
     );
     assert_close(garden.ln_evidence(&seen).unwrap(), total.ln());

@@ -87,7 +87,8 @@ pub fn search(problem: &Problem<'_>, effort: f64) -> Result<Order, Bottleneck> {
         let entries = best.as_ref().map_or(f64::INFINITY, |order: &Order| order.entries);
         // About the time of ten queries for a small model, and of a few for a large one.
         let at_stake = entries - start.entries;
-        let allowed = if entries < HOPELESS_ENTRIES { effort.min(2.0 * at_stake).min(1200.0 * at_stake.sqrt()) } else { 0.0 };
+        let allowed =
+            if entries < HOPELESS_ENTRIES { effort.min(2.0 * at_stake).min(1200.0 * at_stake.sqrt()) } else { 0.0 };
         if round >= 3 && search.steps as f64 >= allowed {
             break;
         }

@@ -9,7 +9,7 @@ use crate::lower::Enum;
 
 pub fn domain_impl(name: &Ident, variants: &[&Ident], names: &[String]) -> TokenStream {
     let indices: Vec<_> = (0..variants.len()).map(number).collect();
-    let (earlier, last) = variants.split_at(variants.len().saturating_sub(1));
+    let last = number(variants.len() - 1);
     quote! {
         #[automatically_derived]
         impl ::gpm::Domain for #name {
@@ -22,7 +22,8 @@ pub fn domain_impl(name: &Ident, variants: &[&Ident], names: &[String]) -> Token
 
             #[inline]
             fn from_index(index: usize) -> Self {
-                match index { #(#indices => Self::#earlier {},)* #(_ => Self::#last {},)* }
+                // A lookup, since a thousand `match`es in one function take LLVM minutes.
+                (const { &[#(Self::#variants {}),*] })[if index < #last { index } else { #last }]
             }
         }
     }

@@ -1,110 +1,92 @@
-//! A small model's universal plan as straight-line code, which needs no loop, no offset and no buffer.
+//! A small model's universal plan as straight-line code, which needs no loop, no offset and no allocation.
 
-use std::collections::BTreeMap;
-
-use gpm_core::ground::Ground;
-use gpm_core::layout::Layout;
-use gpm_core::plan::{Outline, Plan, Task};
-use gpm_core::program::WEIGHTS;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use super::{Emitter, number};
+use crate::circuit::{Circuit, Value};
 
-/// Above this many multiplications in the forward pass, rustc takes seconds and the gain is small.
-const MOST_WORK: f64 = 1600.0;
+/// Sums in one function. LLVM's time grows faster than a function's length.
+const SUMS_PER_STAGE: usize = 64;
 
-/// What a number of the plan's memory holds.
-#[derive(Clone, Copy, PartialEq)]
-enum Value {
-    One,
-    Table(usize),
-    Weight(usize),
-    Local(usize),
-}
-
-impl quote::ToTokens for Value {
-    fn to_tokens(&self, tokens: &mut TokenStream) {
-        tokens.extend(match *self {
-            Self::One => quote!(1.0),
-            Self::Table(index) => {
-                let index = number(index);
-                quote!(tables[#index])
-            }
-            Self::Weight(index) => format_ident!("w{index}").into_token_stream(),
-            Self::Local(index) => format_ident!("t{index}").into_token_stream(),
-        });
+/// Gives each sum that outlives its stage a place in the array `kept`.
+fn places(circuit: &Circuit) -> (Vec<Option<usize>>, usize) {
+    let mut outlives = vec![false; circuit.sums.len()];
+    let inputs = circuit
+        .sums
+        .iter()
+        .enumerate()
+        .flat_map(|(user, terms)| terms.iter().flatten().map(move |input| (user, input)));
+    let outputs = circuit.derivatives.iter().chain([&circuit.total]).map(|output| (usize::MAX, output));
+    for (user, &value) in inputs.chain(outputs) {
+        if let Value::Sum(sum) = value {
+            outlives[sum] |= sum / SUMS_PER_STAGE != user / SUMS_PER_STAGE;
+        }
     }
+    let mut count = 0;
+    let next = |outlives: bool| {
+        count += usize::from(outlives);
+        outlives.then(|| count - 1)
+    };
+    (outlives.into_iter().map(next).collect(), count)
 }
 
 impl Emitter<'_> {
-    fn small_plan(&self) -> Option<(Ground, Plan)> {
-        let ir = &self.contents.ir;
-        if !self.model.is_sound || !ir.sizes.is_empty() || ir.variables.len() as f64 > MOST_WORK / 4.0 {
-            return None;
-        }
-        let ground =
-            Some(Ground::of(ir, &Layout::of(ir))).filter(|ground| ground.table_entries() as f64 <= MOST_WORK)?;
-        let outline = Outline::search(&ground, Task::universal(&ground), 20.0 * MOST_WORK).ok()?;
-        let plan = (outline.work() <= MOST_WORK).then(|| outline.compile(&ground, u64::MAX).ok())??;
-        plan.smallest_safe_total.is_finite().then_some((ground, plan))
-    }
-
     /// The `UNROLLED` item of the `Model` impl, if the model is small.
     pub(super) fn unrolled(&self) -> Option<TokenStream> {
-        let (ground, plan) = self.small_plan()?;
-        let (states, program) = (ground.total_states(), &plan.program);
-        let mut memory = vec![Value::One; program.memory];
-        (0..states).for_each(|state| memory[WEIGHTS + state] = Value::Weight(state));
-        for load in &plan.loads {
-            let mut next = memory[load.at.clone()].iter_mut();
-            load.for_each_source(ground.pieces[load.piece].range.start, &mut |source| {
-                next.next().into_iter().for_each(|slot| *slot = Value::Table(source));
-            });
-        }
+        let circuit = self.model.is_sound.then(|| Circuit::of(&self.contents.ir))??;
+        let (places, kept) = places(&circuit);
+        let read = |value: Value, stage: usize| {
+            let (array, index) = match value {
+                Value::One => return quote!(1.0),
+                Value::Table(index) => (quote!(tables), number(index)),
+                Value::Weight(index) => (quote!(weights), number(index)),
+                Value::Sum(sum) => match places[sum].filter(|_| sum / SUMS_PER_STAGE != stage) {
+                    Some(place) => (quote!(kept), number(place)),
+                    None => return quote::ToTokens::into_token_stream(format_ident!("s{sum}")),
+                },
+            };
+            quote!(#array[#index])
+        };
 
-        let (mut statements, mut total) = (Vec::new(), Value::One);
-        for (position, op) in program.ops.iter().enumerate() {
-            let mut sums = BTreeMap::<usize, Vec<Vec<Value>>>::new();
-            program.for_each_product(op, |z, x, y| {
-                sums.entry(z)
-                    .or_default()
-                    .push([memory[x], memory[y]].into_iter().filter(|&factor| factor != Value::One).collect());
+        let [entries, states, kept] = [circuit.table_entries, circuit.derivatives.len(), kept].map(number);
+        let names: Vec<_> =
+            (0..circuit.sums.len().div_ceil(SUMS_PER_STAGE)).map(|stage| format_ident!("stage{stage}")).collect();
+        let stages = circuit.sums.chunks(SUMS_PER_STAGE).zip(&names).enumerate().map(|(stage, (sums, name))| {
+            let statements = (stage * SUMS_PER_STAGE..).zip(sums).map(|(sum, terms)| {
+                let terms = terms.iter().map(|term| match term.map(|factor| read(factor, stage)) {
+                    [factor, _] if term[1] == Value::One => factor,
+                    [_, factor] if term[0] == Value::One => factor,
+                    [x, y] => quote!(#x * #y),
+                });
+                let (local, place) = (format_ident!("s{sum}"), places[sum].map(number).into_iter());
+                quote!(let #local: f64 = #(#terms)+*; #(kept[#place] = #local;)*)
             });
-            for (z, terms) in sums {
-                memory[z] = match &terms[..] {
-                    [factors] if factors.len() < 2 => factors.first().copied().unwrap_or(Value::One),
-                    _ => {
-                        let terms = terms.iter().map(|factors| match factors.split_first() {
-                            Some((first, rest)) => quote!(#first #(* #rest)*),
-                            None => quote!(1.0),
-                        });
-                        let local = Value::Local(statements.len());
-                        statements.push(quote!(let #local: f64 = #(#terms)+*;));
-                        local
-                    }
-                };
-            }
-            if position + 1 == program.forward {
-                total = memory[program.root.start as usize];
-            }
-        }
-
-        let weights: Vec<_> = (0..states).map(Value::Weight).collect();
-        let derivatives = &memory[WEIGHTS + states..WEIGHTS + 2 * states];
-        let (entries, states, smallest) =
-            (number(ground.table_entries()), number(states), Literal::f64_unsuffixed(plan.smallest_safe_total));
-        Some(quote! {
-            const UNROLLED: ::core::option::Option<__gpm::Unrolled> = {
-                // Generic, so that it is compiled only if marginals are asked for.
+            quote! {
                 #[inline(never)]
-                fn passes<const LAZY: bool>(tables: &[f64], weights: &mut [f64]) -> f64 {
-                    let tables = __gpm::exactly::<#entries, _>(tables);
-                    let [#(#weights),*] = *__gpm::exactly::<#states, _>(weights);
+                fn #name<const LAZY: bool>(tables: &[f64; #entries], weights: &[f64; #states], kept: &mut [f64; #kept]) {
                     #(#statements)*
-                    weights.copy_from_slice(&[#(#weights * #derivatives),*]);
-                    #total
                 }
+            }
+        });
+        let derivatives = circuit.derivatives.iter().map(|&derivative| read(derivative, usize::MAX));
+        let (total, smallest) = (read(circuit.total, usize::MAX), Literal::f64_unsuffixed(circuit.smallest_safe_total));
+        Some(quote! {
+            #[allow(unused)]
+            const UNROLLED: ::core::option::Option<__gpm::Unrolled> = {
+                // The functions are generic so that they are compiled only if marginals are asked for.
+                #(#stages)*
+
+                #[inline(never)]
+                fn passes<const LAZY: bool>(tables: &[f64], marginals: &mut [f64]) -> f64 {
+                    let (tables, weights) = (__gpm::exactly::<#entries, _>(tables), __gpm::exactly::<#states, _>(marginals));
+                    let mut kept = [0.0; #kept];
+                    #(#names::<LAZY>(tables, weights, &mut kept);)*
+                    let (total, derivatives): (f64, [f64; #states]) = (#total, [#(#derivatives),*]);
+                    __gpm::multiply(marginals, &derivatives);
+                    total
+                }
+
                 ::core::option::Option::Some(__gpm::Unrolled { passes: passes::<true>, smallest_safe_total: #smallest })
             };
         })

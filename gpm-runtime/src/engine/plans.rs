@@ -164,17 +164,13 @@ impl Plans {
         seen: Findings<'_>,
         question: Question<'_>,
     ) -> Result<&mut Workspace, Refusal> {
-        if question.universal_serves && !seen.has_interventions() {
-            if self.universal.is_none()
-                && let Some(plan) = network.shape().universal.plan(network)
-            {
-                self.universal = Some(self.make_workspace(network, plan.clone())?);
-            }
-            if self.universal.is_some() {
-                return Ok(self.universal.as_mut().expect("it was just seen"));
-            }
+        let universal =
+            (question.universal_serves && !seen.has_interventions()).then(|| network.shape().universal.plan(network));
+        let Some(plan) = universal.flatten() else { return self.specialise(network, seen, question) };
+        if self.universal.is_none() {
+            self.universal = Some(self.make_workspace(network, plan.clone())?);
         }
-        self.specialise(network, seen, question)
+        Ok(self.universal.as_mut().expect("it was just made"))
     }
 
     fn specialise(

@@ -87,3 +87,9 @@ pub fn debug_state(f: &mut fmt::Formatter<'_>, name: &str, schema: &Schema, stat
     }
     fields.finish()
 }
+
+/// Turns weights into unnormalised marginals.
+#[inline]
+pub fn multiply(weights: &mut [f64], derivatives: &[f64]) {
+    weights.iter_mut().zip(derivatives).for_each(|(weight, derivative)| *weight *= derivative);
+}

@@ -1,0 +1,12 @@
+//! Runs the Rust snippets of the README and the manual as doc tests.
+
+#![cfg(doctest)]
+
+#[doc = include_str!("../../README.md")]
+mod readme {}
+
+#[doc = include_str!("../../docs/language.md")]
+mod language {}
+
+#[doc = include_str!("../../docs/queries.md")]
+mod queries {}
