@@ -57,6 +57,12 @@ pub enum Error {
         /// The variables of the largest table.
         variables: List<Text>,
     },
+    /// A table, a list or a picture would be past a limit.
+    #[non_exhaustive]
+    TooLarge {
+        /// What, and which limit.
+        reason: Text,
+    },
     /// The system refused memory that was within the budget.
     #[non_exhaustive]
     OutOfMemory {
@@ -83,6 +89,10 @@ impl Error {
 
     pub fn model(reason: impl Into<Text>) -> Self {
         Self::InvalidModel { reason: reason.into() }
+    }
+
+    pub fn too_large(reason: impl Into<Text>) -> Self {
+        Self::TooLarge { reason: reason.into() }
     }
 
     pub fn impossible(conflict: List<Text>) -> Self {
@@ -139,7 +149,9 @@ impl fmt::Display for Error {
                 Some((last, [])) => write!(f, "impossible evidence: `{last}` has probability zero"),
                 Some((last, rest)) => write!(f, "impossible evidence: `{last}` cannot hold given {}", Quoted(rest)),
             },
-            Self::InvalidInput { reason } | Self::InvalidModel { reason } => f.write_str(reason),
+            Self::InvalidInput { reason } | Self::InvalidModel { reason } | Self::TooLarge { reason } => {
+                f.write_str(reason)
+            }
             Self::Intractable { entries, bytes, budget, variables } => write!(
                 f,
                 "exact inference is intractable here: it needs at least {}, over the budget of {}. Its largest table \

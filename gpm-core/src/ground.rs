@@ -43,7 +43,7 @@ impl Ground {
             let slot = &layout.slots[factor.slot];
             let (selectors, own) = factor.scope.split_at(factor.selectors);
             let (first_helper, first_piece) = (cards.len(), pieces.len());
-            for links in slot.family.discrete().pieces(slot.shape()) {
+            for links in slot.family.with(|family| family.pieces(slot.shape())) {
                 let mut scope = selectors.to_vec();
                 for link in links {
                     scope.push(match link {
@@ -97,7 +97,7 @@ impl Ground {
             let block_len = |piece: &Piece| piece.range.len() / slot.blocks();
             block_tables.resize(pieces.iter().map(block_len).sum(), 0.0);
             for (block, values) in values[slot.range.clone()].chunks_exact(slot.block_len).enumerate() {
-                slot.family.discrete().tabulate(slot.shape(), values, &mut block_tables);
+                slot.family.with(|family| family.tabulate(slot.shape(), values, &mut block_tables));
                 let mut rest = &block_tables[..];
                 for piece in pieces {
                     let table;

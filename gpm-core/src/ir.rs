@@ -344,4 +344,9 @@ pub enum Family {
     NoisyOr,
     /// Rows over the child's states: the leak's, then one for each state of each parent. The highest draw wins.
     NoisyMax,
+    /// A weight for each feature, then the features of each joint state. The energy is weights · features.
+    LogLinear {
+        /// How many features there are.
+        features: usize,
+    },
 }

@@ -29,6 +29,11 @@ impl SlotLayout {
         Shape { role: self.role, cards: &self.cards[self.selectors..] }
     }
 
+    /// How many parameters of one block can vary independently.
+    pub fn free_parameters(&self) -> usize {
+        self.family.with(|family| family.free_parameters(self.shape()))
+    }
+
     /// The number of blocks.
     pub fn blocks(&self) -> usize {
         entries(&self.cards[..self.selectors])
@@ -54,7 +59,7 @@ impl Layout {
             let Factor { role, selectors, ref scope, .. } = model.factors[id];
             let family = model.family_of(&model.factors[id]);
             let cards: Vec<_> = scope.iter().map(|&variable| model.variables[variable].states().count()).collect();
-            let block_len = family.discrete().parameter_count(Shape { role, cards: &cards[selectors..] });
+            let block_len = family.with(|family| family.parameter_count(Shape { role, cards: &cards[selectors..] }));
             let start = end;
             end = start.saturating_add(block_len.saturating_mul(entries(&cards[..selectors])));
             SlotLayout { factor: id, range: start..end, cards, block_len, family, selectors, role }
@@ -71,7 +76,7 @@ impl Layout {
     pub fn settle(&self, model: &Model, values: &mut [f64], tolerance: f64) -> Result<(), (SlotId, String)> {
         for (id, slot) in self.slots.iter().enumerate() {
             for (block, values) in values[slot.range.clone()].chunks_exact_mut(slot.block_len).enumerate() {
-                let settled = slot.family.discrete().settle(slot.shape(), values, tolerance);
+                let settled = slot.family.with(|family| family.settle(slot.shape(), values, tolerance));
                 let start = slot.range.start + block * slot.block_len;
                 settled.map_err(|(position, fault)| (id, self.describe(model, id, start + position, fault)))?;
             }
@@ -86,13 +91,13 @@ impl Layout {
             ((position - layout.range.start) / layout.block_len, (position - layout.range.start) % layout.block_len);
         let factor = &model.factors[layout.factor];
         let mut states = states_at(block, &layout.cards[..layout.selectors]);
-        let field = match layout.family.discrete().place(layout.shape(), position) {
+        let field = match layout.family.with(|family| family.place(layout.shape(), position)) {
             Place::Row(row) => {
                 let axes = layout.cards.len() - usize::from(layout.role == Role::Conditional);
                 states.extend(states_at(row, &layout.cards[layout.selectors..axes]));
                 String::new()
             }
-            Place::Leak => ", field `leak`".to_owned(),
+            Place::Field(name) => format!(", field `{name}`"),
             Place::Parent(parent) => format!(", field `{}`", model.name_of(factor.scope[layout.selectors + parent])),
         };
         let conditions = factor.scope.iter().zip(states).map(|(&variable, state)| {
@@ -109,7 +114,7 @@ impl Layout {
         let (selectors, scope) = factor.scope.split_at(factor.selectors);
         let block = Local { scope: selectors, states }.flat_index(&slot.cards);
         let values = &values[slot.range.start + block * slot.block_len..][..slot.block_len];
-        slot.family.discrete().ln_weight(slot.shape(), values, Local { scope, states })
+        slot.family.with(|family| family.ln_weight(slot.shape(), values, Local { scope, states }))
     }
 }
 

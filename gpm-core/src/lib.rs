@@ -16,6 +16,8 @@ pub mod wording;
 #[cfg(feature = "std")]
 pub mod definition;
 #[cfg(feature = "std")]
+pub mod factorization;
+#[cfg(feature = "std")]
 pub mod family;
 #[cfg(feature = "std")]
 pub mod formats;
@@ -26,7 +28,11 @@ pub mod ground;
 #[cfg(feature = "std")]
 pub mod layout;
 #[cfg(feature = "std")]
+pub mod picture;
+#[cfg(feature = "std")]
 pub mod plan;
+#[cfg(feature = "std")]
+pub mod size;
 #[cfg(feature = "std")]
 pub mod validate;
 

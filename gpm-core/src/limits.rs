@@ -10,3 +10,5 @@ pub const PARAMETERS: usize = 1 << 26;
 pub const FILE_BYTES: usize = 256 << 20;
 /// Bytes that an exact query may use unless told otherwise.
 pub const DEFAULT_MEMORY_BUDGET: u64 = 2 << 30;
+/// Items that a list of edges, cliques or independencies may hold, and steps that finding them may take.
+pub const ENUMERATION: usize = 1 << 24;

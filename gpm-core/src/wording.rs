@@ -65,3 +65,10 @@ pub fn near_miss<T: core::ops::Deref<Target = str>>(name: &str, candidates: impl
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
 }
+
+/// A probability as a bar of up to `width` characters, in eighths.
+#[cfg(feature = "std")]
+pub fn bar(probability: f64, width: usize) -> String {
+    let eighths = (probability * 8.0 * width as f64).round() as usize;
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+}

@@ -25,8 +25,9 @@ use proc_macro::TokenStream;
 /// | `b <- a = { true => 0.9, false => 0.2 };` | A conditional, by arms, a closure or nested arrays |
 /// | `c <- a, b = NoisyOr { leak: 0.01, a: 0.8, b: 0.3 };` | A conditional of another family |
 /// | `clique(a, b) = [[2, 1], [1, 2]];` | A potential; `= energy ..` gives costs |
+/// | `clique(a, b) = LogLinear(features) { weights: [1.0] };` | The potential exp(-weights · features) |
 /// | `clique(b, c) as name;` | Factors of one name share their values |
-/// | `assert independent(a, c \| b);` | Proved at compile time; also `!independent` and `blanket(a) == {b}` |
+/// | `assert independent(a, c \| b);` | Proved at compile time; also `!independent`, `blanket(a) == {b}` and `treewidth <= 3` |
 ///
 /// `pub struct Alarm from "alarm.bif";` imports a file, relative to the source file.
 #[proc_macro]

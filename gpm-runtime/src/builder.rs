@@ -7,7 +7,7 @@ use gpm_core::ir::{Extent, Family, Role, SlotId, States};
 use gpm_core::row::ROUNDED_TOLERANCE;
 use gpm_core::wording::Count;
 
-use crate::{Error, Network};
+use crate::{Error, Factor, Features, Network};
 
 /// Builds a [`Network`]. Declare each variable before its factors. [`build`](Self::build) reports the first mistake.
 ///
@@ -88,6 +88,41 @@ impl NetworkBuilder {
     /// A clique from costs, that is -ln weights. Infinity forbids a state.
     pub fn energy(&mut self, variables: &[&str], costs: impl AsRef<[f64]>) -> &mut Self {
         self.factor(variables, None, Family::Energy, costs.as_ref())
+    }
+
+    /// The clique exp(-weights · features).
+    pub fn log_linear(&mut self, variables: &[&str], features: &Features, weights: impl AsRef<[f64]>) -> &mut Self {
+        self.attempt(|this| {
+            let (role, scope) = this.scope(variables, None)?;
+            let cards: Vec<_> =
+                scope.iter().map(|&variable| this.draft.variables()[variable].states().count()).collect();
+            if cards != features.shape {
+                return Err(Error::model(format!(
+                    "`clique({})` has the shape {cards:?}, and its features {:?}",
+                    variables.join(", "),
+                    features.shape
+                )));
+            }
+            features.check_weights(weights.as_ref())?;
+            Ok(this.draft.add_factor(
+                role,
+                scope,
+                Family::LogLinear { features: features.width },
+                &[weights.as_ref(), &features.values].concat(),
+            ))
+        })
+    }
+
+    /// A clique from a [`Factor`]. Those of its variables that are new are declared with its states.
+    pub fn add_factor(&mut self, factor: &Factor) -> &mut Self {
+        for axis in factor.axes() {
+            self.attempt(|this| match this.draft.get(&axis.name) {
+                None => this.draft.add_variable(&axis.name, axis.states().clone(), false),
+                Some(known) if this.draft.variables()[known].states() == axis.states() => Ok(known),
+                Some(_) => Err(Error::model(format!("`{}` has other states in this factor than before", axis.name))),
+            });
+        }
+        self.clique(&factor.variables().collect::<Vec<_>>(), factor.values())
     }
 
     /// A boolean child that the leak, and each boolean parent that is true, may make true with its own chance.

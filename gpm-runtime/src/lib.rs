@@ -57,6 +57,8 @@ mod state;
 #[cfg(feature = "std")]
 mod storage;
 #[cfg(feature = "std")]
+mod structure;
+#[cfg(feature = "std")]
 mod typed;
 
 #[cfg(feature = "std")]
@@ -64,13 +66,17 @@ pub use builder::NetworkBuilder;
 #[cfg(feature = "std")]
 pub use evidence::{Do, Evidence, Likelihood, NamedFinding};
 #[cfg(feature = "std")]
-pub use factor::Factor;
+pub use factor::{Factor, Features};
 #[cfg(feature = "std")]
 pub use gpm_core::formats::Format;
+#[cfg(feature = "std")]
+pub use gpm_core::{graph::Treewidth, size::Size};
 #[cfg(feature = "std")]
 pub use marginals::{Marginal, Marginals, NamedMarginal};
 #[cfg(feature = "std")]
 pub use model::{Model, VariableOf};
+#[cfg(feature = "std")]
+pub use ndarray;
 #[cfg(feature = "std")]
 pub use network::Network;
 #[cfg(feature = "std")]
@@ -78,9 +84,11 @@ pub use solver::Solver;
 #[cfg(feature = "std")]
 pub use state::{Best, State};
 #[cfg(feature = "std")]
+pub use structure::{Cost, FactorNode, Graph, Independence, Joint, JunctionTree, Markov, Path, Picture, Structure};
+#[cfg(feature = "std")]
 pub use typed::finding::Finding;
 #[cfg(feature = "std")]
-pub use typed::params::{Key, Nested, NoisyMax, NoisyOr, Table};
+pub use typed::params::{Key, LogLinear, Nested, NoisyMax, NoisyOr, Table};
 #[cfg(feature = "std")]
 pub use typed::values::Row;
 
@@ -108,7 +116,7 @@ pub mod __private {
     #[cfg(feature = "std")]
     pub use crate::typed::params::ParamsReader;
     #[cfg(feature = "std")]
-    pub use crate::typed::values::{Values, call, flat_index, is_row, joint_states};
+    pub use crate::typed::values::{Values, call, flat_index, is_row, joint_states, width};
     #[cfg(feature = "std")]
     pub use crate::typed::{Blueprint, debug_state, exactly, multiply, partial_state, partial_value};
 }

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Index;
 
 use gpm_core::ir::{StateName, Variable, VariableId};
+use gpm_core::wording::bar;
 
 use crate::schema::SchemaRef;
 use crate::storage::{Shared, Storage};
@@ -52,7 +53,12 @@ impl<N: Storage<f64>> Marginals<N> {
     /// # Errors
     /// If there is no such variable.
     pub fn get(&self, variable: &str) -> Result<&[f64], Error> {
-        Ok(self.at(self.schema.find(variable)?))
+        Ok(self.named(variable)?.probabilities)
+    }
+
+    pub(crate) fn named(&self, variable: &str) -> Result<NamedMarginal<'_>, Error> {
+        let id = self.schema.find(variable)?;
+        Ok(NamedMarginal { variable: &self.schema.model.variables[id], probabilities: self.at(id) })
     }
 
     /// The probability of one state.
@@ -84,12 +90,6 @@ impl<N: Storage<f64>> PartialEq for Marginals<N> {
     }
 }
 
-/// A bar of up to 20 characters, in eighths.
-pub(crate) fn bar(probability: f64) -> String {
-    let eighths = (probability * 160.0).round() as usize;
-    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
-}
-
 impl<N: Storage<f64>> fmt::Display for Marginals<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = self.iter().map(|each| each.name().chars().count()).max().unwrap_or(0);
@@ -101,7 +101,7 @@ impl<N: Storage<f64>> fmt::Display for Marginals<N> {
         for marginal in self.iter() {
             for (position, (state, p)) in marginal.iter().enumerate() {
                 let name = if position == 0 { marginal.name() } else { "" };
-                let line = format!("{name:names$}  {:states$}  {p:.digits$}  {}", state.to_string(), bar(p));
+                let line = format!("{name:names$}  {:states$}  {p:.digits$}  {}", state.to_string(), bar(p, 20));
                 write!(f, "{}{}", std::mem::replace(&mut separator, "\n"), line.trim_end())?;
             }
         }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use gpm_core::definition::Definition;
 use gpm_core::formats::{self, Format};
@@ -12,13 +12,16 @@ use gpm_core::ir::{Role, StateName, VariableId};
 use gpm_core::layout::Layout;
 use gpm_core::limits;
 
+use crate::Factor;
 use crate::engine::{Pool, Universal};
 use crate::evidence::Findings;
 use crate::exec::tables::Tables;
+use crate::factor::{checked_entries, weight_of};
 use crate::schema::{Schema, SchemaRef};
 use crate::state::check_indices;
 use crate::storage::Shared;
-use crate::{Error, Evidence, Marginals, Model, NetworkBuilder, State};
+use crate::{Error, Evidence, Marginals, Model, NetworkBuilder, State, Structure};
+use gpm_core::family::advance;
 
 /// All that follows from a model's structure alone.
 #[derive(Debug)]
@@ -26,7 +29,7 @@ pub(crate) struct Shape {
     pub schema: SchemaRef,
     pub layout: Layout,
     pub ground: Ground,
-    pub graph: Graph,
+    pub graph: Arc<Graph>,
     /// The variables, parents first.
     pub topological: Vec<VariableId>,
     /// The pieces of all conditionals, parents first.
@@ -40,7 +43,7 @@ impl Shape {
     /// The model must be valid.
     pub fn new(schema: SchemaRef) -> Self {
         let model = &schema.model;
-        let (layout, graph) = (Layout::of(model), Graph::of(model));
+        let (layout, graph) = (Layout::of(model), Arc::new(Graph::of(model)));
         let (ground, topological) = (Ground::of(model, &layout), graph.topological_order());
         let mut pieces_of_child = vec![0..0; model.variables.len()];
         for (factor, pieces) in model.factors.iter().zip(&ground.pieces_of) {
@@ -68,6 +71,7 @@ struct Inner {
     fault: Option<Error>,
     budget: u64,
     pool: Pool,
+    structure: OnceLock<Structure>,
 }
 
 /// A model over discrete variables that is made at run time: read from a file, built in code, or converted from a
@@ -90,7 +94,15 @@ pub struct Network(Arc<Inner>);
 impl Network {
     pub(crate) fn assemble(shape: Arc<Shape>, values: Vec<f64>, fault: Option<Error>, budget: u64) -> Self {
         let tables = Tables::new(&shape, &values);
-        Self(Arc::new(Inner { shape, values, tables, fault, budget, pool: Pool::default() }))
+        Self(Arc::new(Inner {
+            shape,
+            values,
+            tables,
+            fault,
+            budget,
+            pool: Pool::default(),
+            structure: OnceLock::new(),
+        }))
     }
 
     pub(crate) fn define(Definition { model, values }: Definition) -> Self {
@@ -117,6 +129,46 @@ impl Network {
     /// Starts to build a network in code.
     pub fn builder() -> NetworkBuilder {
         NetworkBuilder::default()
+    }
+
+    /// Its graph and factors, for questions of independence, sizes and pictures.
+    pub fn structure(&self) -> &Structure {
+        self.0.structure.get_or_init(|| Structure::new(self.shape()))
+    }
+
+    /// Each factor as a table, whatever its family, in the order of [`Structure::factors`].
+    ///
+    /// # Errors
+    /// If a table would be too large, or an energy too large for its weight to be a float.
+    pub fn factors(&self) -> Result<Vec<Factor>, Error> {
+        self.check_values()?;
+        let (Shape { layout, .. }, model) = (&**self.shape(), &self.schema().model);
+        let sizes = model.factors.iter().map(|factor| checked_entries(&layout.slots[factor.slot].cards));
+        checked_entries(&[sizes.sum::<Result<_, _>>()?])?;
+        let mut states = vec![0; model.variables.len()];
+        let table = |factor: &gpm_core::ir::Factor| {
+            let slot = &layout.slots[factor.slot];
+            let axes = factor.scope.iter().map(|&variable| model.variables[variable].clone()).collect();
+            if slot.family == gpm_core::ir::Family::Table {
+                return Ok(Factor::from_parts(axes, self.values()[slot.range.clone()].to_vec()));
+            }
+            let mut own = vec![0; slot.cards.len()];
+            let weights = (0..checked_entries(&slot.cards)?).map(|_| {
+                factor.scope.iter().zip(&own).for_each(|(&variable, &state)| states[variable] = state);
+                advance(&mut own, &slot.cards);
+                weight_of(-layout.ln_weight(factor, self.values(), &states))
+            });
+            Ok(Factor::from_parts(axes, weights.collect::<Result<_, _>>()?))
+        };
+        model.factors.iter().map(table).collect()
+    }
+
+    /// The Markov network with a clique for each factor.
+    ///
+    /// # Errors
+    /// If a variable has different states in two factors.
+    pub fn from_factors(factors: &[Factor]) -> Result<Self, Error> {
+        factors.iter().fold(&mut Self::builder(), NetworkBuilder::add_factor).build()
     }
 
     /// The names of the variables, in the order of declaration.

@@ -1,5 +1,6 @@
 //! Published models against independently computed answers.
 
 mod data;
+mod independence;
 mod networks;
 mod uai;

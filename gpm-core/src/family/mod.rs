@@ -1,5 +1,6 @@
 //! What the parameters of each family over discrete variables mean. Engines see only the tables made here.
 
+mod log_linear;
 mod noisy;
 mod table;
 
@@ -56,8 +57,8 @@ pub enum Link {
 pub enum Place {
     /// The row of a conditional table, or the entry of a potential, with this index.
     Row(usize),
-    /// The leak.
-    Leak,
+    /// The field of this name.
+    Field(&'static str),
     /// The field of the parent at this position.
     Parent(usize),
 }
@@ -66,6 +67,12 @@ pub enum Place {
 pub trait Discrete: Sync {
     /// The number of parameters, saturating.
     fn parameter_count(&self, shape: Shape<'_>) -> usize;
+
+    /// How many of them can vary independently. Each row of a conditional loses one to its sum, and a clique one to Z.
+    fn free_parameters(&self, shape: Shape<'_>) -> usize {
+        let count = self.parameter_count(shape);
+        count - if shape.role == Role::Conditional { count / shape.row_len() } else { 1 }
+    }
 
     /// Checks the parameters, and renormalises rows that are within `tolerance`. A fault comes with its position.
     fn settle(&self, shape: Shape<'_>, values: &mut [f64], tolerance: f64) -> Result<(), (usize, Fault)>;
@@ -97,13 +104,15 @@ fn whole(shape: Shape<'_>) -> Vec<Vec<Link>> {
 }
 
 impl Family {
-    /// The family's behaviour.
-    pub fn discrete(self) -> &'static dyn Discrete {
+    /// Calls `use_it` with the family's behaviour.
+    #[inline]
+    pub fn with<T>(self, use_it: impl FnOnce(&dyn Discrete) -> T) -> T {
         match self {
-            Self::Table => &table::Table,
-            Self::Energy => &table::Energy,
-            Self::NoisyOr => &noisy::NoisyOr,
-            Self::NoisyMax => &noisy::NoisyMax,
+            Self::Table => use_it(&table::Table),
+            Self::Energy => use_it(&table::Energy),
+            Self::NoisyOr => use_it(&noisy::NoisyOr),
+            Self::NoisyMax => use_it(&noisy::NoisyMax),
+            Self::LogLinear { features } => use_it(&log_linear::LogLinear { features }),
         }
     }
 }

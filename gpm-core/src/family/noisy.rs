@@ -122,6 +122,11 @@ impl<N: Noisy> Discrete for N {
         sources::<N>(shape).last().map_or(0, |range| range.end)
     }
 
+    fn free_parameters(&self, shape: Shape<'_>) -> usize {
+        // A noisy-OR stores only the free half of each row.
+        self.parameter_count(shape) / N::width(1, shape.row_len()) * (shape.row_len() - 1)
+    }
+
     fn settle(&self, shape: Shape<'_>, values: &mut [f64], tolerance: f64) -> Result<(), (usize, Fault)> {
         sources::<N>(shape).try_for_each(|range| {
             N::settle_source(&mut values[range.clone()], shape.row_len(), tolerance)
@@ -130,7 +135,10 @@ impl<N: Noisy> Discrete for N {
     }
 
     fn place(&self, shape: Shape<'_>, position: usize) -> Place {
-        sources::<N>(shape).skip(1).position(|range| range.contains(&position)).map_or(Place::Leak, Place::Parent)
+        sources::<N>(shape)
+            .skip(1)
+            .position(|range| range.contains(&position))
+            .map_or(Place::Field("leak"), Place::Parent)
     }
 
     fn ln_weight(&self, shape: Shape<'_>, values: &[f64], at: Local<'_>) -> f64 {

@@ -1,10 +1,15 @@
 //! A model's graph: arrows and cliques, without values.
 
+mod cliques;
+mod markov;
 mod separation;
+mod width;
 
+pub use markov::Statement;
 pub use separation::{Hop, OpenPath};
+pub use width::{Clusters, Treewidth};
 
-use crate::ir::{Model, Role, VariableId};
+use crate::ir::{Model, VariableId};
 
 /// Arrows and cliques over numbered variables.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,8 +35,7 @@ impl Graph {
         for factor in &model.factors {
             match factor.arrow() {
                 Some((child, parents)) => parents.iter().for_each(|&parent| graph.add_arrow(parent, child)),
-                None if factor.role == Role::Potential => graph.add_clique(factor.scope.to_vec()),
-                None => {}
+                None => graph.add_clique(factor.scope.to_vec()),
             }
         }
         graph
@@ -70,9 +74,9 @@ impl Graph {
         &self.children[variable]
     }
 
-    /// The cliques as written.
-    pub fn cliques(&self) -> &[Vec<VariableId>] {
-        &self.cliques
+    /// Each arrow as (parent, child).
+    pub fn arrows(&self) -> impl Iterator<Item = (VariableId, VariableId)> {
+        self.parents.iter().enumerate().flat_map(|(child, parents)| parents.iter().map(move |&parent| (parent, child)))
     }
 
     /// Whether a variable is always conditioned on.
@@ -83,6 +87,14 @@ impl Graph {
     /// Whether a variable is in some clique.
     pub fn is_in_clique(&self, variable: VariableId) -> bool {
         !self.cliques_of[variable].is_empty()
+    }
+
+    /// Whether no arrow or edge touches a variable.
+    pub fn is_isolated(&self, variable: VariableId) -> bool {
+        let is_alone = |&clique: &usize| self.cliques[clique].len() == 1;
+        self.parents[variable].is_empty()
+            && self.children[variable].is_empty()
+            && self.cliques_of[variable].iter().all(is_alone)
     }
 
     /// Parents before children. Variables on or below a cycle are left out.
@@ -123,14 +135,19 @@ impl Graph {
         let spouses = self.children[variable].iter().flat_map(|&child| &self.parents[child]);
         let partners = self.cliques_of[variable].iter().flat_map(|&clique| &self.cliques[clique]);
         let all = self.parents[variable].iter().chain(&self.children[variable]).chain(spouses).chain(partners);
-        let mut neighbours: Vec<_> = all.copied().filter(|&other| other != variable).collect();
-        neighbours.sort_unstable();
-        neighbours.dedup();
-        neighbours
+        sorted_without(all, variable)
     }
 
     /// The Markov blanket. Givens are left out, being conditioned on anyway.
     pub fn blanket(&self, variable: VariableId) -> Vec<VariableId> {
         self.moral_neighbours(variable).into_iter().filter(|&other| !self.given[other]).collect()
     }
+}
+
+/// The distinct variables other than `except`, in order.
+fn sorted_without<'a>(variables: impl Iterator<Item = &'a VariableId>, except: VariableId) -> Vec<VariableId> {
+    let mut others: Vec<_> = variables.copied().filter(|&other| other != except).collect();
+    others.sort_unstable();
+    others.dedup();
+    others
 }

@@ -14,6 +14,8 @@ pub const KEPT: u8 = u8::MAX;
 pub const FULL_EFFORT: f64 = 2.5e7;
 /// No order is followed through a table of more than 2 to this power.
 const MOST_BITS: f64 = 48.0;
+/// One pass is abandoned after this many steps. Only graphs far beyond exact inference come near it.
+const MOST_STEPS: u64 = 1 << 30;
 /// Restarts will not bring an order with more entries than this within reach.
 const HOPELESS_ENTRIES: f64 = 1e13;
 
@@ -201,8 +203,9 @@ impl Search<'_> {
             }
             graph.neighbours(variable, &mut neighbours);
             order.count(cards, neighbours.iter().map(|&other| other as usize).chain([variable]));
-            if order.is_beyond(limit) {
-                break;
+            if order.is_beyond(limit) || graph.steps > MOST_STEPS {
+                self.steps += graph.steps;
+                return Err(order);
             }
             order.variables.push(variable);
             graph.eliminate(variable, &neighbours);
@@ -217,6 +220,6 @@ impl Search<'_> {
             }
         }
         self.steps += graph.steps;
-        if order.is_beyond(limit) { Err(order) } else { Ok(order) }
+        Ok(order)
     }
 }

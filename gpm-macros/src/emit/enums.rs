@@ -69,7 +69,7 @@ impl Emitter<'_> {
     pub(super) fn variable_enum(&self) -> Item {
         let (visibility, model, name, lenient) =
             (&self.model.visibility, &self.model.name, self.named("Variable"), lenient());
-        let doc = format!("Names a variable of [`{model}`], for `joint` and `map_over`.");
+        let doc = format!("Names a variable of [`{model}`], for `joint`, `map_over` and questions of structure.");
         let (docs, idents) = (self.variables().map(|variable| self.docs_of(variable)), self.idents());
         let public = quote! {
             #[doc = #doc]
@@ -79,6 +79,13 @@ impl Emitter<'_> {
             #visibility enum #name { #(#docs #idents,)* }
         };
         let impls = quote! {
+            impl ::core::convert::AsRef<str> for #name {
+                #[inline]
+                fn as_ref(&self) -> &str {
+                    __SCHEMA.model.name_of(*self as usize)
+                }
+            }
+
             impl ::gpm::VariableOf<#model> for #name {
                 #[inline]
                 fn id(&self, _: &__gpm::Schema) -> ::core::result::Result<usize, ::gpm::Error> {

@@ -1,5 +1,6 @@
 //! Writes Rust for a checked model: its types, its IR as static data, its values and, if it is small, its plan.
 
+mod docs;
 mod enums;
 mod evidence;
 mod marginals;
@@ -9,13 +10,14 @@ mod state;
 mod unrolled;
 mod values;
 
+use docs::{as_text, docs_or};
 pub use enums::domain_impl;
 use gpm_core::ir::VariableId;
 use gpm_core::wording::Quoted;
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use syn::Ident;
 use syn::spanned::Spanned;
-use syn::{Attribute, Ident};
 
 use crate::lower::{Contents, Domain, Model};
 
@@ -68,16 +70,6 @@ fn number(value: usize) -> Literal {
 /// A local name that the user's expressions cannot see.
 fn local(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
-}
-
-/// The user's doc comments, or else `fallback`.
-fn docs_or(docs: &[Attribute], fallback: &str) -> TokenStream {
-    if docs.is_empty() { quote!(#[doc = #fallback]) } else { quote!(#(#docs)*) }
-}
-
-/// A name from a file, as Markdown that shows it and does nothing else.
-fn as_text(name: &str) -> String {
-    name.chars().map(|c| if c.is_alphanumeric() { c.to_string() } else { format!("&#{};", u32::from(c)) }).collect()
 }
 
 /// Names follow the user's or the file's spelling, and few programs use every item.
@@ -133,11 +125,13 @@ impl Emitter<'_> {
     fn model_type(&self) -> Item {
         let Model { visibility, name, docs, .. } = self.model;
         let (docs, lenient) = (docs_or(docs, "A probabilistic model."), lenient());
+        let overview = self.overview();
         let [evidence, marginals, state, partial] =
             ["Evidence", "Marginals", "State", "PartialState"].map(|suffix| self.named(suffix));
         let (constructor, numbers, unrolled) = (self.constructor(), self.numbers_type(), self.unrolled());
         let public = quote! {
             #docs
+            #overview
             #[derive(::core::clone::Clone, ::core::cmp::PartialEq, ::core::fmt::Debug)]
             #lenient
             #visibility struct #name(::gpm::Network);
@@ -146,6 +140,13 @@ impl Emitter<'_> {
             #constructor
 
             impl #name {
+                /// Its graph and factors, for questions of independence, sizes and pictures.
+                #[inline]
+                #[must_use]
+                pub fn structure() -> &'static ::gpm::Structure {
+                    __BLUEPRINT.structure()
+                }
+
                 /// The same model, whose exact queries may take this much memory in place of 2 GiB.
                 #[inline]
                 #[must_use]

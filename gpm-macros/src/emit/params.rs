@@ -14,6 +14,7 @@ impl Emitter<'_> {
     fn field_type(&self, factor: &Factor) -> TokenStream {
         let block = match self.contents.ir.family_of(factor) {
             Family::NoisyOr => quote!(::gpm::NoisyOr),
+            Family::LogLinear { .. } => quote!(::gpm::LogLinear),
             Family::NoisyMax => quote!(::gpm::NoisyMax),
             Family::Table | Family::Energy => {
                 let (types, axes) =

@@ -1,10 +1,11 @@
 //! The IR as static data.
 
-use gpm_core::ir::{States, VariableId};
+use gpm_core::ir::{Family, States, VariableId};
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 
+use super::values::width_of;
 use super::{Emitter, number};
 use crate::lower::Domain;
 
@@ -38,8 +39,12 @@ impl Emitter<'_> {
             let (selectors, slot) = (number(factor.selectors), number(factor.slot));
             quote!(__gpm::factor(__gpm::ir::Role::#role, &[#(#scope),*], #selectors, #slot))
         });
-        let slots = ir.slots.iter().map(|slot| {
-            let (name, family) = (&*slot.name, format_ident!("{}", format!("{:?}", slot.family)));
+        let slots = ir.slots.iter().enumerate().map(|(id, slot)| {
+            let (name, width) = (&*slot.name, width_of(id));
+            let family = match slot.family {
+                Family::LogLinear { .. } => quote!(LogLinear { features: #width }),
+                plain => format_ident!("{}", format!("{plain:?}")).into_token_stream(),
+            };
             quote!(__gpm::slot(#name, __gpm::ir::Family::#family))
         });
         let (name, alphabetical) = (&*ir.name, ir.alphabetical().into_iter().map(number));
@@ -65,7 +70,7 @@ impl Emitter<'_> {
             quote_spanned!(ident.span()=> const _: () = ::core::assert!(::core::matches!(#card, 1..=::gpm::limits::STATES), #message);)
         });
         let is_table = |factor: &&gpm_core::ir::Factor| {
-            matches!(ir.family_of(factor), gpm_core::ir::Family::Table | gpm_core::ir::Family::Energy)
+            matches!(ir.family_of(factor), Family::Table | Family::Energy | Family::LogLinear { .. })
         };
         let tables =
             ir.factors.iter().filter(is_table).filter(|factor| factor.scope.iter().any(is_open)).map(|factor| {

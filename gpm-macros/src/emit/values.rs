@@ -4,10 +4,12 @@ use gpm_core::ir::VariableId;
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{ExprClosure, Ident, ReturnType};
+use syn::{ExprClosure, Ident};
 
 use super::{Emitter, local, number};
-use crate::lower::{Domain, Form, Leaf, Meaning, Number, Part, Pattern, Size, SizeCheck, Slot, Tabulation};
+use crate::lower::{
+    Alternative, Domain, Form, Leaf, Meaning, Number, Part, Pattern, Size, SizeCheck, Slot, Tabulation,
+};
 
 fn float(value: &Number) -> TokenStream {
     match value {
@@ -18,6 +20,24 @@ fn float(value: &Number) -> TokenStream {
         }
         Number::Constant(expr) | Number::Computed(expr) => quote!(#expr),
     }
+}
+
+/// Applies a closure or a function.
+fn call(form: &Form, arguments: &[TokenStream]) -> TokenStream {
+    match form {
+        Form::Closure(closure) => {
+            let ExprClosure { inputs, output, body, .. } = &**closure;
+            let inputs = inputs.iter();
+            quote_spanned!(body.span()=> { #(let #inputs = #arguments;)* __gpm::call(|| #output #body) })
+        }
+        Form::Function(function) => quote_spanned!(function.span()=> #function(#(#arguments),*)),
+        _ => unreachable!("only these take arguments"),
+    }
+}
+
+/// The constant that holds the number of a slot's features.
+pub(super) fn width_of(slot: usize) -> Ident {
+    quote::format_ident!("__FEATURES_{slot}")
 }
 
 /// Fails the build, on the user's token, unless `holds`.
@@ -41,6 +61,7 @@ impl Emitter<'_> {
             }
             None => self.contents.slots.iter().enumerate().map(|(id, slot)| self.slot(id, slot)).collect(),
         };
+        let widths = self.contents.slots.iter().enumerate().filter_map(|(id, slot)| self.width(id, slot));
         let checks = self.contents.size_checks.iter().map(|SizeCheck { span, variable, size, message }| {
             let (card, size) = (
                 self.card_of(*variable),
@@ -55,7 +76,23 @@ impl Emitter<'_> {
             #[allow(unused_braces, unused_parens)]
             fn __declared_values(#values: &mut __gpm::Values<'_>) { #body }
             #(#checks)*
+            #(#widths)*
         }
+    }
+
+    /// Counts a log-linear slot's features by the type of its closure, which is never run.
+    fn width(&self, id: usize, slot: &Slot) -> Option<TokenStream> {
+        let [Part::LogLinear { features, .. }] = &slot.parts[..] else { return None };
+        let first_value = |&variable: &VariableId| {
+            let kind = self.type_of(variable);
+            quote!(<#kind as ::gpm::Discrete>::from_state(0))
+        };
+        let (givens, values): (Vec<_>, Vec<_>) =
+            slot.mentions.iter().map(|(given, ident)| (ident, first_value(given))).unzip();
+        let call = call(&features.form, &features.over.iter().map(first_value).collect::<Vec<_>>());
+        let (name, width) =
+            (width_of(id), quote_spanned!(features.span=> __gpm::width(&|| { #(let #givens = #values;)* #call })));
+        Some(quote!(#[allow(unused)] const #name: usize = #width;))
     }
 
     /// A loop over the joint states of `over`, in which `at` holds their numbers and mentioned givens are bound.
@@ -80,8 +117,18 @@ impl Emitter<'_> {
         if slot.parts.iter().all(|part| matches!(part, Part::Unknown(_))) {
             return TokenStream::new();
         }
-        let (values, id) = (local("values"), number(id));
+        let (values, width, id) = (local("values"), width_of(id), number(id));
+        let (selectors, shared) = slot.leading.split_at(slot.selectors);
         let parts = slot.parts.iter().map(|part| match part {
+            Part::LogLinear { weights, features } => {
+                let meaning = Meaning::Numbers;
+                let weights = weights
+                    .as_ref()
+                    .map_or_else(|| quote!(#values.skip(#width);), |weights| self.leaf(weights, meaning));
+                let table = self.for_each_state(&features.over, &local("at"), slot, self.entry(features));
+                let features = self.for_each_state(shared, &local("shared"), slot, table);
+                quote!({ const __WIDTH: usize = #width; #weights #features })
+            }
             Part::Known(tabulation) => {
                 self.for_each_state(&tabulation.over, &local("at"), slot, self.entry(tabulation))
             }
@@ -90,7 +137,7 @@ impl Emitter<'_> {
                 quote!(#values.skip(1 #(* #cards)*);)
             }
         });
-        let blocks = self.for_each_state(&slot.selectors, &local("selected"), slot, parts.collect());
+        let blocks = self.for_each_state(selectors, &local("selected"), slot, parts.collect());
         quote!(#values.slot(#id); #blocks)
     }
 
@@ -117,61 +164,59 @@ impl Emitter<'_> {
                     self.write(&quote_spanned!(expr.span()=> #nested #([#at[#positions]])*), *meaning, expr.span());
                 quote!(let #nested: &#shape = &#expr; #write)
             }
-            Form::Closure(closure) => {
-                let ExprClosure { inputs, output, body, .. } = &**closure;
-                let (inputs, span) = (inputs.iter(), body.span());
-                let call = match output {
-                    ReturnType::Default => quote_spanned!(span=> __gpm::call(|| #body)),
-                    _ => quote_spanned!(span=> __gpm::call(|| #output #body)),
-                };
-                let write = self.write(&call, *meaning, span);
-                quote!({ #(let #inputs = #arguments;)* #write })
-            }
-            Form::Arms(arms) => {
-                let tuple = |parts: Vec<TokenStream>, span| {
-                    if parts.len() == 1 { quote!(#(#parts)*) } else { quote_spanned!(span=> (#(#parts),*)) }
-                };
-                let arms = arms.iter().map(|(alternatives, leaf)| {
-                    let alternatives = alternatives.iter().map(|(patterns, span)| {
-                        tuple(
-                            patterns
-                                .iter()
-                                .zip(over)
-                                .map(|(pattern, &variable)| self.pattern(pattern, variable, *span))
-                                .collect(),
-                            *span,
-                        )
-                    });
-                    let leaf = self.leaf(leaf, *meaning);
-                    quote!(#(#alternatives)|* => { #leaf })
-                });
-                // A `usize` has values that `0..n` lacks. They go first, so that the user's arms are judged without them.
-                let is_numbered = |&position: &usize| {
-                    matches!(self.contents.variables[over[position]].domain, Domain::Range(_) | Domain::OpenRange(_))
-                };
-                let (ends, beyond): (Vec<_>, Vec<_>) = (0..over.len())
-                    .filter(is_numbered)
-                    .map(|position| {
-                        let (end, card) = (quote::format_ident!("__END_{position}"), self.card_of(over[position]));
-                        let patterns =
-                            (0..over.len()).map(|other| if other == position { quote!(#end..) } else { quote!(_) });
-                        (quote!(const #end: usize = #card;), tuple(patterns.collect(), Span::call_site()))
-                    })
-                    .unzip();
-                let scrutinee =
-                    tuple(arguments.iter().map(|argument| quote_spanned!(*span=> (#argument))).collect(), *span);
-                let deny = over
-                    .iter()
-                    .any(|&variable| self.contents.card(variable).is_none())
-                    .then(|| quote!(deny))
-                    .unwrap_or(quote!(allow));
-                quote! {{
-                    #(#ends)*
-                    #[#deny(unreachable_patterns)]
-                    match #scrutinee { #(#[allow(unreachable_patterns)] #beyond => {})* #(#arms)* };
-                }}
-            }
+            Form::Closure(_) | Form::Function(_) => self.write(&call(form, &arguments), *meaning, *span),
+            Form::Arms(arms) => self.arms(arms, over, *meaning, &arguments, *span),
         }
+    }
+
+    fn arms(
+        &self,
+        arms: &[(Vec<Alternative>, Leaf)],
+        over: &[VariableId],
+        meaning: Meaning,
+        arguments: &[TokenStream],
+        span: Span,
+    ) -> TokenStream {
+        let tuple = |parts: Vec<TokenStream>, span| {
+            if parts.len() == 1 { quote!(#(#parts)*) } else { quote_spanned!(span=> (#(#parts),*)) }
+        };
+        let arms = arms.iter().map(|(alternatives, leaf)| {
+            let alternatives = alternatives.iter().map(|(patterns, span)| {
+                tuple(
+                    patterns
+                        .iter()
+                        .zip(over)
+                        .map(|(pattern, &variable)| self.pattern(pattern, variable, *span))
+                        .collect(),
+                    *span,
+                )
+            });
+            let leaf = self.leaf(leaf, meaning);
+            quote!(#(#alternatives)|* => { #leaf })
+        });
+        // A `usize` has values that `0..n` lacks. They go first, so that the user's arms are judged without them.
+        let is_numbered = |&position: &usize| {
+            matches!(self.contents.variables[over[position]].domain, Domain::Range(_) | Domain::OpenRange(_))
+        };
+        let (ends, beyond): (Vec<_>, Vec<_>) = (0..over.len())
+            .filter(is_numbered)
+            .map(|position| {
+                let (end, card) = (quote::format_ident!("__END_{position}"), self.card_of(over[position]));
+                let patterns = (0..over.len()).map(|other| if other == position { quote!(#end..) } else { quote!(_) });
+                (quote!(const #end: usize = #card;), tuple(patterns.collect(), Span::call_site()))
+            })
+            .unzip();
+        let scrutinee = tuple(arguments.iter().map(|argument| quote_spanned!(span=> (#argument))).collect(), span);
+        let deny = over
+            .iter()
+            .any(|&variable| self.contents.card(variable).is_none())
+            .then(|| quote!(deny))
+            .unwrap_or(quote!(allow));
+        quote! {{
+            #(#ends)*
+            #[#deny(unreachable_patterns)]
+            match #scrutinee { #(#[allow(unreachable_patterns)] #beyond => {})* #(#arms)* };
+        }}
     }
 
     fn pattern(&self, pattern: &Pattern, variable: VariableId, span: Span) -> TokenStream {
@@ -241,6 +286,7 @@ impl Emitter<'_> {
                 let (kind, card) = (self.type_of(child), self.card_of(child));
                 quote_spanned!(span=> #values.row::<#kind, #card>(#value);)
             }
+            Meaning::Numbers => quote_spanned!(span=> #values.numbers::<__WIDTH>(#value);),
             Meaning::Chance | Meaning::Weight | Meaning::Energy => quote_spanned!(span=> #values.number(#value);),
         }
     }
@@ -254,7 +300,9 @@ impl Emitter<'_> {
                         (quote!(check_probability), "this is not a probability from 0 to 1")
                     }
                     Meaning::Weight => (quote!(check_weight), "a clique's weights must be finite and not negative"),
-                    Meaning::Energy => (quote!(check_energy), "a cost must be a number or positive infinity"),
+                    Meaning::Energy | Meaning::Numbers => {
+                        (quote!(check_energy), "a cost must be a number or positive infinity")
+                    }
                 };
                 let (check, write) = (
                     compile_time_check(expr.span(), &quote!(__gpm::row::#check(#expr).is_ok()), message),
@@ -286,7 +334,10 @@ impl Emitter<'_> {
         let mut code = self.write(&array, meaning, span);
         let has = |is: fn(&Number) -> bool| entries.iter().any(is);
         let position = remainder.map(number);
-        if has(|entry| matches!(entry, Number::Constant(_))) && !has(|entry| matches!(entry, Number::Computed(_))) {
+        if matches!(meaning, Meaning::Row(_))
+            && has(|entry| matches!(entry, Number::Constant(_)))
+            && !has(|entry| matches!(entry, Number::Computed(_)))
+        {
             let remainder = position.as_ref().map_or_else(|| quote!(None), |position| quote!(Some(#position)));
             let holds = quote!(__gpm::is_row(#array, ::core::option::Option::#remainder));
             code.extend(compile_time_check(span, &holds, "these probabilities are negative or do not sum to 1"));

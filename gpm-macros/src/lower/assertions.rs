@@ -33,6 +33,8 @@ pub fn check(
                 (Some(of), Some(is)) if graph_is_whole => prover.blanket(of[0], &is),
                 _ => Ok(()),
             },
+            Claim::Treewidth { at_most } if graph_is_whole => prover.treewidth(*at_most),
+            Claim::Treewidth { .. } => Ok(()),
         };
         mistakes.keep(verdict);
     }
@@ -105,6 +107,22 @@ impl Prover<'_> {
             ),
             _ => Ok(()),
         }
+    }
+
+    fn treewidth(&self, claimed: usize) -> syn::Result<()> {
+        let width = self.graph.treewidth();
+        if width.at_most <= claimed {
+            return Ok(());
+        }
+        let verdict =
+            if width.at_least > claimed { "this does not hold" } else { "this may hold, but could not be proved" };
+        let tree = self.graph.junction_tree(&vec![2; self.graph.variables()]).unwrap_or_default();
+        let widest = tree.members.iter().rev().max_by_key(|cluster| cluster.len());
+        let among = widest.map(|cluster| format!(" among `{}`", self.list(cluster))).unwrap_or_default();
+        self.refute(
+            format!("{verdict}: the treewidth is {width}"),
+            format!("assert `treewidth <= {}`, or remove a link{among}", width.at_most),
+        )
     }
 
     /// A neighbouring given may be listed or left out.

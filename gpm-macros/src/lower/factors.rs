@@ -13,7 +13,7 @@ use super::names::raw_if_keyword;
 use super::variables::{Scope, text_of};
 use super::{Contents, Domain, Part, Size, SizeCheck, Slot, families};
 use crate::mistakes::{Mistakes, mistake};
-use crate::syntax::{self, Form, free_names};
+use crate::syntax::{self, Form, Values, free_names};
 
 /// A statement with its variables looked up.
 pub struct Statement {
@@ -69,32 +69,49 @@ impl Statement {
         self.syntax.name.as_ref().map(Ident::span).or(self.syntax.clique).unwrap_or(child)
     }
 
-    pub fn writes_values(&self) -> bool {
-        self.syntax.values.is_some() || self.syntax.family.as_ref().is_some_and(|family| !family.fields.is_empty())
+    /// The families after `~` and after `=`.
+    pub fn families(&self) -> impl Iterator<Item = &syntax::Family> {
+        self.syntax.family.iter().chain(self.whole_family())
     }
 
-    /// The givens that its values mention, other than as a closure's parameters.
-    fn mentions(&self, scope: &Scope, contents: &Contents) -> Vec<(VariableId, Ident)> {
-        let fields = self.syntax.family.iter().flat_map(|family| &family.fields).map(|(_, values)| values);
-        let mut mentions: Vec<(VariableId, Ident)> = Vec::new();
-        for values in fields.chain(&self.syntax.values) {
-            let parameters = match &values.form {
-                Form::Closure(closure) => super::values::parameters(closure),
-                _ => Vec::new(),
-            };
-            let body = match &values.form {
-                Form::Closure(closure) => closure.body.to_token_stream(),
-                _ => values.tokens.clone(),
-            };
-            for name in free_names(body).into_iter().filter(|name| !parameters.contains(name)) {
-                let given = scope
-                    .get(&name)
-                    .filter(|&id| contents.ir.variables[id].given && mentions.iter().all(|known| known.0 != id));
-                mentions.extend(given.map(|id| (id, name)));
-            }
+    /// The family after `=`, which must give every field.
+    pub fn whole_family(&self) -> Option<&syntax::Family> {
+        match &self.syntax.values.as_ref()?.form {
+            Form::Family(family) => Some(family),
+            _ => None,
         }
-        mentions
     }
+
+    /// Its values and fields.
+    fn values(&self) -> impl Iterator<Item = &Values> {
+        let fields = self.families().flat_map(|family| &family.fields).map(|(_, values)| values);
+        fields.chain(self.syntax.values.iter().filter(|_| self.whole_family().is_none()))
+    }
+
+    pub fn features(&self) -> Option<&Values> {
+        self.families().find_map(|family| family.argument.as_deref())
+    }
+}
+
+/// The givens that some values mention, other than as a closure's parameters.
+fn mentions<'a>(
+    values: impl Iterator<Item = &'a Values>,
+    scope: &Scope,
+    contents: &Contents,
+) -> Vec<(VariableId, Ident)> {
+    let mut mentions: Vec<(VariableId, Ident)> = Vec::new();
+    for values in values {
+        let (parameters, body) = match &values.form {
+            Form::Closure(closure) => (super::values::parameters(closure), closure.body.to_token_stream()),
+            _ => (Vec::new(), values.tokens.clone()),
+        };
+        for name in free_names(body).into_iter().filter(|name| !parameters.contains(name)) {
+            let is_new_given =
+                |&id: &VariableId| contents.ir.variables[id].given && mentions.iter().all(|known| known.0 != id);
+            mentions.extend(scope.get(&name).filter(is_new_given).map(|id| (id, name)));
+        }
+    }
+    mentions
 }
 
 /// Adds the factors and slots. Returns whether the graph is the one that the user meant.
@@ -114,13 +131,8 @@ pub fn declare(written: Vec<syntax::Factor>, scope: &Scope, contents: &mut Conte
     });
     let slots = slots.collect();
     let factors = statements.iter().zip(slot_of).map(|(statement, slot)| {
-        let selectors = &contents.slots[slot].selectors;
-        ir::Factor::single(
-            statement.role,
-            [&selectors[..], &statement.variables].concat().into(),
-            selectors.len(),
-            slot,
-        )
+        let Slot { leading, selectors, .. } = &contents.slots[slot];
+        ir::Factor::single(statement.role, [&leading[..], &statement.variables].concat().into(), *selectors, slot)
     });
     (contents.ir.factors, contents.ir.slots) = (factors.collect(), slots);
     report_structure(&statements, all_resolved, contents, mistakes) && all_resolved
@@ -165,36 +177,61 @@ fn lower_slot(
             &names.claim(&default_name(first.role, first.variables.iter().map(|&id| contents.ir.name_of(id)))),
         )
     });
-    let mut writers = group.iter().filter(|statement| statement.writes_values());
-    let writer = writers.next().unwrap_or(&first);
-    for again in writers {
-        let help = format!("write them once, and end the other statements at `as {ident};`");
-        mistakes.add(mistake(again.span(), format!("the values of `{ident}` are written twice"), help));
-    }
-    for other in &group[1..] {
-        let pairs =
-            other.variables.iter().zip(&first.variables).filter(|_| other.variables.len() == first.variables.len());
-        for (&variable, &same) in
-            pairs.filter(|&(&a, &b)| contents.card(a).and(contents.card(b)).is_none()).collect::<Vec<_>>()
-        {
-            let [a, b] = [variable, same].map(|id| contents.ir.name_of(id));
-            let message = format!("`{ident}` ties factors of different shapes: `{a}` and `{b}` need as many states");
-            contents.size_checks.push(SizeCheck { span: other.span(), variable, size: Size::SameAs(same), message });
-        }
-    }
+    let writer = writer(group, &ident, mistakes);
+    defer_shape_checks(group, &ident, contents);
 
-    let mentions = writer.mentions(scope, contents);
     let family = mistakes.keep(families::family(group));
     let parts = family
         .filter(|_| writer.is_resolved)
         .and_then(|family| mistakes.keep(families::parts(family, writer, contents)));
-    // A noisy parent's state is not at hand where its field is evaluated, so such a given is a selector as well.
-    let is_at_hand =
-        |given: &VariableId| matches!(family, Some(Family::Table | Family::Energy)) && writer.variables.contains(given);
-    let selectors = mentions.iter().map(|&(given, _)| given).filter(|given| !is_at_hand(given)).collect();
+    let values_mention_givens = !mentions(writer.values(), scope, contents).is_empty();
+    let mentions = mentions(writer.values().chain(writer.features()), scope, contents);
+    // A field is evaluated once, not for each state of the statement's variables, so it cannot read those.
+    let has_fields = !matches!(family, Some(Family::Table | Family::Energy)) && values_mention_givens;
+    let leading: Vec<_> = mentions
+        .iter()
+        .map(|&(given, _)| given)
+        .filter(|given| has_fields || !writer.variables.contains(given))
+        .collect();
+    let selectors = if values_mention_givens { leading.len() } else { 0 };
     let docs = group.iter().flat_map(|statement| statement.syntax.docs.clone()).collect();
+    let family = family.filter(|family| parts.is_some() || !matches!(family, Family::LogLinear { .. }));
     let parts = parts.unwrap_or_else(|| vec![Part::Unknown(Vec::new())]);
-    (Slot { ident, docs, mentions, selectors, parts }, family.unwrap_or(Family::Table))
+    (Slot { ident, docs, mentions, leading, selectors, parts }, family.unwrap_or(Family::Table))
+}
+
+/// The one statement of a slot that gives its values. The others may repeat its features.
+fn writer<'a>(group: &[&'a Statement], name: &Ident, mistakes: &mut Mistakes) -> &'a Statement {
+    let with_values = group.iter().find(|statement| statement.values().next().is_some());
+    let writer =
+        *with_values.or_else(|| group.iter().find(|statement| statement.features().is_some())).unwrap_or(&group[0]);
+    let features = |statement: &Statement| statement.features().map(|features| features.tokens.to_string());
+    for other in group.iter().filter(|other| !std::ptr::eq(**other, writer)) {
+        if other.values().next().is_some() || features(other).is_some_and(|repeated| Some(repeated) != features(writer))
+        {
+            let help = format!("write them once, and end the other statements at `as {name};`");
+            mistakes.add(mistake(other.span(), format!("the values of `{name}` are written twice"), help));
+        }
+    }
+    writer
+}
+
+/// Tied factors need one shape, which the Rust compiler must check where the macro cannot count the states.
+fn defer_shape_checks(group: &[&Statement], name: &Ident, contents: &mut Contents) {
+    for other in group[1..].iter().filter(|other| other.variables.len() == group[0].variables.len()) {
+        for (&variable, &same) in other.variables.iter().zip(&group[0].variables) {
+            if contents.card(variable).and(contents.card(same)).is_none() {
+                let [a, b] = [variable, same].map(|id| contents.ir.name_of(id));
+                let message = format!("`{name}` ties factors of different shapes: `{a}` and `{b}` need as many states");
+                contents.size_checks.push(SizeCheck {
+                    span: other.span(),
+                    variable,
+                    size: Size::SameAs(same),
+                    message,
+                });
+            }
+        }
+    }
 }
 
 /// Returns whether there was nothing to report.
@@ -212,7 +249,7 @@ fn report_structure(
             Culprit::Factor(_) if !all_resolved => continue,
             Culprit::Factor(factor) => statements[factor].span(),
             Culprit::Access(factor, position) => {
-                let own = position.checked_sub(contents.ir.factors[factor].selectors);
+                let own = position.checked_sub(contents.slots[contents.ir.factors[factor].slot].leading.len());
                 own.map_or(statements[factor].span(), |position| statements[factor].spans[position])
             }
         };

@@ -5,32 +5,36 @@ use gpm_core::wording::Quoted;
 use syn::Ident;
 
 use super::factors::Statement;
-use super::values::tabulation;
+use super::leaf::leaf;
+use super::values::{features, tabulation};
 use super::variables::text_of;
 use super::{Contents, Meaning, Part};
-use crate::mistakes::{all, both, mistake, suggestion};
+use crate::mistakes::{all, both, mistake, mistake_in, suggestion};
 use crate::syntax::{self, Form, Values};
 
-const FAMILIES: [(&str, Family); 3] =
-    [("Table", Family::Table), ("NoisyOr", Family::NoisyOr), ("NoisyMax", Family::NoisyMax)];
+/// Only the Rust compiler can count a clique's features, and nothing in the macro depends on their number.
+const FAMILIES: [(&str, Family); 4] = [
+    ("Table", Family::Table),
+    ("NoisyOr", Family::NoisyOr),
+    ("NoisyMax", Family::NoisyMax),
+    ("LogLinear", Family::LogLinear { features: 1 }),
+];
 
-/// The family after `=`, which must give every field.
-fn whole_family(statement: &Statement) -> Option<&syntax::Family> {
-    match &statement.syntax.values.as_ref()?.form {
-        Form::Family(family) => Some(family),
-        _ => None,
-    }
-}
-
-fn named(name: &Ident, role: Role) -> syn::Result<Family> {
-    match FAMILIES.iter().find(|(known, _)| name == known) {
-        Some((_, Family::NoisyOr | Family::NoisyMax)) if role == Role::Potential => Err(mistake(
+fn named(syntax::Family { name, argument, .. }: &syntax::Family, role: Role) -> syn::Result<Family> {
+    match (FAMILIES.iter().find(|(known, _)| name == known).map(|known| known.1), role, argument) {
+        (Some(Family::NoisyOr | Family::NoisyMax), Role::Potential, _) => Err(mistake(
             name.span(),
             format!("`{name}` is a conditional, not a clique"),
             "write `effect <- cause, cause`",
         )),
-        Some(&(_, family)) => Ok(family),
-        None => {
+        (Some(Family::LogLinear { .. }), Role::Conditional, _) => {
+            Err(mistake(name.span(), format!("`{name}` is a clique, not a conditional"), "write `clique(a, b)`"))
+        }
+        (Some(family @ Family::LogLinear { .. }), ..) | (Some(family), _, None) => Ok(family),
+        (Some(_), _, Some(argument)) => {
+            Err(mistake_in(&argument.tokens, format!("`{name}` takes no features"), "write fields in braces"))
+        }
+        (None, ..) => {
             let help = suggestion(&name.to_string(), "families", &FAMILIES.map(|(name, _)| name));
             Err(mistake(name.span(), format!("there is no family `{name}`"), help))
         }
@@ -41,8 +45,8 @@ fn named(name: &Ident, role: Role) -> syn::Result<Family> {
 pub fn family(group: &[&Statement]) -> syn::Result<Family> {
     let mut agreed: Option<(Family, &Ident)> = None;
     for statement in group {
-        for name in statement.syntax.family.iter().chain(whole_family(statement)).map(|family| &family.name) {
-            let family = named(name, statement.role)?;
+        for written in statement.families() {
+            let (family, name) = (named(written, statement.role)?, &written.name);
             if let (_, first) = *agreed.get_or_insert((family, name))
                 && first != name
             {
@@ -58,6 +62,9 @@ pub fn family(group: &[&Statement]) -> syn::Result<Family> {
         Some((span, Role::Conditional)) => {
             Err(mistake(span, "only a clique has energies", "give probabilities, or use `clique(..)`"))
         }
+        Some((span, _)) if agreed.is_some_and(|(family, _)| family != Family::Table) => {
+            Err(mistake(span, "`energy` is for tables", "remove it: this family gives energies already"))
+        }
         Some(_) => Ok(Family::Energy),
         None => Ok(agreed.map_or(Family::Table, |(family, _)| family)),
     }
@@ -65,7 +72,7 @@ pub fn family(group: &[&Statement]) -> syn::Result<Family> {
 
 /// The parts of one block of the slot's values, as `statement` writes them.
 pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> syn::Result<Vec<Part>> {
-    let (variables, whole) = (&statement.variables[..], whole_family(statement));
+    let (variables, whole) = (&statement.variables[..], statement.whole_family());
     let (&child, parents) = variables.split_last().expect("a resolved statement has a variable");
     if let (Some(family), Some(_)) = (&statement.syntax.family, &statement.syntax.values)
         && let Some((field, _)) = family.fields.first()
@@ -95,6 +102,7 @@ pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> 
             };
             return Ok(vec![part(statement.syntax.values.as_ref(), over, meaning, contents)?]);
         }
+        Family::LogLinear { .. } => return log_linear(statement, fields, contents).map(|part| vec![part]),
         Family::NoisyOr => noisy_fields(parents, contents, |_| Vec::new(), Meaning::Chance),
         Family::NoisyMax => noisy_fields(parents, contents, |parent| vec![parent], Meaning::Row(child)),
     };
@@ -107,11 +115,7 @@ pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> 
     }
     if let (Some(values), None) = (&statement.syntax.values, whole) {
         let help = format!("write `= {family:?} {{ leak: .., .. }}`, with a field for each parent");
-        return Err(crate::mistakes::mistake_in(
-            &values.tokens,
-            format!("a `{family:?}` is given by its fields"),
-            help,
-        ));
+        return Err(mistake_in(&values.tokens, format!("a `{family:?}` is given by its fields"), help));
     }
 
     let names: Vec<_> = sources.iter().map(|(name, ..)| name.clone()).collect();
@@ -126,6 +130,23 @@ pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> 
         }
     }));
     both(checked, parts).map(|((), parts)| parts)
+}
+
+fn log_linear(statement: &Statement, fields: &[(Ident, Values)], contents: &mut Contents) -> syn::Result<Part> {
+    const HELP: &str =
+        "write `~ LogLinear(|a, b| [..])`, or with known weights `= LogLinear(|a, b| [..]) { weights: [..] }`";
+    let written =
+        statement.features().ok_or_else(|| mistake(statement.span(), "this `LogLinear` has no features", HELP))?;
+    if let (Some(values), None) = (&statement.syntax.values, statement.whole_family()) {
+        return Err(mistake_in(&values.tokens, "a `LogLinear` is given by its `weights`", HELP));
+    }
+    check_field_names(fields, &["weights".to_owned()], statement.whole_family())?;
+    let weights = fields.first().map(|(_, values)| match &values.form {
+        Form::Expr(expr) => leaf(expr, Meaning::Numbers, contents),
+        _ => Err(mistake_in(&values.tokens, "expected an array with a weight for each feature", HELP)),
+    });
+    let (weights, features) = both(weights.transpose(), features(written, &statement.variables, contents))?;
+    Ok(Part::LogLinear { weights, features })
 }
 
 /// The leak, then a field for each parent: its name, the variables that it is tabulated over, and its meaning.
@@ -152,11 +173,7 @@ fn check_field_names(fields: &[(Ident, Values)], names: &[String], whole: Option
     all(fields.iter().enumerate().map(|(position, (field, _))| {
         let name = text_of(field);
         if !names.contains(&name) {
-            Err(mistake(
-                field.span(),
-                format!("`{name}` is neither `leak` nor a parent"),
-                suggestion(&name, "fields", names),
-            ))
+            Err(mistake(field.span(), format!("there is no field `{name}`"), suggestion(&name, "fields", names)))
         } else if fields[..position].iter().any(|(earlier, _)| earlier == field) {
             Err(mistake(field.span(), format!("the field `{name}` is written twice"), "remove one"))
         } else {

@@ -37,7 +37,8 @@ pub fn import(name: &Ident, literal: &LitStr) -> syn::Result<Contents> {
         ident: fields.claim(&slot.name),
         docs: Vec::new(),
         mentions: Vec::new(),
-        selectors: Vec::new(),
+        leading: Vec::new(),
+        selectors: 0,
         parts: Vec::new(),
     });
     let (slots, file) = (slots.collect(), Some(ImportedFile { path, values }));

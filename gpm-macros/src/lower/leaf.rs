@@ -20,6 +20,8 @@ pub enum Meaning {
     Chance,
     Weight,
     Energy,
+    /// An array of weights or features.
+    Numbers,
 }
 
 #[derive(Clone)]
@@ -128,12 +130,21 @@ pub fn leaf(expr: &Expr, meaning: Meaning, contents: &Contents) -> syn::Result<L
     let number = |check, help| number(expr, check, help, contents).map(Leaf::Number);
     match meaning {
         Meaning::Row(child) => distribution(expr, child, contents),
+        Meaning::Numbers => numbers(expr, contents),
         Meaning::Chance => number(row::check_probability, PROBABILITY),
         Meaning::Weight => {
             number(row::check_weight, "a clique's weights are 0 or more; for costs, write `= energy ...`")
         }
         Meaning::Energy => number(row::check_energy, "a cost is a number, or `f64::INFINITY` to forbid a state"),
     }
+}
+
+fn numbers(expr: &Expr, contents: &Contents) -> syn::Result<Leaf> {
+    let Some(written) = elements(expr) else { return Ok(Leaf::Expr(Box::new(expr.clone()))) };
+    let entries = all(written.iter().map(|entry| {
+        number(entry, |weight| row::check_weight(weight.abs()), "a weight is a finite number", contents)
+    }))?;
+    Ok(Leaf::Row { entries, remainder: None, span: expr.span() })
 }
 
 fn distribution(expr: &Expr, child: VariableId, contents: &Contents) -> syn::Result<Leaf> {

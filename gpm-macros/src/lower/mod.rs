@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 use gpm_core::ir::{self, VariableId};
 pub use leaf::{Leaf, Meaning, Number};
-pub use patterns::Pattern;
+pub use patterns::{Alternative, Pattern};
 use proc_macro2::Span;
 use syn::{Attribute, Expr, Ident, Path, Visibility};
 pub use values::{Form, Tabulation};
@@ -81,9 +81,12 @@ pub struct Variant {
 pub struct Slot {
     pub ident: Ident,
     pub docs: Vec<Attribute>,
-    /// The givens that its values mention, as written there. Those that are not among a factor's variables are selectors.
+    /// The givens that its values mention, as written there.
     pub mentions: Vec<(VariableId, Ident)>,
-    pub selectors: Vec<VariableId>,
+    /// Those of them that come before a statement's own variables in its scope.
+    pub leading: Vec<VariableId>,
+    /// How many of those are selectors: all, or none where only shared features mention them.
+    pub selectors: usize,
     /// The parts of one block of values, in order.
     pub parts: Vec<Part>,
 }
@@ -92,6 +95,11 @@ pub enum Part {
     Known(Tabulation),
     /// A value for each joint state of these variables, to be learned.
     Unknown(Vec<VariableId>),
+    /// A log-linear clique: its weights unless they are to be learned, then its features.
+    LogLinear {
+        weights: Option<Leaf>,
+        features: Tabulation,
+    },
 }
 
 pub struct ImportedFile {
@@ -128,7 +136,9 @@ impl Contents {
 
     /// The slots with values left to learn.
     pub fn unknown_slots(&self) -> impl Iterator<Item = &Slot> {
-        self.slots.iter().filter(|slot| slot.parts.iter().any(|part| matches!(part, Part::Unknown(_))))
+        self.slots.iter().filter(|slot| {
+            slot.parts.iter().any(|part| matches!(part, Part::Unknown(_) | Part::LogLinear { weights: None, .. }))
+        })
     }
 }
 

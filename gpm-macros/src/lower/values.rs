@@ -28,6 +28,8 @@ pub enum Form {
     List(Vec<Leaf>),
     /// An expression whose value is nested arrays.
     Nested(Box<Expr>),
+    /// An expression to call with the variables' values.
+    Function(Box<Expr>),
 }
 
 pub fn tabulation(
@@ -63,6 +65,24 @@ pub fn tabulation(
         syntax::Form::Expr(expr) => Form::List(nested(expr, over, meaning, contents)?),
     };
     Ok(Tabulation { over: over.to_vec(), meaning, form, span: values.tokens.span() })
+}
+
+/// A log-linear clique's features: a closure or a function.
+pub fn features(values: &Values, over: &[VariableId], contents: &mut Contents) -> syn::Result<Tabulation> {
+    match &values.form {
+        syntax::Form::Closure(_) => tabulation(values, over, Meaning::Numbers, contents),
+        syntax::Form::Expr(path @ Expr::Path(_)) => Ok(Tabulation {
+            over: over.to_vec(),
+            meaning: Meaning::Numbers,
+            form: Form::Function(Box::new(path.clone())),
+            span: path.span(),
+        }),
+        _ => Err(mistake_in(
+            &values.tokens,
+            "features are a closure or a function",
+            "write `|a, b| [f64::from(a == b)]`",
+        )),
+    }
 }
 
 /// The names that a closure's parameters bind.

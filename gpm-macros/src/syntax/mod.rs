@@ -62,9 +62,10 @@ pub struct Factor {
     pub values: Option<Values>,
 }
 
-/// `NoisyOr { leak: 0.1 }`
+/// `NoisyOr { leak: 0.1 }` or `LogLinear(features) { weights: [1.0] }`
 pub struct Family {
     pub name: Ident,
+    pub argument: Option<Box<Values>>,
     pub fields: Vec<(Ident, Values)>,
 }
 
@@ -88,6 +89,7 @@ pub struct Assertion {
 pub enum Claim {
     Independent { holds: bool, sets: [Vec<Ident>; 2], given: Vec<Ident> },
     Blanket { of: Ident, is: Vec<Ident> },
+    Treewidth { at_most: usize },
 }
 
 mod keyword {

@@ -17,6 +17,7 @@ mod keyword {
     syn::custom_keyword!(independent);
     syn::custom_keyword!(plate);
     syn::custom_keyword!(size);
+    syn::custom_keyword!(treewidth);
 }
 
 /// `last` is the statement's last token, which should be its `;`. A keyword may also be a variable's name.
@@ -169,8 +170,14 @@ fn assertion(input: ParseStream<'_>) -> syn::Result<Assertion> {
         let of = name(&parenthesized(input)?)?;
         input.parse::<Token![==]>()?;
         Claim::Blanket { of, is: set(input)? }
+    } else if holds && input.parse::<Option<keyword::treewidth>>()?.is_some() {
+        let bound = input.parse::<Token![<=]>().and_then(|_| input.parse::<LitInt>()?.base10_parse());
+        Claim::Treewidth {
+            at_most: bound
+                .map_err(|error| mistake(error.span(), "expected `<=` and a number", "write `treewidth <= 3`"))?,
+        }
     } else {
-        let help = "the assertions are `independent(a, b | c)`, `!independent(..)` and `blanket(a) == {b, c}`";
+        let help = "the assertions are `independent(a, b | c)`, `!independent(..)`, `blanket(a) == {b, c}` and `treewidth <= n`";
         return Err(mistake(input.span(), "unknown assertion", help));
     };
     Ok(Assertion { tokens: consumed(start, input), claim })

@@ -9,6 +9,7 @@ use crate::mistakes::mistake;
 
 mod keyword {
     syn::custom_keyword!(energy);
+    syn::custom_keyword!(LogLinear);
 }
 
 /// The word `energy`, unless it starts an expression such as `energy(x)`.
@@ -33,11 +34,17 @@ fn peek_arms(input: ParseStream<'_>) -> bool {
         })
 }
 
+/// `Name { .. }` or `Name(..) { .. }`; without braces, only `LogLinear(..)` is told from a function call.
+fn peek_family(input: ParseStream<'_>) -> bool {
+    let has_argument = input.peek2(token::Paren) && (input.peek3(token::Brace) || input.peek(keyword::LogLinear));
+    input.peek(Ident) && (input.peek2(token::Brace) || has_argument)
+}
+
 pub fn values(input: ParseStream<'_>) -> syn::Result<Values> {
     let start = input.cursor();
     let form = if peek_arms(input) {
         Form::Arms(arms(input)?)
-    } else if input.peek(Ident) && input.peek2(token::Brace) {
+    } else if peek_family(input) {
         Form::Family(family(input)?)
     } else {
         match input.parse()? {
@@ -76,9 +83,14 @@ fn arms(input: ParseStream<'_>) -> syn::Result<Vec<(Pat, Expr)>> {
     Ok(arms)
 }
 
-/// `Name` or `Name { field: VALUES, .. }`
+/// `Name`, perhaps with `(VALUES)`, perhaps with `{ field: VALUES, .. }`
 pub fn family(input: ParseStream<'_>) -> syn::Result<Family> {
-    let mut family = Family { name: input.parse()?, fields: Vec::new() };
+    let mut family = Family { name: input.parse()?, argument: None, fields: Vec::new() };
+    if input.peek(token::Paren) {
+        let content;
+        syn::parenthesized!(content in input);
+        family.argument = Some(Box::new(values(&content)?));
+    }
     if input.peek(token::Brace) {
         let content;
         syn::braced!(content in input);

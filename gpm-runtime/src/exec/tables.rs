@@ -24,7 +24,7 @@ pub struct Tables {
 
 fn holds_logarithms(shape: &Shape, piece: &Piece) -> bool {
     let model = &shape.schema.model;
-    model.family_of(&model.factors[piece.factor]).discrete().tabulates_logarithms()
+    model.family_of(&model.factors[piece.factor]).with(|family| family.tabulates_logarithms())
 }
 
 impl Tables {

@@ -15,7 +15,7 @@ use values::Values;
 use crate::network::Shape;
 use crate::schema::{Schema, SchemaRef};
 use crate::state::UNSET;
-use crate::{Discrete, Error, Network};
+use crate::{Discrete, Error, Network, Structure};
 
 /// A declared model's structure. All its instances share one shape, and so their plans.
 #[derive(Debug)]
@@ -24,16 +24,22 @@ pub struct Blueprint {
     /// Writes the values that the declaration gives.
     declared: fn(&mut Values<'_>),
     shape: OnceLock<Arc<Shape>>,
+    structure: OnceLock<Structure>,
 }
 
 impl Blueprint {
     /// The macro has checked the structure.
     pub const fn new(schema: &'static Schema, declared: fn(&mut Values<'_>)) -> Self {
-        Self { schema, declared, shape: OnceLock::new() }
+        Self { schema, declared, shape: OnceLock::new(), structure: OnceLock::new() }
     }
 
     fn shape(&self) -> &Arc<Shape> {
         self.shape.get_or_init(|| Arc::new(Shape::new(SchemaRef::Static(self.schema))))
+    }
+
+    /// The graph and the factors.
+    pub fn structure(&self) -> &Structure {
+        self.structure.get_or_init(|| Structure::new(self.shape()))
     }
 
     fn settle(&self, values: &mut [f64]) -> Result<(), Error> {
@@ -52,9 +58,12 @@ impl Blueprint {
 
     /// The model with these values, a field for each slot.
     pub fn with_params(&self, fields: &[&dyn Field]) -> Result<Network, Error> {
-        let mut values = Vec::new();
+        // The declaration supplies what is not a parameter: a log-linear clique's features.
+        let (mut values, _) = Values::collect(self.shape(), self.declared);
         for ((field, layout), slot) in fields.iter().zip(&self.shape().layout.slots).zip(&self.schema.model.slots) {
-            field.write(layout, &mut values).map_err(|why| Error::model(format!("in `{}`: {why}", slot.name)))?;
+            field
+                .write(layout, &mut values[layout.range.clone()])
+                .map_err(|why| Error::model(format!("in `{}`: {why}", slot.name)))?;
         }
         self.settle(&mut values)?;
         Ok(Network::assemble(self.shape().clone(), values, None, DEFAULT_MEMORY_BUDGET))

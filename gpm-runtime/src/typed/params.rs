@@ -181,18 +181,29 @@ pub struct NoisyMax {
     pub causes: Vec<Vec<Vec<f64>>>,
 }
 
+/// The weights of a clique exp(-weights · features).
+#[derive(Debug, Clone, PartialEq)]
+pub struct LogLinear {
+    /// One for each feature.
+    pub weights: Vec<f64>,
+}
+
 /// The typed form of a slot's values.
 pub trait Field {
     fn read(slot: &SlotLayout, values: &[f64]) -> Self
     where
         Self: Sized;
 
-    /// Appends the values, or says what shape they should have had.
-    fn write(&self, slot: &SlotLayout, values: &mut Vec<f64>) -> Result<(), String>;
+    /// Overwrites the values, or says what shape they should have had.
+    fn write(&self, slot: &SlotLayout, values: &mut [f64]) -> Result<(), String>;
 }
 
 fn expect_shape(what: &str, found: &[usize], needed: &[usize]) -> Result<(), String> {
     if found == needed { Ok(()) } else { Err(format!("{what} should have the shape {needed:?}, not {found:?}")) }
+}
+
+fn copy(what: &str, from: &[f64], to: &mut [f64]) -> Result<(), String> {
+    expect_shape(what, &[from.len()], &[to.len()]).map(|()| to.copy_from_slice(from))
 }
 
 impl<K> Field for Table<K> {
@@ -200,8 +211,8 @@ impl<K> Field for Table<K> {
         Self { shape: slot.cards.clone(), values: values.to_vec(), key: PhantomData }
     }
 
-    fn write(&self, slot: &SlotLayout, values: &mut Vec<f64>) -> Result<(), String> {
-        expect_shape("the table", &self.shape, &slot.cards).map(|()| values.extend(&self.values))
+    fn write(&self, slot: &SlotLayout, values: &mut [f64]) -> Result<(), String> {
+        expect_shape("the table", &self.shape, &slot.cards).map(|()| values.copy_from_slice(&self.values))
     }
 }
 
@@ -210,9 +221,9 @@ impl Field for NoisyOr {
         Self { leak: values[0], causes: values[1..].to_vec() }
     }
 
-    fn write(&self, slot: &SlotLayout, values: &mut Vec<f64>) -> Result<(), String> {
-        values.push(self.leak);
-        expect_shape("`causes`", &[self.causes.len()], &[slot.block_len - 1]).map(|()| values.extend(&self.causes))
+    fn write(&self, _: &SlotLayout, values: &mut [f64]) -> Result<(), String> {
+        values[0] = self.leak;
+        copy("`causes`", &self.causes, &mut values[1..])
     }
 }
 
@@ -224,11 +235,21 @@ impl Field for NoisyMax {
         Self { leak, causes: parents.iter().map(|&states| rows.by_ref().take(states).collect()).collect() }
     }
 
-    fn write(&self, slot: &SlotLayout, values: &mut Vec<f64>) -> Result<(), String> {
+    fn write(&self, slot: &SlotLayout, values: &mut [f64]) -> Result<(), String> {
         let (&levels, parents) = slot.shape().cards.split_last().expect("a conditional has a child");
         expect_shape("`causes`", &self.causes.iter().map(Vec::len).collect::<Vec<_>>(), parents)?;
-        let mut rows = std::iter::once(&self.leak).chain(self.causes.iter().flatten());
-        rows.try_for_each(|row| expect_shape("each row", &[row.len()], &[levels]).map(|()| values.extend(row)))
+        let rows = std::iter::once(&self.leak).chain(self.causes.iter().flatten());
+        rows.zip(values.chunks_exact_mut(levels)).try_for_each(|(row, place)| copy("each row", row, place))
+    }
+}
+
+impl Field for LogLinear {
+    fn read(slot: &SlotLayout, values: &[f64]) -> Self {
+        Self { weights: values[..slot.free_parameters()].to_vec() }
+    }
+
+    fn write(&self, slot: &SlotLayout, values: &mut [f64]) -> Result<(), String> {
+        copy("`weights`", &self.weights, &mut values[..slot.free_parameters()])
     }
 }
 
@@ -238,9 +259,9 @@ impl<F: Field> Field for Vec<F> {
         values.chunks_exact(slot.block_len).map(|block| F::read(slot, block)).collect()
     }
 
-    fn write(&self, slot: &SlotLayout, values: &mut Vec<f64>) -> Result<(), String> {
+    fn write(&self, slot: &SlotLayout, values: &mut [f64]) -> Result<(), String> {
         expect_shape("the list", &[self.len()], &[slot.blocks()])?;
-        self.iter().try_for_each(|block| block.write(slot, values))
+        self.iter().zip(values.chunks_exact_mut(slot.block_len)).try_for_each(|(block, place)| block.write(slot, place))
     }
 }
 

@@ -74,6 +74,11 @@ impl<'a> Values<'a> {
         self.next += 1;
     }
 
+    /// Weights or features.
+    pub fn numbers<const N: usize>(&mut self, numbers: [f64; N]) {
+        numbers.into_iter().for_each(|number| self.number(number));
+    }
+
     /// A distribution over the `N` states of `D`.
     pub fn row<D, const N: usize>(&mut self, row: impl Row<D, N>) {
         if let Err(fault) = row.write(&mut self.values[self.next..self.next + N]) {
@@ -110,6 +115,12 @@ pub const fn is_row<const N: usize>(mut row: [f64; N], remainder: Option<usize>)
         fill_remainder(&mut row, position);
     }
     check_row(&row, LITERAL_TOLERANCE).is_ok()
+}
+
+/// How many features a function gives.
+pub const fn width<const N: usize>(_: &impl Fn() -> [f64; N]) -> usize {
+    assert!(N > 0, "a `LogLinear` needs at least one feature");
+    N
 }
 
 /// Runs a closure's body, in which `return` must leave only the closure.

@@ -1,0 +1,50 @@
+//! A clique whose energy is weights · features. The features of each joint state are fixed parameters after the weights.
+
+use super::{Discrete, Local, Place, Shape, entries};
+use crate::row::{Fault, check_energy};
+
+pub struct LogLinear {
+    pub features: usize,
+}
+
+impl LogLinear {
+    fn energy(&self, values: &[f64], entry: usize) -> f64 {
+        let features = &values[(entry + 1) * self.features..];
+        values[..self.features].iter().zip(features).fold(0.0, |energy, (weight, feature)| energy + weight * feature)
+    }
+}
+
+impl Discrete for LogLinear {
+    fn parameter_count(&self, shape: Shape<'_>) -> usize {
+        entries(shape.cards).saturating_add(1).saturating_mul(self.features)
+    }
+
+    fn free_parameters(&self, _: Shape<'_>) -> usize {
+        self.features
+    }
+
+    fn settle(&self, shape: Shape<'_>, values: &mut [f64], _: f64) -> Result<(), (usize, Fault)> {
+        if let Some(position) = values.iter().position(|value| !value.is_finite()) {
+            return Err((position, Fault::NotFinite(values[position])));
+        }
+        (0..entries(shape.cards)).try_for_each(|entry| {
+            check_energy(self.energy(values, entry)).map_err(|fault| ((entry + 1) * self.features, fault))
+        })
+    }
+
+    fn place(&self, _: Shape<'_>, position: usize) -> Place {
+        (position / self.features).checked_sub(1).map_or(Place::Field("weights"), Place::Row)
+    }
+
+    fn ln_weight(&self, shape: Shape<'_>, values: &[f64], at: Local<'_>) -> f64 {
+        -self.energy(values, at.flat_index(shape.cards))
+    }
+
+    fn tabulate(&self, _: Shape<'_>, values: &[f64], table: &mut [f64]) {
+        table.iter_mut().enumerate().for_each(|(entry, ln_weight)| *ln_weight = -self.energy(values, entry));
+    }
+
+    fn tabulates_logarithms(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,177 @@
+//! SVG, on one line and without ids or style sheets, so that it can sit in Markdown or beside another in a page.
+
+use std::fmt::Write;
+
+use super::geometry::{Extent, Placement, Point, Route, point};
+use super::{Diagram, MOST_EDGES, MOST_NODES, Mark, Node, layered, lines, stress};
+
+pub const SHADE: &str = "#cfd6df";
+const INK: &str = "#26303c";
+const LINE: &str = "#5b6673";
+const BAR: &str = "#3b7dd8";
+const FONT: f64 = 13.0;
+const SMALL_FONT: f64 = 11.0;
+const LEADING: f64 = 15.0;
+const BAR_LENGTH: f64 = 50.0;
+const FIGURE_WIDTH: f64 = 36.0;
+const PADDING: f64 = 10.0;
+const DOT_RADIUS: f64 = 5.0;
+const ARROWHEAD: f64 = 8.0;
+
+/// A generous guess, since the viewer chooses the font.
+fn text_width(text: &str, font: f64) -> f64 {
+    let em = |c: char| match c {
+        'i' | 'j' | 'l' | 'I' | ' ' | '.' | ',' | '\'' | '|' => 0.3,
+        'm' | 'w' | 'M' | 'W' | '@' | '%' => 0.9,
+        c if c.is_uppercase() => 0.72,
+        '\u{1100}'.. => 1.05,
+        _ => 0.58,
+    };
+    font * text.chars().map(em).sum::<f64>()
+}
+
+fn font(node: &Node) -> f64 {
+    if matches!(node.mark, Mark::Variable | Mark::Given) { FONT } else { SMALL_FONT }
+}
+
+fn extent(node: &Node) -> Extent {
+    let lines = lines(&node.label);
+    let label =
+        point(lines.iter().map(|line| text_width(line, font(node))).fold(0.0, f64::max), LEADING * lines.len() as f64);
+    let states = node
+        .bars
+        .iter()
+        .map(|(state, _)| text_width(state, SMALL_FONT) + 6.0 + BAR_LENGTH + FIGURE_WIDTH)
+        .fold(0.0, f64::max);
+    let body = match node.mark {
+        Mark::Given | Mark::Factor => point(DOT_RADIUS, DOT_RADIUS),
+        Mark::Separator => label * 0.5 + point(6.0, 2.0),
+        Mark::Variable => point(
+            (label.x.max(states) / 2.0 + PADDING).max(16.0),
+            (label.y + LEADING * node.bars.len() as f64) / 2.0 + 8.0,
+        ),
+    };
+    let is_labelled_above = matches!(node.mark, Mark::Given | Mark::Factor) && !node.label.is_empty();
+    Extent {
+        body,
+        room: if is_labelled_above { point((label.x / 2.0).max(DOT_RADIUS), DOT_RADIUS + label.y) } else { body },
+    }
+}
+
+struct Canvas(String);
+
+impl Canvas {
+    fn rectangle(&mut self, corner: Point, size: Point, radius: f64, paint: &str) {
+        let Point { x, y } = corner;
+        let _ = write!(
+            self.0,
+            r#"<rect x="{x:.1}" y="{y:.1}" width="{:.1}" height="{:.1}" rx="{radius}" {paint}/>"#,
+            size.x, size.y
+        );
+    }
+
+    /// `at` is on the middle of the line's height. Everything but letters and digits is a character reference.
+    fn text(&mut self, at: Point, anchor: &str, font: f64, line: &str) {
+        let _ = write!(
+            self.0,
+            r#"<text x="{:.1}" y="{:.1}" text-anchor="{anchor}" font-size="{font}">"#,
+            at.x,
+            at.y + 0.35 * font
+        );
+        for c in line.chars() {
+            let _ = if c.is_alphanumeric() || " _.,-".contains(c) {
+                self.0.write_char(c)
+            } else {
+                write!(self.0, "&#{};", u32::from(c))
+            };
+        }
+        self.0 += "</text>";
+    }
+
+    fn edge(&mut self, route: &Route, directed: bool) {
+        let mut route = route.clone();
+        let last = route.len() - 1;
+        if directed {
+            let (tip, direction) = (route[last], (route[last] - route[last - 1]).unit());
+            route[last] = tip - direction * (ARROWHEAD - 1.0);
+            let [left, right] = [3.4, -3.4].map(|side| tip - direction * ARROWHEAD + direction.normal() * side);
+            let corners = [tip, left, right].map(|corner| format!("{:.1},{:.1}", corner.x, corner.y)).join(" ");
+            let _ = write!(self.0, r#"<polygon points="{corners}" fill="{LINE}"/>"#);
+        }
+        let points: Vec<_> = route.iter().map(|at| format!("{:.1},{:.1}", at.x, at.y)).collect();
+        let _ = write!(
+            self.0,
+            r#"<path d="M{} C{}" fill="none" stroke="{LINE}" stroke-width="1.2"/>"#,
+            points[0],
+            points[1..].join(" ")
+        );
+    }
+
+    fn node(&mut self, node: &Node, centre: Point, Extent { room, body }: Extent) {
+        let outlined = format!(r#"fill="{}" stroke="{INK}""#, if node.shaded { SHADE } else { "#fff" });
+        let (radius, paint, top) = match node.mark {
+            Mark::Variable => (if node.bars.is_empty() { 15.0 } else { 8.0 }, outlined, body.y - 8.0),
+            Mark::Separator => (0.0, outlined, body.y - 2.0),
+            Mark::Given => (DOT_RADIUS, format!(r#"fill="{INK}""#), room.y + 2.0),
+            Mark::Factor => (0.0, format!(r#"fill="{INK}""#), room.y + 2.0),
+        };
+        self.rectangle(centre - body, body * 2.0, radius, &paint);
+        let mut rows = (0..).map(|row| centre.y - top + LEADING * (f64::from(row) + 0.5));
+        for (line, y) in lines(&node.label).iter().zip(&mut rows).filter(|(line, _)| !line.is_empty()) {
+            if matches!(node.mark, Mark::Given | Mark::Factor) {
+                // An edge may run under a label that has no box.
+                let width = text_width(line, font(node));
+                self.rectangle(
+                    point(centre.x - width / 2.0, y - 6.0),
+                    point(width, 12.0),
+                    3.0,
+                    r##"fill="#fff" opacity="0.85""##,
+                );
+            }
+            self.text(point(centre.x, y), "middle", font(node), line);
+        }
+        let right = centre.x + body.x - PADDING;
+        for ((state, p), y) in node.bars.iter().zip(rows) {
+            let corner = point(right - FIGURE_WIDTH - BAR_LENGTH, y - 4.5);
+            self.text(point(corner.x - 6.0, y), "end", SMALL_FONT, &lines(state).join(" "));
+            self.rectangle(corner, point(BAR_LENGTH, 9.0), 0.0, r##"fill="#e8ecf1""##);
+            self.rectangle(corner, point(BAR_LENGTH * p, 9.0), 0.0, &format!(r#"fill="{BAR}""#));
+            self.text(point(right, y), "end", SMALL_FONT, &format!("{p:.3}"));
+        }
+    }
+}
+
+impl Diagram {
+    /// `None` if there is too much to lay out.
+    pub fn svg(&self) -> Option<String> {
+        if self.nodes.len() > MOST_NODES || self.edges.len() > MOST_EDGES {
+            return None;
+        }
+        let extents: Vec<_> = self.nodes.iter().map(extent).collect();
+        let Placement { centres, routes } =
+            if self.layered { layered::place(&extents, &self.edges)? } else { stress::place(&extents, &self.edges) };
+
+        let corners =
+            centres.iter().zip(&extents).flat_map(|(&centre, extent)| [centre - extent.room, centre + extent.room]);
+        let all = corners.chain(routes.iter().flatten().copied());
+        let bound = |pick: fn(f64, f64) -> f64| {
+            all.clone().reduce(|a, b| point(pick(a.x, b.x), pick(a.y, b.y))).unwrap_or_default()
+        };
+        let corner = bound(f64::min) - point(PADDING, PADDING);
+        let size = bound(f64::max) + point(PADDING, PADDING) - corner;
+        let (Point { x, y }, Point { x: width, y: height }) = (corner, size);
+
+        let mut canvas = Canvas(format!(
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" viewBox="{x:.1} {y:.1} {width:.1} {height:.1}" "#
+        ));
+        let _ = write!(canvas.0, r#"font-family="Helvetica, Arial, sans-serif" fill="{INK}">"#);
+        canvas.rectangle(corner, size, 6.0, r##"fill="#fff""##);
+        routes.iter().zip(&self.edges).for_each(|(route, edge)| canvas.edge(route, edge.directed));
+        self.nodes
+            .iter()
+            .zip(centres)
+            .zip(extents)
+            .for_each(|((node, centre), extent)| canvas.node(node, centre, extent));
+        Some(canvas.0 + "</svg>")
+    }
+}

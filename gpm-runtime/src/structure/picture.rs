@@ -1,0 +1,91 @@
+//! A picture, with what is known drawn in.
+
+use gpm_core::picture::{Diagram, MOST_EDGES, MOST_NODES, Mark};
+
+use crate::evidence::Cell;
+use crate::schema::SchemaRef;
+use crate::storage::Storage;
+use crate::{Error, Evidence, Marginals};
+
+/// A node has bars for at most this many states, the most probable; one more bar stands for the rest.
+const MOST_BARS: usize = 12;
+
+/// A picture of a graph, a factor graph or a junction tree. Givens are bullets.
+#[derive(Debug, Clone)]
+pub struct Picture {
+    schema: SchemaRef,
+    diagram: Diagram,
+}
+
+impl Picture {
+    pub(super) fn new(schema: &SchemaRef, diagram: Diagram) -> Self {
+        Self { schema: schema.clone(), diagram }
+    }
+
+    /// Shades each node whose variables are all observed or set by an intervention.
+    ///
+    /// # Errors
+    /// If the evidence lacks one of the picture's variables.
+    pub fn observed<C: Storage<Cell>, W: Storage<f64>>(mut self, seen: &Evidence<C, W>) -> Result<Self, Error> {
+        let seen = seen.findings();
+        let is_known = self
+            .schema
+            .model
+            .variables
+            .iter()
+            .map(|variable| Ok(seen.cells[seen.schema.find(&variable.name)?].state().is_some()));
+        let is_known = is_known.collect::<Result<Vec<_>, Error>>()?;
+        for node in self.diagram.nodes.iter_mut().filter(|node| node.mark == Mark::Variable) {
+            node.shaded = node.variables.iter().all(|&variable| is_known[variable]);
+        }
+        Ok(self)
+    }
+
+    /// Draws the posterior as bars, in each node that is one random variable.
+    ///
+    /// # Errors
+    /// If the marginals lack one of the picture's variables.
+    pub fn with_bars<N: Storage<f64>>(mut self, belief: &Marginals<N>) -> Result<Self, Error> {
+        for node in
+            self.diagram.nodes.iter_mut().filter(|node| node.mark == Mark::Variable && node.variables.len() == 1)
+        {
+            let mut bars: Vec<_> = belief
+                .named(self.schema.model.name_of(node.variables[0]))?
+                .iter()
+                .map(|(state, p)| (state.to_string(), p))
+                .collect();
+            if bars.len() > MOST_BARS + 1 {
+                bars.sort_by(|a, b| b.1.total_cmp(&a.1));
+                let rest = bars.split_off(MOST_BARS);
+                bars.push((format!("{} more", rest.len()), rest.iter().map(|bar| bar.1).sum()));
+            }
+            node.bars = bars;
+        }
+        Ok(self)
+    }
+
+    /// The picture in Graphviz's language.
+    pub fn to_dot(&self) -> String {
+        self.diagram.dot()
+    }
+
+    /// The picture as a Mermaid flowchart.
+    pub fn to_mermaid(&self) -> String {
+        self.diagram.mermaid()
+    }
+
+    /// The picture laid out as SVG, with no need of Graphviz.
+    ///
+    /// # Errors
+    /// If it has over 3,000 nodes or 20,000 edges, or its edges cross too many layers.
+    pub fn to_svg(&self) -> Result<String, Error> {
+        let (nodes, edges) = (self.diagram.nodes.len(), self.diagram.edges.len());
+        self.diagram.svg().ok_or_else(|| {
+            let limits =
+                format!("the limits are {MOST_NODES} nodes and {MOST_EDGES} edges, fewer if the edges are long");
+            Error::too_large(format!(
+                "{nodes} nodes and {edges} edges are too much to lay out ({limits}); use `to_dot`"
+            ))
+        })
+    }
+}
