@@ -10,3 +10,6 @@ mod language {}
 
 #[doc = include_str!("../../docs/queries.md")]
 mod queries {}
+
+#[doc = include_str!("../../docs/structure.md")]
+mod structure {}

@@ -2,6 +2,9 @@
 
 use std::ops::{Add, Mul, Sub};
 
+/// Of a variable's box.
+pub const CORNER_RADIUS: f64 = 15.0;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Point {
     pub x: f64,

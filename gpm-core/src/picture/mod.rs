@@ -112,7 +112,7 @@ impl Diagram {
                 .chunks((22 / (longest + 2)).max(names.len().isqrt() / 2).max(1))
                 .map(|line| line.join(", "))
                 .collect();
-            diagram.add(lines.join("\n"), mark, variables)
+            diagram.add(lines.join(",\n"), mark, variables)
         };
         clusters.members.iter().for_each(|members| _ = add(members.clone(), Mark::Variable));
         let edges = clusters.links.iter().flat_map(|&(upper, lower)| {

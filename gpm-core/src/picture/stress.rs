@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use super::Edge;
-use super::geometry::{Extent, Placement, Point, Route, point};
+use super::geometry::{CORNER_RADIUS, Extent, Placement, Point, Route, point};
 
 const CLEARANCE: f64 = 13.0;
 
@@ -12,7 +12,7 @@ pub fn place(extents: &[Extent], edges: &[Edge]) -> Placement {
     let mut centres = relax(&distances(extents.len(), edges));
     let typical =
         extents.iter().fold(Point::default(), |sum, extent| sum + extent.room) * (2.0 / extents.len().max(1) as f64);
-    let spacing = point(typical.x + 45.0, (typical.y + 45.0).max(0.75 * (typical.x + 45.0)));
+    let spacing = point(1.15 * typical.x + 45.0, (typical.y + 45.0).max(typical.x + 40.0));
     centres.iter_mut().for_each(|centre| *centre = point(centre.x * spacing.x, centre.y * spacing.y));
     separate(&mut centres, extents);
     let avoids_nodes = edges.len() * extents.len() <= 1_000_000;
@@ -136,7 +136,7 @@ fn route(edge: &Edge, centres: &[Point], extents: &[Extent], avoids_nodes: bool)
         };
         (0..centres.len()).filter(is_hit).count()
     };
-    let bends = [0.0, 30.0, -30.0, 60.0, -60.0, 100.0, -100.0, 150.0, -150.0];
+    let bends = [0.0, 30.0, -30.0, 60.0, -60.0, 100.0, -100.0, 150.0, -150.0, 210.0, -210.0];
     let control = control(if avoids_nodes && hits(0.0) > 0 {
         bends.into_iter().min_by_key(|&bend| hits(bend)).unwrap_or(0.0)
     } else {
@@ -144,10 +144,15 @@ fn route(edge: &Edge, centres: &[Point], extents: &[Extent], avoids_nodes: bool)
     });
     let [start, end] = [edge.from, edge.to].map(|node| {
         let (direction, body) = ((control - centres[node]).unit(), extents[node].body);
-        // Corners are rounded, so a diagonal edge goes a little further in.
-        let reach =
-            (body.x / direction.x.abs()).min(body.y / direction.y.abs()).min(body.length() - 0.2 * body.y.min(15.0));
-        centres[node] + direction * reach
+        let radius = body.y.min(CORNER_RADIUS);
+        let is_inside = |reach: f64| {
+            let beyond = point((direction.x * reach).abs(), (direction.y * reach).abs()) - body + point(radius, radius);
+            point(beyond.x.max(0.0), beyond.y.max(0.0)).length() < radius
+        };
+        let bisect = |reach: f64, halving: i32| {
+            Some(reach + body.length() / 2_f64.powi(halving)).filter(|&further| is_inside(further)).unwrap_or(reach)
+        };
+        centres[node] + direction * (1..12).fold(0.0, bisect)
     });
     vec![start, start + (control - start) * (2.0 / 3.0), end + (control - end) * (2.0 / 3.0), end]
 }

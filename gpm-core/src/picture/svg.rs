@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::geometry::{Extent, Placement, Point, Route, point};
+use super::geometry::{CORNER_RADIUS, Extent, Placement, Point, Route, point};
 use super::{Diagram, MOST_EDGES, MOST_NODES, Mark, Node, layered, lines, stress};
 
 pub const SHADE: &str = "#cfd6df";
@@ -110,7 +110,7 @@ impl Canvas {
     fn node(&mut self, node: &Node, centre: Point, Extent { room, body }: Extent) {
         let outlined = format!(r#"fill="{}" stroke="{INK}""#, if node.shaded { SHADE } else { "#fff" });
         let (radius, paint, top) = match node.mark {
-            Mark::Variable => (if node.bars.is_empty() { 15.0 } else { 8.0 }, outlined, body.y - 8.0),
+            Mark::Variable => (if node.bars.is_empty() { CORNER_RADIUS } else { 8.0 }, outlined, body.y - 8.0),
             Mark::Separator => (0.0, outlined, body.y - 2.0),
             Mark::Given => (DOT_RADIUS, format!(r#"fill="{INK}""#), room.y + 2.0),
             Mark::Factor => (0.0, format!(r#"fill="{INK}""#), room.y + 2.0),
