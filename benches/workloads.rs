@@ -7,6 +7,8 @@
 mod data;
 #[path = "workloads/inference.rs"]
 mod inference;
+#[path = "workloads/learning.rs"]
+mod learning;
 
 use std::time::Instant;
 
@@ -31,10 +33,13 @@ fn measure(operations: usize, mut pass: impl FnMut()) -> f64 {
 fn main() {
     let mut workloads: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
     if workloads.is_empty() {
-        workloads = inference::all();
+        workloads = inference::all().into_iter().chain(learning::ALL.map(str::to_owned)).collect();
     }
     for workload in workloads {
-        match workload.split_once('/').and_then(|(kind, network)| inference::time(kind, network)) {
+        match workload
+            .split_once('/')
+            .and_then(|(kind, network)| inference::time(kind, network).or_else(|| learning::time(kind, network)))
+        {
             Some(seconds) => println!("{}", serde_json::json!({ "workload": workload, "seconds_per_op": seconds })),
             None => eprintln!("there is no workload `{workload}`"),
         }

@@ -14,7 +14,7 @@ use crate::{Error, limits};
 pub struct Definition {
     /// The structure.
     pub model: Model,
-    /// The parameters, as [`Layout`] arranges them.
+    /// The parameters, as [`Layout`] arranges them. NaN marks one that is still to be learned.
     pub values: Vec<f64>,
 }
 
@@ -55,9 +55,10 @@ pub struct Draft {
     factors: Vec<Factor>,
     slots: Vec<Slot>,
     slot_names: UniqueNames,
-    values: Vec<f64>,
-    /// Where each slot's values end.
-    ends: Vec<usize>,
+    /// Each slot's values, unless they are all unknown.
+    values: Vec<Option<Vec<f64>>>,
+    /// Slots whose adjustable values are placeholders.
+    unknown: Vec<SlotId>,
 }
 
 impl Draft {
@@ -101,10 +102,16 @@ impl Draft {
     pub fn add_factor(&mut self, role: Role, scope: Vec<VariableId>, family: Family, values: &[f64]) -> SlotId {
         let name = default_name(role, scope.iter().map(|&variable| &*self.variables[variable].name));
         self.slots.push(Slot::tied(self.slot_names.claim(&name).into(), family));
-        self.values.extend_from_slice(values);
-        self.ends.push(self.values.len());
+        self.values.push(Some(values.to_vec()));
         self.add_tied_factor(role, scope, self.slots.len() - 1);
         self.slots.len() - 1
+    }
+
+    /// Leaves the values added last to be learned. Any that are not adjustable stay.
+    pub fn forget_last(&mut self) {
+        let slot = self.slots.len() - 1;
+        self.values[slot].take_if(|values| values.is_empty());
+        self.unknown.push(slot);
     }
 
     /// Adds a factor that shares the parameters of an earlier one.
@@ -126,24 +133,43 @@ impl Draft {
 
     /// Checks the structure and the values. Rows within `tolerance` of 1 are renormalised.
     pub fn finish(self, name: &str, tolerance: f64) -> Result<Definition, (Culprit, String)> {
-        let Self { variables, factors, slots, mut values, ends, .. } = self;
-        let model = Model::flat(name.to_owned().into(), variables.into(), factors.into(), slots.into());
-        let layout = checked_layout(&model)?;
-        for (slot, end) in layout.slots.iter().zip(ends) {
-            if slot.range.end != end {
-                let statement = statement(&model, &model.factors[slot.factor]);
-                let (needed, found) = (Count(slot.range.len(), "value"), end - slot.range.start);
-                return Err((Culprit::Factor(slot.factor), format!("`{statement}` needs {needed}, but has {found}")));
-            }
+        let model = Model::flat(name.to_owned().into(), self.variables.into(), self.factors.into(), self.slots.into());
+        let mut definition = Definition::check(model, self.values, tolerance)?;
+        if !self.unknown.is_empty() {
+            let layout = Layout::of(&definition.model);
+            self.unknown
+                .iter()
+                .flat_map(|&slot| layout.slots[slot].adjustable())
+                .for_each(|at| definition.values[at] = f64::NAN);
         }
-        let settled = layout.settle(&model, &mut values, tolerance);
-        settled.map_err(|(slot, message)| (Culprit::Factor(layout.slots[slot].factor), message))?;
-        Ok(Definition { model, values })
+        Ok(definition)
+    }
+}
+
+impl Definition {
+    /// Checks a model whose every slot is used, and the values of each slot that has them.
+    pub fn check(model: Model, mut by_slot: Vec<Option<Vec<f64>>>, tolerance: f64) -> Result<Self, (Culprit, String)> {
+        let (layout, mut values) = (checked_layout(&model)?, Vec::new());
+        by_slot.resize(layout.slots.len(), Some(Vec::new()));
+        for (id, (slot, own)) in layout.slots.iter().zip(by_slot).enumerate() {
+            let (blame, Some(own)) = (|message| (Culprit::Factor(slot.factor), message), own) else {
+                values.resize(slot.range.end, f64::NAN);
+                continue;
+            };
+            if own.len() != slot.range.len() {
+                let (statement, needed) =
+                    (statement(&model, &model.factors[slot.factor]), Count(slot.range.len(), "value"));
+                return Err(blame(format!("`{statement}` needs {needed}, but has {}", own.len())));
+            }
+            values.extend(own);
+            layout.settle_slot(&model, id, &mut values, tolerance).map_err(blame)?;
+        }
+        Ok(Self { model, values })
     }
 }
 
 /// The layout of a model whose structure is valid and within the limits; otherwise its first mistake.
-pub fn checked_layout(model: &Model) -> Result<Layout, (Culprit, String)> {
+fn checked_layout(model: &Model) -> Result<Layout, (Culprit, String)> {
     if let Some(mistake) = mistakes(model).into_iter().next() {
         return Err((mistake.culprit, format!("{}; {}", mistake.message, mistake.help)));
     }

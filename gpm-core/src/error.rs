@@ -56,6 +56,14 @@ pub enum Error {
         budget: u64,
         /// The variables of the largest table.
         variables: List<Text>,
+        /// What would work.
+        advice: &'static str,
+    },
+    /// An approximate method has no answer that can be trusted.
+    #[non_exhaustive]
+    Unreliable {
+        /// Why, and what to try.
+        reason: Text,
     },
     /// A table, a list or a picture would be past a limit.
     #[non_exhaustive]
@@ -100,7 +108,22 @@ impl Error {
     }
 
     pub fn intractable(entries: f64, bytes: f64, budget: u64, variables: List<Text>) -> Self {
-        Self::Intractable { entries: entries.min(f64::MAX), bytes: bytes.min(f64::MAX), budget, variables }
+        let advice = "Observe some of those, ask `joint` for only the variables you need, raise the budget with \
+                      `with_memory_budget`, or approximate with `marginals_with` or `map_with` and `Gibbs` or `LoopyBp`";
+        Self::Intractable { entries: entries.min(f64::MAX), bytes: bytes.min(f64::MAX), budget, variables, advice }
+    }
+
+    /// Changes what an `Intractable` recommends.
+    #[must_use]
+    pub fn with_advice(mut self, better: &'static str) -> Self {
+        if let Self::Intractable { advice, .. } = &mut self {
+            *advice = better;
+        }
+        self
+    }
+
+    pub fn unreliable(reason: impl Into<Text>) -> Self {
+        Self::Unreliable { reason: reason.into() }
     }
 
     pub fn out_of_memory(bytes: u64) -> Self {
@@ -149,14 +172,14 @@ impl fmt::Display for Error {
                 Some((last, [])) => write!(f, "impossible evidence: `{last}` has probability zero"),
                 Some((last, rest)) => write!(f, "impossible evidence: `{last}` cannot hold given {}", Quoted(rest)),
             },
-            Self::InvalidInput { reason } | Self::InvalidModel { reason } | Self::TooLarge { reason } => {
-                f.write_str(reason)
-            }
-            Self::Intractable { entries, bytes, budget, variables } => write!(
+            Self::InvalidInput { reason }
+            | Self::InvalidModel { reason }
+            | Self::TooLarge { reason }
+            | Self::Unreliable { reason } => f.write_str(reason),
+            Self::Intractable { entries, bytes, budget, variables, advice } => write!(
                 f,
                 "exact inference is intractable here: it needs at least {}, over the budget of {}. Its largest table \
-                 has {entries:.2e} entries, over the {} variables {}. Observe some of those, ask `joint` for only \
-                 the variables you need, or raise the budget with `with_memory_budget`",
+                 has {entries:.2e} entries, over the {} variables {}. {advice}",
                 Bytes(*bytes),
                 Bytes(*budget as f64),
                 variables.len(),

@@ -19,6 +19,14 @@ pub struct Piece {
     pub child: Option<VariableId>,
 }
 
+impl Piece {
+    /// Its entries for one of the `blocks` joint states of its selectors.
+    pub fn block(&self, block: usize, blocks: usize) -> Range<usize> {
+        let length = self.range.len() / blocks;
+        self.range.start + block * length..self.range.start + (block + 1) * length
+    }
+}
+
 /// The variables and tables of a model without plates.
 #[derive(Debug, Clone)]
 pub struct Ground {
@@ -84,6 +92,19 @@ impl Ground {
         self.pieces.last().map_or(0, |piece| piece.range.end)
     }
 
+    /// A factor's table, unless it is several.
+    #[inline]
+    pub fn whole_table(&self, factor: FactorId) -> Option<&Piece> {
+        Some(&self.pieces_of[factor]).filter(|pieces| pieces.len() == 1).map(|pieces| &self.pieces[pieces.start])
+    }
+
+    /// The position among all tables of a piece's entry at these states.
+    #[inline]
+    pub fn entry(&self, piece: &Piece, states: &[usize]) -> usize {
+        piece.range.start
+            + piece.scope.iter().fold(0, |entry, &variable| entry * self.cards[variable] + states[variable])
+    }
+
     /// Whether some factor needed helper variables.
     pub fn has_helpers(&self) -> bool {
         self.cards.len() > self.variables()
@@ -102,7 +123,7 @@ impl Ground {
                 for piece in pieces {
                     let table;
                     (table, rest) = rest.split_at(block_len(piece));
-                    tables[piece.range.start + block * table.len()..][..table.len()].copy_from_slice(table);
+                    tables[piece.block(block, slot.blocks())].copy_from_slice(table);
                 }
             }
         }

@@ -43,6 +43,12 @@ impl Model {
         &self.variables[variable].name
     }
 
+    /// `variable = state`
+    #[cfg(feature = "std")]
+    pub fn assignment(&self, variable: VariableId, state: usize) -> String {
+        format!("{} = {}", self.name_of(variable), self.variables[variable].states().name(state))
+    }
+
     /// The variables, sorted by name.
     #[cfg(feature = "std")]
     pub fn alphabetical(&self) -> Vec<VariableId> {

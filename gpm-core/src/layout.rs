@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use crate::Error;
 use crate::family::{Local, Place, Shape, entries, states_at};
 use crate::ir::{Factor, FactorId, Family, Model, Role, SlotId};
-use crate::row::Fault;
+use crate::row::{Fault, LITERAL_TOLERANCE};
 
 /// The parameters of one slot: a block for each state of its selectors.
 #[derive(Debug, Clone)]
@@ -32,6 +33,18 @@ impl SlotLayout {
     /// How many parameters of one block can vary independently.
     pub fn free_parameters(&self) -> usize {
         self.family.with(|family| family.free_parameters(self.shape()))
+    }
+
+    /// The positions in the flat list that can be set or learned.
+    pub fn adjustable(&self) -> impl Iterator<Item = usize> + Clone + use<> {
+        let count = self.family.with(|family| family.adjustable(self.shape()));
+        self.range.clone().step_by(self.block_len).flat_map(move |start| start..start + count)
+    }
+
+    /// The other positions: a log-linear clique's features.
+    pub fn fixed(&self) -> impl Iterator<Item = usize> + use<> {
+        let (count, length) = (self.family.with(|family| family.adjustable(self.shape())), self.block_len);
+        self.range.clone().step_by(length).flat_map(move |start| start + count..start + length)
     }
 
     /// The number of blocks.
@@ -72,49 +85,74 @@ impl Layout {
         self.slots.last().map_or(0, |slot| slot.range.end)
     }
 
-    /// Checks all values and renormalises rounded rows. A fault comes with its slot and a message.
-    pub fn settle(&self, model: &Model, values: &mut [f64], tolerance: f64) -> Result<(), (SlotId, String)> {
-        for (id, slot) in self.slots.iter().enumerate() {
-            for (block, values) in values[slot.range.clone()].chunks_exact_mut(slot.block_len).enumerate() {
-                let settled = slot.family.with(|family| family.settle(slot.shape(), values, tolerance));
-                let start = slot.range.start + block * slot.block_len;
-                settled.map_err(|(position, fault)| (id, self.describe(model, id, start + position, fault)))?;
-            }
+    /// Checks one slot's values among all, and renormalises rounded rows.
+    pub fn settle_slot(&self, model: &Model, id: SlotId, values: &mut [f64], tolerance: f64) -> Result<(), String> {
+        let slot = &self.slots[id];
+        slot.range.clone().step_by(slot.block_len).try_for_each(|start| {
+            let settled = slot
+                .family
+                .with(|family| family.settle(slot.shape(), &mut values[start..start + slot.block_len], tolerance));
+            settled.map_err(|(position, fault)| self.describe(model, id, start + position, fault))
+        })
+    }
+
+    /// The same for all values, as a program writes them.
+    pub fn settle(&self, model: &Model, values: &mut [f64]) -> Result<(), Error> {
+        (0..self.slots.len())
+            .try_for_each(|slot| self.settle_slot(model, slot, values, LITERAL_TOLERANCE))
+            .map_err(Error::model)
+    }
+
+    /// For a position in the flat list: the states that it is for, each as `variable = state`, and its place.
+    pub fn locate(&self, model: &Model, slot: SlotId, position: usize) -> (Vec<String>, Place) {
+        let (layout, offset) = (&self.slots[slot], position - self.slots[slot].range.start);
+        let place = layout.family.with(|family| family.place(layout.shape(), offset % layout.block_len));
+        let mut states = states_at(offset / layout.block_len, &layout.cards[..layout.selectors]);
+        if let Place::Row(row) = place {
+            let axes = layout.cards.len() - usize::from(layout.role == Role::Conditional);
+            states.extend(states_at(row, &layout.cards[layout.selectors..axes]));
         }
-        Ok(())
+        let conditions = model.factors[layout.factor]
+            .scope
+            .iter()
+            .zip(states)
+            .map(|(&variable, state)| model.assignment(variable, state));
+        (conditions.collect(), place)
     }
 
     /// Says in the model's words where a fault lies, given its position in the flat list.
     pub fn describe(&self, model: &Model, slot: SlotId, position: usize, fault: Fault) -> String {
-        let layout = &self.slots[slot];
-        let (block, position) =
-            ((position - layout.range.start) / layout.block_len, (position - layout.range.start) % layout.block_len);
-        let factor = &model.factors[layout.factor];
-        let mut states = states_at(block, &layout.cards[..layout.selectors]);
-        let field = match layout.family.with(|family| family.place(layout.shape(), position)) {
-            Place::Row(row) => {
-                let axes = layout.cards.len() - usize::from(layout.role == Role::Conditional);
-                states.extend(states_at(row, &layout.cards[layout.selectors..axes]));
-                String::new()
-            }
-            Place::Field(name) => format!(", field `{name}`"),
-            Place::Parent(parent) => format!(", field `{}`", model.name_of(factor.scope[layout.selectors + parent])),
-        };
-        let conditions = factor.scope.iter().zip(states).map(|(&variable, state)| {
-            format!("{} = {}", model.name_of(variable), model.variables[variable].states().name(state))
-        });
-        let conditions = conditions.collect::<Vec<_>>().join(", ");
-        let at = if conditions.is_empty() { conditions } else { format!(" at `{conditions}`") };
+        let (factor, (conditions, place)) =
+            (&model.factors[self.slots[slot].factor], self.locate(model, slot, position));
+        let at = if conditions.is_empty() { String::new() } else { format!(" at `{}`", conditions.join(", ")) };
+        let field = place.field(model, factor).map(|name| format!(", field `{name}`")).unwrap_or_default();
         format!("in `{}`{at}{field}: {fault}", statement(model, factor))
+    }
+
+    /// The block of a factor's values that the states of its selectors choose.
+    #[inline]
+    fn block<'a>(&self, factor: &Factor, values: &'a [f64], state: impl Fn(usize) -> usize) -> &'a [f64] {
+        let slot = &self.slots[factor.slot];
+        let block = factor.scope[..factor.selectors]
+            .iter()
+            .zip(&slot.cards)
+            .fold(0, |block, (&given, card)| block * card + state(given));
+        &values[slot.range.start + block * slot.block_len..][..slot.block_len]
     }
 
     /// ln of one factor at a state of the whole model.
     pub fn ln_weight(&self, factor: &Factor, values: &[f64], states: &[usize]) -> f64 {
-        let slot = &self.slots[factor.slot];
-        let (selectors, scope) = factor.scope.split_at(factor.selectors);
-        let block = Local { scope: selectors, states }.flat_index(&slot.cards);
-        let values = &values[slot.range.start + block * slot.block_len..][..slot.block_len];
-        slot.family.with(|family| family.ln_weight(slot.shape(), values, Local { scope, states }))
+        let (slot, values) = (&self.slots[factor.slot], self.block(factor, values, |given| states[given]));
+        slot.family.with(|family| {
+            family.ln_weight(slot.shape(), values, Local { scope: &factor.scope[factor.selectors..], states })
+        })
+    }
+
+    /// Whether a factor of several pieces is surely positive while each variable is in one of its `allowed` states.
+    pub fn is_positive_on(&self, factor: &Factor, values: &[f64], allowed: &[Vec<usize>]) -> bool {
+        let (slot, values) = (&self.slots[factor.slot], self.block(factor, values, |given| allowed[given][0]));
+        let own: Vec<_> = factor.scope[factor.selectors..].iter().map(|&variable| &allowed[variable][..]).collect();
+        slot.family.with(|family| family.is_positive_on(slot.shape(), values, &own))
     }
 }
 

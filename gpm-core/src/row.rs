@@ -106,3 +106,9 @@ pub fn settle_row(row: &mut [f64], tolerance: f64) -> Result<(), Fault> {
     }
     Ok(())
 }
+
+/// ln(eᵃ + eᵇ)
+pub fn ln_add_exp(a: f64, b: f64) -> f64 {
+    let (high, low) = if a > b { (a, b) } else { (b, a) };
+    if low == f64::NEG_INFINITY { high } else { high + libm::log1p(libm::exp(low - high)) }
+}

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::family::advance;
-use crate::ir::{Family, Model, Role, VariableId};
+use crate::ir::{Family, Model, Role, SlotId, VariableId};
 use crate::layout::Layout;
 
 /// The size of a model. Tied factors count once.
@@ -23,19 +23,8 @@ pub struct Size {
 impl Size {
     /// Of a valid model.
     pub fn of(model: &Model, layout: &Layout) -> Self {
-        let mut users = vec![0; model.slots.len()];
-        model.factors.iter().for_each(|factor| users[factor.slot] += 1);
-        let mut interactions = HashSet::new();
-        let (mut table_entries, mut free_parameters) = (0, 0);
-        for (slot, users) in layout.slots.iter().zip(users) {
-            let factor = &model.factors[slot.factor];
-            let free = slot.blocks() * slot.free_parameters();
-            table_entries += if matches!(slot.family, Family::LogLinear { .. }) { free } else { slot.range.len() };
-            let is_full_clique =
-                factor.role == Role::Potential && users == 1 && matches!(slot.family, Family::Table | Family::Energy);
-            free_parameters +=
-                if is_full_clique { new_interactions(model, &factor.scope, &mut interactions) } else { free };
-        }
+        let table_entries = layout.slots.iter().map(|slot| slot.adjustable().count()).sum();
+        let free_parameters = free_parameters(model, layout, |_| true);
         let states = |given: bool| {
             model
                 .variables
@@ -47,6 +36,23 @@ impl Size {
         let joint_free_parameters = if states(false) > 1.0 { states(true) * (states(false) - 1.0) } else { 0.0 };
         Self { table_entries, free_parameters, joint_entries: states(true) * states(false), joint_free_parameters }
     }
+}
+
+/// The free parameters of the slots that are `included`.
+pub fn free_parameters(model: &Model, layout: &Layout, included: impl Fn(SlotId) -> bool) -> usize {
+    let (mut users, mut interactions) = (vec![0; model.slots.len()], HashSet::new());
+    model.factors.iter().for_each(|factor| users[factor.slot] += 1);
+    let count = |id: SlotId| {
+        let (slot, factor) = (&layout.slots[id], &model.factors[layout.slots[id].factor]);
+        let is_full_clique =
+            factor.role == Role::Potential && users[id] == 1 && matches!(slot.family, Family::Table | Family::Energy);
+        if is_full_clique {
+            new_interactions(model, &factor.scope, &mut interactions)
+        } else {
+            slot.blocks() * slot.free_parameters()
+        }
+    };
+    (0..layout.slots.len()).filter(|&id| included(id)).map(count).sum()
 }
 
 /// Overlapping cliques can trade values without changing their product. What counts is each subset S of a clique once,

@@ -7,7 +7,7 @@ use gpm_core::ir::{Extent, Family, Role, SlotId, States};
 use gpm_core::row::ROUNDED_TOLERANCE;
 use gpm_core::wording::Count;
 
-use crate::{Error, Factor, Features, Network};
+use crate::{Dataset, Error, Factor, Features, Network};
 
 /// Builds a [`Network`]. Declare each variable before its factors. [`build`](Self::build) reports the first mistake.
 ///
@@ -56,6 +56,17 @@ impl NetworkBuilder {
     /// A variable with the states `0`, `1`, ... up to but not including `count`.
     pub fn numbered(&mut self, name: &str, count: usize) -> &mut Self {
         self.attempt(|this| this.draft.add_variable(name, States::Numbered(Extent::Fixed(count)), false))
+    }
+
+    /// A variable for each of these columns, with the states that it has there.
+    pub fn variables_of(&mut self, table: &Dataset, columns: impl IntoIterator<Item: AsRef<str>>) -> &mut Self {
+        for name in columns {
+            self.attempt(|this| {
+                let states = table.states(name.as_ref())?;
+                this.draft.add_variable(name.as_ref(), named(states.iter().map(ToString::to_string)), false)
+            });
+        }
+        self
     }
 
     /// A variable that is always observed and has no distribution.
@@ -168,7 +179,40 @@ impl NetworkBuilder {
         })
     }
 
-    /// Names the last factor that was given values, so that others can be tied to it.
+    /// Marks the factor added last as one to learn.
+    fn forget_last(&mut self) -> &mut Self {
+        if self.mistake.is_none() {
+            self.draft.forget_last();
+        }
+        self
+    }
+
+    /// Pr(child | parents), with values that [`Network::fit`] must learn before any query.
+    pub fn unknown_table(&mut self, child: &str, parents: &[&str]) -> &mut Self {
+        self.factor(parents, Some(child), Family::Table, &[]).forget_last()
+    }
+
+    /// A clique whose weights are to be learned.
+    pub fn unknown_clique(&mut self, variables: &[&str]) -> &mut Self {
+        self.factor(variables, None, Family::Table, &[]).forget_last()
+    }
+
+    /// A noisy-OR whose leak and chances are to be learned.
+    pub fn unknown_noisy_or(&mut self, child: &str, parents: &[&str]) -> &mut Self {
+        self.factor(parents, Some(child), Family::NoisyOr, &[]).forget_last()
+    }
+
+    /// A noisy-MAX whose rows are to be learned.
+    pub fn unknown_noisy_max(&mut self, child: &str, parents: &[&str]) -> &mut Self {
+        self.factor(parents, Some(child), Family::NoisyMax, &[]).forget_last()
+    }
+
+    /// A log-linear clique whose weights are to be learned.
+    pub fn unknown_log_linear(&mut self, variables: &[&str], features: &Features) -> &mut Self {
+        self.log_linear(variables, features, vec![0.0; features.width]).forget_last()
+    }
+
+    /// Names the last factor that has parameters of its own, so that others can be tied to it.
     pub fn named(&mut self, name: &str) -> &mut Self {
         self.attempt(|this| this.draft.name_last_slot(name).map(|slot| this.named.insert(name.to_owned(), slot)))
     }

@@ -18,7 +18,7 @@ pub struct Likelihood<W>(pub W);
 pub struct Do<V>(pub V);
 
 /// What is known about one variable.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Cell {
     /// Nothing.
     Unseen,
@@ -203,10 +203,21 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
         Findings { schema: &self.schema, cells: self.cells.as_ref(), weights, pins: &[], is_plain: self.is_plain }
     }
 
+    /// A copy of findings about these variables.
+    #[doc(hidden)]
+    pub fn of_findings(schema: SchemaRef, seen: Findings<'_>) -> Self {
+        let mut evidence = Self::nothing(schema);
+        evidence.cells.edit().copy_from_slice(seen.cells);
+        evidence.is_plain = seen.cells.iter().all(|cell| matches!(cell, Cell::Unseen | Cell::Seen(_) | Cell::Weighed));
+        for (variable, weights) in seen.known().filter_map(|variable| Some((variable, seen.likelihood(variable)?))) {
+            evidence.put_likelihood(variable, weights);
+        }
+        evidence
+    }
+
     #[doc(hidden)]
     pub fn to_shared(&self) -> Evidence {
-        let weights = self.weights.as_ref().map(|weights| weights.as_ref().into());
-        Evidence { schema: self.schema.clone(), cells: self.cells.as_ref().into(), weights, is_plain: self.is_plain }
+        Evidence::of_findings(self.schema.clone(), self.findings())
     }
 }
 
@@ -279,6 +290,20 @@ impl<'a> Findings<'a> {
         is_weighed.then(|| &self.weights[self.schema.states_of(variable)])
     }
 
+    /// ln of the weight that the evidence gives a state.
+    pub(crate) fn ln_weight(self, variable: VariableId, state: usize) -> f64 {
+        match self.cells[variable].state() {
+            Some(seen) => {
+                if seen == state {
+                    0.0
+                } else {
+                    f64::NEG_INFINITY
+                }
+            }
+            None => self.likelihood(variable).map_or(0.0, |weights| weights[state].ln()),
+        }
+    }
+
     #[inline]
     pub(crate) fn has_interventions(self) -> bool {
         !self.is_plain && self.cells.iter().any(|cell| matches!(cell, Cell::Set(_)))
@@ -287,6 +312,10 @@ impl<'a> Findings<'a> {
     /// Reports the first mistake that a typed setter put off.
     pub(crate) fn check_cells(self) -> Result<(), Error> {
         self.known().try_for_each(|variable| match self.cells[variable] {
+            Cell::NoSuchState(u32::MAX) => Err(Error::input(format!(
+                "the number given for `{}` is far beyond its states",
+                self.schema.model.name_of(variable)
+            ))),
             Cell::NoSuchState(state) => {
                 Err(Error::unknown_state(&self.schema.model.variables[variable], &state.to_string()))
             }

@@ -35,7 +35,11 @@ pub use gpm_macros::{Domain, model};
 pub use rand;
 
 #[cfg(feature = "std")]
+mod approx;
+#[cfg(feature = "std")]
 mod builder;
+#[cfg(feature = "std")]
+mod data;
 #[cfg(feature = "std")]
 mod engine;
 #[cfg(feature = "std")]
@@ -43,11 +47,17 @@ mod evidence;
 #[cfg(feature = "std")]
 mod factor;
 #[cfg(feature = "std")]
+mod learn;
+#[cfg(feature = "std")]
 mod marginals;
 #[cfg(feature = "std")]
 mod model;
 #[cfg(feature = "std")]
 mod network;
+#[cfg(feature = "std")]
+mod parallel;
+#[cfg(feature = "std")]
+mod params;
 #[cfg(feature = "std")]
 mod queries;
 #[cfg(feature = "std")]
@@ -57,12 +67,21 @@ mod state;
 #[cfg(feature = "std")]
 mod storage;
 #[cfg(feature = "std")]
+mod store;
+#[cfg(feature = "std")]
 mod structure;
 #[cfg(feature = "std")]
 mod typed;
 
 #[cfg(feature = "std")]
+pub use approx::{
+    Approximate, Chain, Convergence, ExactDraws, Gibbs, LikelihoodWeighting, LoopyBp, Method, Sampler, Samples,
+    SamplingQuality, Weighted,
+};
+#[cfg(feature = "std")]
 pub use builder::NetworkBuilder;
+#[cfg(feature = "std")]
+pub use data::{Case, Csv, Data, Dataset};
 #[cfg(feature = "std")]
 pub use evidence::{Do, Evidence, Likelihood, NamedFinding};
 #[cfg(feature = "std")]
@@ -72,6 +91,10 @@ pub use gpm_core::formats::Format;
 #[cfg(feature = "std")]
 pub use gpm_core::{graph::Treewidth, size::Size};
 #[cfg(feature = "std")]
+pub use learn::{
+    Cd, Estimator, Experience, Fit, Learner, MarginalLikelihood, Pcd, Prior, Progress, PseudoLikelihood, UnsupportedRow,
+};
+#[cfg(feature = "std")]
 pub use marginals::{Marginal, Marginals, NamedMarginal};
 #[cfg(feature = "std")]
 pub use model::{Model, VariableOf};
@@ -79,6 +102,8 @@ pub use model::{Model, VariableOf};
 pub use ndarray;
 #[cfg(feature = "std")]
 pub use network::Network;
+#[cfg(feature = "std")]
+pub use params::Params;
 #[cfg(feature = "std")]
 pub use solver::Solver;
 #[cfg(feature = "std")]
@@ -95,7 +120,9 @@ pub use typed::values::Row;
 /// What most programs need: `use gpm::prelude::*;`.
 pub mod prelude {
     #[cfg(feature = "std")]
-    pub use crate::{Do, Likelihood, Network};
+    pub use crate::{
+        Cd, Csv, Do, Gibbs, Likelihood, LikelihoodWeighting, LoopyBp, Network, Pcd, Prior, PseudoLikelihood,
+    };
     pub use crate::{Domain, model, rand};
 }
 
@@ -108,15 +135,20 @@ pub mod __private {
     pub use crate::schema::{Schema, SchemaRef, factor, slot, state_offsets, variable};
 
     #[cfg(feature = "std")]
-    pub use crate::evidence::{Cell, Findings};
-    #[cfg(feature = "std")]
-    pub use crate::model::Unrolled;
-    #[cfg(feature = "std")]
-    pub use crate::storage::{Shared, Storage};
-    #[cfg(feature = "std")]
-    pub use crate::typed::params::ParamsReader;
-    #[cfg(feature = "std")]
-    pub use crate::typed::values::{Values, call, flat_index, is_row, joint_states, width};
-    #[cfg(feature = "std")]
-    pub use crate::typed::{Blueprint, debug_state, exactly, multiply, partial_state, partial_value};
+    pub use {
+        crate::approx::{map_with, marginals_with},
+        crate::data::{pass_evidence, push_state},
+        crate::evidence::{Cell, Findings},
+        crate::learn::score::{gradient, statistics},
+        crate::model::Unrolled,
+        crate::params::params,
+        crate::storage::{Shared, Storage},
+        crate::store::{
+            deserialize_evidence, deserialize_params, deserialize_state, save_model, serialize_params, serialize_state,
+        },
+        crate::typed::params::ParamsReader,
+        crate::typed::values::{Values, call, flat_index, is_row, joint_states, width},
+        crate::typed::{Blueprint, debug_state, exactly, multiply, partial_state, partial_value, write_fields},
+        serde,
+    };
 }

@@ -18,6 +18,8 @@ pub trait Model: Clone + Send + Sync {
     type Evidence;
     /// The posterior of every variable.
     type Marginals;
+    /// The values of every factor.
+    type Params;
 
     /// The same model in its run-time form.
     fn network(&self) -> &Network;
@@ -30,6 +32,14 @@ pub trait Model: Clone + Send + Sync {
     fn findings(seen: &Self::Evidence) -> Findings<'_>;
     #[doc(hidden)]
     fn wrap(marginals: Marginals<Self::Numbers>) -> Self::Marginals;
+    #[doc(hidden)]
+    fn of_network(network: Network) -> Self;
+    #[doc(hidden)]
+    fn evidence_of(network: &Network, seen: Findings<'_>) -> Self::Evidence;
+    #[doc(hidden)]
+    fn params_of(network: &Network, values: &[f64]) -> Self::Params;
+    #[doc(hidden)]
+    fn write_params(network: &Network, params: &Self::Params, values: &mut [f64]) -> Result<(), Error>;
     #[doc(hidden)]
     fn decode(state: &State) -> Self::State;
     #[doc(hidden)]

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use crate::{Data, Fit, Learner, Params};
 use gpm_core::definition::Definition;
 use gpm_core::formats::{self, Format};
 use gpm_core::graph::Graph;
@@ -11,6 +12,7 @@ use gpm_core::ground::Ground;
 use gpm_core::ir::{Role, StateName, VariableId};
 use gpm_core::layout::Layout;
 use gpm_core::limits;
+use gpm_core::wording::Quoted;
 
 use crate::Factor;
 use crate::engine::{Pool, Universal};
@@ -67,10 +69,10 @@ struct Inner {
     shape: Arc<Shape>,
     values: Vec<f64>,
     tables: Tables,
-    /// What a declaration's closures got wrong. `new` cannot fail, so every query reports it.
+    /// What a declaration's closures got wrong, or which values are still to be learned. Every query reports it.
     fault: Option<Error>,
     budget: u64,
-    pool: Pool,
+    pool: Arc<Pool>,
     structure: OnceLock<Structure>,
 }
 
@@ -92,22 +94,68 @@ struct Inner {
 pub struct Network(Arc<Inner>);
 
 impl Network {
-    pub(crate) fn assemble(shape: Arc<Shape>, values: Vec<f64>, fault: Option<Error>, budget: u64) -> Self {
+    fn assemble(shape: Arc<Shape>, values: Vec<f64>, fault: Option<Error>, budget: u64, pool: Arc<Pool>) -> Self {
         let tables = Tables::new(&shape, &values);
-        Self(Arc::new(Inner {
-            shape,
-            values,
-            tables,
-            fault,
-            budget,
-            pool: Pool::default(),
-            structure: OnceLock::new(),
-        }))
+        Self(Arc::new(Inner { shape, values, tables, fault, budget, pool, structure: OnceLock::new() }))
+    }
+
+    pub(crate) fn new(shape: Arc<Shape>, values: Vec<f64>, fault: Option<Error>) -> Self {
+        Self::assemble(shape, values, fault, limits::DEFAULT_MEMORY_BUDGET, Arc::default())
     }
 
     pub(crate) fn define(Definition { model, values }: Definition) -> Self {
-        let shape = Shape::new(SchemaRef::Shared(Arc::new(Schema::of(model))));
-        Self::assemble(Arc::new(shape), values, None, limits::DEFAULT_MEMORY_BUDGET)
+        let shape = Shape::new(SchemaRef::of(model));
+        let unknown = shape
+            .layout
+            .slots
+            .iter()
+            .zip(&shape.schema.model.slots)
+            .filter(|(slot, _)| values[slot.range.start].is_nan());
+        let unknown: Vec<_> = unknown.map(|(_, slot)| &slot.name).collect();
+        let fault = (!unknown.is_empty())
+            .then(|| Error::model(format!("there are no values for {}; `fit` them first", Quoted(&unknown))));
+        Self::new(Arc::new(shape), values, fault)
+    }
+
+    /// The same structure, plans and budget with other values, which the caller vouches for.
+    pub(crate) fn with_values(&self, values: Vec<f64>) -> Self {
+        Self::assemble(self.0.shape.clone(), values, None, self.0.budget, self.0.pool.clone())
+    }
+
+    /// This network's values with `params` written over them, checked.
+    pub(crate) fn checked_values<M: Model>(&self, params: &M::Params) -> Result<Vec<f64>, Error> {
+        let mut values = self.values().to_vec();
+        M::write_params(self, params, &mut values)?;
+        self.shape().layout.settle(&self.schema().model, &mut values).map(|()| values)
+    }
+
+    /// The same structure with these values.
+    ///
+    /// # Errors
+    /// If a factor is missing or has the wrong number of values, a value is negative or a row does not sum to 1.
+    pub fn with_params(&self, params: &Params) -> Result<Self, Error> {
+        self.checked_values::<Self>(params).map(|values| self.with_values(values))
+    }
+
+    /// Settings for learning the values that the builder left unknown or, if there are none, all values anew.
+    pub fn learner<'a>(&self) -> Learner<'a, Self> {
+        Learner::new(Ok(self.clone()), true)
+    }
+
+    /// Learns with the default settings.
+    ///
+    /// # Errors
+    /// As [`Learner::fit`].
+    pub fn fit(&self, data: &(impl Data<Self> + ?Sized)) -> Result<Fit<Self>, Error> {
+        self.learner().fit(data)
+    }
+
+    /// Reads what `save` wrote, for any model.
+    ///
+    /// # Errors
+    /// [`Error::File`], if the file is not valid or is from a later version of gpm.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        crate::store::load_model(path.as_ref())
     }
 
     /// Reads a `.bif` or `.uai` file, which may be gzipped.
@@ -206,10 +254,10 @@ impl Network {
     /// The same model, whose exact queries may take this much memory in place of 2 GiB.
     #[must_use]
     pub fn with_memory_budget(&self, bytes: u64) -> Self {
-        Self::assemble(self.0.shape.clone(), self.0.values.clone(), self.0.fault.clone(), bytes)
+        Self::assemble(self.0.shape.clone(), self.0.values.clone(), self.0.fault.clone(), bytes, Arc::default())
     }
 
-    crate::__queries!(Evidence, Marginals, State, State);
+    crate::__queries!(Evidence, Marginals, State, State, Params);
 
     #[inline]
     pub(crate) fn shape(&self) -> &Arc<Shape> {
@@ -255,6 +303,11 @@ impl Network {
         if !seen.is_plain {
             seen.check_cells()?;
         }
+        self.check_givens(seen)
+    }
+
+    #[inline]
+    pub(crate) fn check_givens(&self, seen: Findings<'_>) -> Result<(), Error> {
         match self.shape().givens.iter().find(|&&given| seen.cells[given].state().is_none()) {
             Some(&given) => {
                 let name = self.schema().model.name_of(given);
@@ -264,13 +317,23 @@ impl Network {
         }
     }
 
-    /// ln of the product of all factors.
-    pub(crate) fn score(&self, schema: &Schema, indices: &[usize]) -> Result<f64, Error> {
+    /// ln of the product of all factors or, if `scaled`, of each divided by its table's scale.
+    pub(crate) fn score(&self, schema: &Schema, indices: &[usize], scaled: bool) -> Result<f64, Error> {
         self.check_values()?;
         self.schema().check_owns(schema, "state")?;
         check_indices(schema, indices)?;
-        let factors = self.schema().model.factors.iter();
-        Ok(factors.fold(0.0, |sum, factor| sum + self.shape().layout.ln_weight(factor, self.values(), indices)))
+        let term = |(factor, pieces): (_, &std::ops::Range<usize>)| {
+            self.shape().layout.ln_weight(factor, self.values(), indices)
+                - if scaled { self.tables().ln_scales[pieces.start] } else { 0.0 }
+        };
+        Ok(self
+            .schema()
+            .model
+            .factors
+            .iter()
+            .zip(&self.shape().ground.pieces_of)
+            .map(term)
+            .fold(0.0, |sum, term| sum + term))
     }
 }
 
@@ -279,6 +342,7 @@ impl Model for Network {
     type PartialState = State;
     type Evidence = Evidence;
     type Marginals = Marginals;
+    type Params = Params;
     type Numbers = Shared<f64>;
 
     #[inline]
@@ -294,6 +358,22 @@ impl Model for Network {
     #[inline]
     fn wrap(marginals: Marginals) -> Marginals {
         marginals
+    }
+
+    fn of_network(network: Self) -> Self {
+        network
+    }
+
+    fn evidence_of(network: &Self, seen: Findings<'_>) -> Evidence {
+        Evidence::of_findings(network.schema().clone(), seen)
+    }
+
+    fn params_of(network: &Self, values: &[f64]) -> Params {
+        Params::read(network.shape(), values)
+    }
+
+    fn write_params(network: &Self, params: &Params, values: &mut [f64]) -> Result<(), Error> {
+        params.write(network.shape(), values)
     }
 
     fn decode(state: &State) -> State {

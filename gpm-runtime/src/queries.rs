@@ -4,7 +4,7 @@
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __queries {
-    ($evidence:ty, $marginals:ty, $state:ty, $partial:ty) => {
+    ($evidence:ty, $marginals:ty, $state:ty, $partial:ty, $params:ty) => {
         /// Plans ahead, and returns a solver that answers queries on reused buffers, also many cases at once.
         ///
         /// # Errors
@@ -105,6 +105,102 @@ macro_rules! __queries {
         #[inline]
         pub fn ln_partition(&self, seen: &$evidence) -> ::core::result::Result<f64, $crate::Error> {
             $crate::Solver::lazy(self).ln_partition(seen)
+        }
+
+        /// Many exact draws from the posterior.
+        ///
+        /// # Errors
+        /// As `marginals`, or if the draws would not fit the memory budget.
+        #[inline]
+        pub fn samples(
+            &self,
+            count: usize,
+            seen: &$evidence,
+            rng: &mut (impl $crate::rand::Rng + ?::core::marker::Sized),
+        ) -> ::core::result::Result<$crate::Samples<Self>, $crate::Error> {
+            let sampler = <$crate::ExactDraws as ::core::default::Default>::default();
+            self.samples_with(sampler.draws(count).seed($crate::rand::Rng::next_u64(rng)), seen)
+        }
+
+        /// Draws by `Gibbs`, `LikelihoodWeighting` or `ExactDraws`.
+        ///
+        /// # Errors
+        /// As `marginals_with`, or if the draws would not fit the memory budget.
+        #[inline]
+        pub fn samples_with<__K: $crate::Sampler>(
+            &self,
+            sampler: __K,
+            seen: &$evidence,
+        ) -> ::core::result::Result<$crate::Samples<Self, __K>, $crate::Error> {
+            $crate::Samples::draw(self, &sampler, seen)
+        }
+
+        /// Approximate marginals, by `Gibbs`, `LikelihoodWeighting`, `ExactDraws` or `LoopyBp`.
+        ///
+        /// # Errors
+        /// If the evidence is not valid or is found impossible, or the method has no answer that can be trusted.
+        #[inline]
+        pub fn marginals_with<__A: $crate::Method>(
+            &self,
+            method: __A,
+            seen: &$evidence,
+        ) -> ::core::result::Result<$crate::Approximate<$marginals, __A::Quality>, $crate::Error> {
+            $crate::__private::marginals_with(self, &method, seen)
+        }
+
+        /// A probable joint state: a sampler's best draw, or that of max-product `LoopyBp`.
+        ///
+        /// # Errors
+        /// As `marginals_with`.
+        #[inline]
+        pub fn map_with<__A: $crate::Method>(
+            &self,
+            method: __A,
+            seen: &$evidence,
+        ) -> ::core::result::Result<$crate::Approximate<$crate::Best<$state>, __A::Quality>, $crate::Error> {
+            $crate::__private::map_with(self, &method, seen)
+        }
+
+        /// A copy of the model's values.
+        #[inline]
+        #[must_use]
+        pub fn params(&self) -> $params {
+            $crate::__private::params(self)
+        }
+
+        /// Expected sufficient statistics, each in the place of its parameter: the posterior count of a table's entry,
+        /// the expected value of a feature, or how often a noisy cause drew a level. Tied factors add up.
+        ///
+        /// # Errors
+        /// As `marginals`.
+        #[inline]
+        pub fn statistics(&self, seen: &$evidence) -> ::core::result::Result<$params, $crate::Error> {
+            $crate::__private::statistics(self, seen)
+        }
+
+        /// The gradient of the data's ln likelihood, each derivative in the place of its parameter. It is by an energy or
+        /// a log-linear weight itself, and by the logarithm of a potential or a probability, whose row is renormalised.
+        ///
+        /// # Errors
+        /// If a row is not valid or is impossible, or the answer or Z is out of reach.
+        #[inline]
+        pub fn gradient(
+            &self,
+            data: &(impl $crate::Data<Self> + ?::core::marker::Sized),
+        ) -> ::core::result::Result<$params, $crate::Error> {
+            $crate::__private::gradient(self, data)
+        }
+
+        /// Writes the structure and the values as JSON, replacing the file only once all is written.
+        ///
+        /// # Errors
+        /// If the model lacks values, or the file cannot be written.
+        #[inline]
+        pub fn save(
+            &self,
+            path: impl ::core::convert::AsRef<::std::path::Path>,
+        ) -> ::core::result::Result<(), $crate::Error> {
+            $crate::__private::save_model($crate::Model::network(self), path.as_ref())
         }
     };
 }

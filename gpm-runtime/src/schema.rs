@@ -86,11 +86,16 @@ impl Schema {
         Self { alphabetical: model.alphabetical().into(), offsets: offsets.into(), model }
     }
 
+    /// The variable of this name, if there is one.
+    pub(crate) fn get(&self, name: &str) -> Option<VariableId> {
+        let position = self.alphabetical.binary_search_by_key(&name, |&variable| self.model.name_of(variable));
+        position.ok().map(|position| self.alphabetical[position])
+    }
+
     /// The variable of this name.
     pub(crate) fn find(&self, name: &str) -> Result<VariableId, crate::Error> {
-        let position = self.alphabetical.binary_search_by_key(&name, |&variable| self.model.name_of(variable));
         let names = self.model.variables.iter().map(|variable| variable.name.clone());
-        position.map(|position| self.alphabetical[position]).map_err(|_| crate::Error::unknown_variable(name, names))
+        self.get(name).ok_or_else(|| crate::Error::unknown_variable(name, names))
     }
 
     /// The state of this name.
@@ -102,11 +107,18 @@ impl Schema {
     /// Refuses `what`, such as "evidence", if it was made for other variables.
     #[inline]
     pub(crate) fn check_owns(&self, other: &Self, what: &str) -> Result<(), crate::Error> {
-        if core::ptr::eq(self, other) || self.model.variables == other.model.variables {
+        if core::ptr::eq(self, other) {
             return Ok(());
         }
-        let (this, other) = (&self.model.name, &other.model.name);
-        Err(crate::Error::input(format!("this {what} is for `{other}`, whose variables differ from those of `{this}`")))
+        let refuse = |why| format!("this {what} is for `{}`, not for `{}`: {why}", other.model.name, self.model.name);
+        crate::store::check_same_variables(&other.model, &self.model).map_err(|why| crate::Error::input(refuse(why)))
+    }
+}
+
+#[cfg(feature = "std")]
+impl SchemaRef {
+    pub(crate) fn of(model: Model) -> Self {
+        Self::Shared(std::sync::Arc::new(Schema::of(model)))
     }
 }
 

@@ -67,11 +67,11 @@ impl<M: Model> Solver<M> {
             let total = (unrolled.passes)(&network.tables().linear, numbers);
             if total >= unrolled.smallest_safe_total {
                 seen.schema.offsets.windows(2).for_each(|ends| normalise(&mut numbers[ends[0]..ends[1]]));
-                marginals.ln_score = total.ln() + (network.tables().ln_scale + ln_scale);
+                marginals.ln_score = total.ln() + ln_scale + network.tables().ln_scale;
                 return Ok(());
             }
         }
-        marginals.ln_score = engine.of(network).marginals(network, seen, numbers)?;
+        marginals.ln_score = engine.of(network).marginals(network, seen, numbers)? + network.tables().ln_scale;
         Ok(())
     }
 
@@ -96,7 +96,7 @@ impl<M: Model> Solver<M> {
                 let filled = match ln_scores[lane] {
                     Some(ln_score) => {
                         self.engine.of(network).read_lane(lane, marginals.numbers.edit());
-                        marginals.ln_score = ln_score;
+                        marginals.ln_score = ln_score + network.tables().ln_scale;
                         Ok(())
                     }
                     None => Self::fill(network, &mut self.engine, M::findings(seen), &mut marginals),
@@ -129,7 +129,7 @@ impl<M: Model> Solver<M> {
         let state = self.state.get_or_insert_with(|| State::unset(network.schema()));
         let over = only_chosen.then_some(&self.variables[..]);
         let ln_score = self.engine.of(network).map(network, M::findings(seen), over, state.indices.edit())?;
-        Ok(Best { state, ln_score })
+        Ok(Best { state, ln_score: ln_score + network.tables().ln_scale })
     }
 
     /// See [`Network::map`].
@@ -162,18 +162,20 @@ impl<M: Model> Solver<M> {
 
     /// See [`Network::ln_score`].
     pub fn ln_score(&self, state: &M::State) -> Result<f64, Error> {
-        M::with_indices(state, |schema, indices| self.model.network().score(schema, indices))
+        M::with_indices(state, |schema, indices| self.model.network().score(schema, indices, false))
     }
 
     /// See [`Network::ln_prob`].
     pub fn ln_prob(&mut self, state: &M::State) -> Result<f64, Error> {
-        let (ln_score, network) = (self.ln_score(state)?, self.model.network());
-        Ok(ln_score - M::with_indices(state, |_, indices| self.engine.of(network).ln_partition_at(network, indices))?)
+        let network = self.model.network();
+        M::with_indices(state, |schema, indices| {
+            Ok(network.score(schema, indices, true)? - self.engine.of(network).ln_partition_at(network, indices)?)
+        })
     }
 
     /// See [`Network::ln_evidence`].
     pub fn ln_evidence(&mut self, seen: &M::Evidence) -> Result<f64, Error> {
-        let (ln_partition, network) = (self.ln_partition(seen)?, self.model.network());
+        let (ln_partition, network) = (self.scaled_ln_partition(seen)?, self.model.network());
         Ok(self.engine.of(network).ln_total(network, M::findings(seen))? - ln_partition)
     }
 
@@ -185,7 +187,7 @@ impl<M: Model> Solver<M> {
             let ln_scores =
                 self.engine.of(network).run_side_by_side(network, &mut group.iter().map(M::findings), false);
             answers.extend(group.iter().zip(ln_scores).map(|(seen, ln_score)| match ln_score {
-                Some(ln_score) => Ok(ln_score - self.ln_partition(seen)?),
+                Some(ln_score) => Ok(ln_score - self.scaled_ln_partition(seen)?),
                 None => self.ln_evidence(seen),
             }));
         }
@@ -194,6 +196,10 @@ impl<M: Model> Solver<M> {
 
     /// See [`Network::ln_partition`].
     pub fn ln_partition(&mut self, seen: &M::Evidence) -> Result<f64, Error> {
+        Ok(self.scaled_ln_partition(seen)? + self.model.network().tables().ln_scale)
+    }
+
+    fn scaled_ln_partition(&mut self, seen: &M::Evidence) -> Result<f64, Error> {
         let network = self.model.network();
         self.engine.of(network).ln_partition(network, M::findings(seen))
     }

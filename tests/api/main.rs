@@ -1,6 +1,8 @@
 //! Behaviour through the public API.
 
 mod builder;
+mod cliques;
+mod csv;
 mod enumeration;
 mod evidence;
 mod factors;
@@ -8,11 +10,15 @@ mod files;
 mod i_maps;
 mod imports;
 mod language;
+mod learning;
 mod log_linear;
+mod loopy;
 mod noisy;
 mod pictures;
 mod random_models;
 mod range;
 mod reach;
+mod samplers;
+mod saving;
 mod structure;
 mod support;

@@ -46,3 +46,14 @@ pub fn fits(counts: &[usize], probabilities: &[f64]) -> bool {
     statistic < freedom + 5.0 * (2.0 * freedom).sqrt() + 5.0
         && rare.iter().all(|&(seen, expected)| expected > 0.0 || seen == 0.0)
 }
+
+#[track_caller]
+pub fn assert_near(found: &[f64], expected: &[f64], tolerance: f64) {
+    let is_near = found.len() == expected.len() && found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
+    assert!(is_near, "found {found:?}, expected {expected:?}");
+}
+
+/// The same job's results on one thread and on three.
+pub fn on_one_and_three_threads<T: Send>(job: impl Fn() -> T + Sync) -> [T; 2] {
+    [1, 3].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(&job))
+}

@@ -2,5 +2,6 @@
 
 mod data;
 mod independence;
+mod learning;
 mod networks;
 mod uai;

@@ -23,6 +23,18 @@ impl Discrete for LogLinear {
         self.features
     }
 
+    fn adjustable(&self, _: Shape<'_>) -> usize {
+        self.features
+    }
+
+    fn add_statistics(&self, _: Shape<'_>, values: &[f64], counts: &[f64], of: fn(f64) -> f64, statistics: &mut [f64]) {
+        for (features, &count) in
+            values.chunks_exact(self.features).skip(1).zip(counts).filter(|&(_, &count)| count > 0.0)
+        {
+            statistics.iter_mut().zip(features).for_each(|(statistic, &feature)| *statistic += count * of(feature));
+        }
+    }
+
     fn settle(&self, shape: Shape<'_>, values: &mut [f64], _: f64) -> Result<(), (usize, Fault)> {
         if let Some(position) = values.iter().position(|value| !value.is_finite()) {
             return Err((position, Fault::NotFinite(values[position])));

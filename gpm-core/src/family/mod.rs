@@ -4,7 +4,7 @@ mod log_linear;
 mod noisy;
 mod table;
 
-use crate::ir::{Family, Role, VariableId};
+use crate::ir::{Factor, Family, Model, Role, VariableId};
 use crate::row::Fault;
 
 /// The variables of a factor as its family sees them, that is without selectors.
@@ -63,7 +63,21 @@ pub enum Place {
     Parent(usize),
 }
 
+impl Place {
+    /// The name of the field that it is in, if it is in one.
+    pub fn field<'a>(self, model: &'a Model, factor: &Factor) -> Option<&'a str> {
+        match self {
+            Self::Row(_) => None,
+            Self::Field(name) => Some(name),
+            Self::Parent(parent) => Some(model.name_of(factor.scope[factor.selectors + parent])),
+        }
+    }
+}
+
 /// A family of factors over discrete variables.
+///
+/// Learning moves a family's coordinates: for a conditional, rows of probabilities over the child's states; for a
+/// clique, unconstrained numbers in which its ln weights are linear. By default they are the parameters themselves.
 pub trait Discrete: Sync {
     /// The number of parameters, saturating.
     fn parameter_count(&self, shape: Shape<'_>) -> usize;
@@ -96,6 +110,54 @@ pub trait Discrete: Sync {
     /// Whether `tabulate` writes logarithms, because the weights may be beyond the range of a float.
     fn tabulates_logarithms(&self) -> bool {
         false
+    }
+
+    /// For a factor of several pieces: whether it is surely positive while each variable is in one of its `allowed` states.
+    fn is_positive_on(&self, _shape: Shape<'_>, _values: &[f64], _allowed: &[&[usize]]) -> bool {
+        false
+    }
+
+    /// How many leading parameters can be set or learned. The rest are part of the structure.
+    fn adjustable(&self, shape: Shape<'_>) -> usize {
+        self.parameter_count(shape)
+    }
+
+    /// The number of coordinates.
+    fn coordinate_count(&self, shape: Shape<'_>) -> usize {
+        self.adjustable(shape)
+    }
+
+    /// Writes the coordinates.
+    fn coordinates(&self, _shape: Shape<'_>, values: &[f64], coordinates: &mut [f64]) {
+        coordinates.copy_from_slice(&values[..coordinates.len()]);
+    }
+
+    /// The inverse of `coordinates`.
+    fn set_coordinates(&self, _shape: Shape<'_>, coordinates: &[f64], values: &mut [f64]) {
+        self.present(coordinates, values);
+    }
+
+    /// Puts a number for each coordinate in the place of the parameter that it stands for.
+    fn present(&self, numbers: &[f64], values: &mut [f64]) {
+        values[..numbers.len()].copy_from_slice(numbers);
+    }
+
+    /// Adds each coordinate's sufficient statistic, given `counts` for the entries of the pieces. A feature that is not
+    /// an indicator is passed through `of` first.
+    fn add_statistics(
+        &self,
+        _shape: Shape<'_>,
+        _values: &[f64],
+        counts: &[f64],
+        _of: fn(f64) -> f64,
+        statistics: &mut [f64],
+    ) {
+        statistics.iter_mut().zip(counts).for_each(|(statistic, count)| *statistic += count);
+    }
+
+    /// For a clique, the derivative of a ln weight by a coordinate whose feature is 1: an energy's is -1.
+    fn slope(&self) -> f64 {
+        -1.0
     }
 }
 

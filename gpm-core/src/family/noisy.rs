@@ -2,8 +2,10 @@
 //!
 //! With many parents the factor is a chain, y₀ = leak and yᵢ = max(yᵢ₋₁, draw of parent i), which ends in the child.
 
-use super::{Discrete, Link, Local, Place, Shape, advance, entries, whole};
-use crate::row::{Fault, check_probability, settle_row};
+use std::ops::Range;
+
+use super::{Discrete, Link, Local, Place, Shape, entries, states_at, whole};
+use crate::row::{Fault, check_probability, ln_add_exp, settle_row};
 
 /// Up to this many entries one table is cheaper than a chain, and needs no helper variables.
 const LARGEST_WHOLE_TABLE: usize = 256;
@@ -23,94 +25,131 @@ impl Draw<'_> {
         }
     }
 
-    /// P(draw < level) and P(draw = level).
-    fn below_and_at(self, level: usize) -> (f64, f64) {
-        ((0..level).fold(0.0, |sum, lower| sum + self.at(lower)), self.at(level))
+    fn below(self, level: usize) -> f64 {
+        (0..level).fold(0.0, |sum, lower| sum + self.at(lower))
     }
 }
 
-/// What tells the two families apart: how their parameters are laid out.
+/// What tells the two families apart: how their parameters hold rows.
 trait Noisy: Sync {
-    /// Parameters of a source with this many states. The leak has one state.
-    fn width(states: usize, levels: usize) -> usize;
-    fn leak(values: &[f64]) -> Draw<'_>;
-    fn cause(values: &[f64], state: usize, levels: usize) -> Draw<'_>;
-    fn settle_source(values: &mut [f64], levels: usize, tolerance: f64) -> Result<(), Fault>;
+    /// Parameters for one row.
+    fn row_width(levels: usize) -> usize;
+    /// Rows for a source with this many states. The leak has one state.
+    fn rows(states: usize) -> usize;
+    /// The row of a parent in this state, unless it draws the lowest level for certain.
+    fn row_of(state: usize) -> Option<usize>;
+    fn draw(row: &[f64]) -> Draw<'_>;
+    fn settle_row(row: &mut [f64], tolerance: f64) -> Result<(), Fault>;
 }
 
 pub struct NoisyOr;
 
 impl Noisy for NoisyOr {
-    fn width(_: usize, _: usize) -> usize {
+    fn row_width(_: usize) -> usize {
         1
     }
 
-    fn leak(values: &[f64]) -> Draw<'_> {
-        Draw::Chance(values[0])
+    fn rows(_: usize) -> usize {
+        1
     }
 
-    fn cause(values: &[f64], state: usize, _: usize) -> Draw<'_> {
-        Draw::Chance(if state == 1 { values[0] } else { 0.0 })
+    fn row_of(state: usize) -> Option<usize> {
+        state.checked_sub(1)
     }
 
-    fn settle_source(values: &mut [f64], _: usize, _: f64) -> Result<(), Fault> {
-        check_probability(values[0])
+    fn draw(row: &[f64]) -> Draw<'_> {
+        Draw::Chance(row[0])
+    }
+
+    fn settle_row(row: &mut [f64], _: f64) -> Result<(), Fault> {
+        check_probability(row[0])
     }
 }
 
 pub struct NoisyMax;
 
 impl Noisy for NoisyMax {
-    fn width(states: usize, levels: usize) -> usize {
-        states.saturating_mul(levels)
+    fn row_width(levels: usize) -> usize {
+        levels
     }
 
-    fn leak(values: &[f64]) -> Draw<'_> {
-        Draw::Row(values)
+    fn rows(states: usize) -> usize {
+        states
     }
 
-    fn cause(values: &[f64], state: usize, levels: usize) -> Draw<'_> {
-        Draw::Row(&values[state * levels..][..levels])
+    fn row_of(state: usize) -> Option<usize> {
+        Some(state)
     }
 
-    fn settle_source(values: &mut [f64], levels: usize, tolerance: f64) -> Result<(), Fault> {
-        values.chunks_exact_mut(levels).try_for_each(|row| settle_row(row, tolerance))
+    fn draw(row: &[f64]) -> Draw<'_> {
+        Draw::Row(row)
+    }
+
+    fn settle_row(row: &mut [f64], tolerance: f64) -> Result<(), Fault> {
+        settle_row(row, tolerance)
     }
 }
 
-fn parents_and_levels(shape: Shape<'_>) -> (&[usize], usize) {
-    let (&levels, parents) = shape.cards.split_last().expect("a conditional has a child");
-    (parents, levels)
+/// A source in one state: its row, unless it has none, and its draw.
+type Source<'a> = (Option<usize>, Draw<'a>);
+
+fn parents(shape: Shape<'_>) -> &[usize] {
+    &shape.cards[..shape.cards.len() - 1]
 }
 
-/// Where the parameters of the leak, then of each parent, lie.
-fn sources<N: Noisy>(shape: Shape<'_>) -> impl Iterator<Item = std::ops::Range<usize>> {
-    let (parents, levels) = parents_and_levels(shape);
-    std::iter::once(&1).chain(parents).scan(0_usize, move |end, &states| {
-        let start = *end;
-        *end = start.saturating_add(N::width(states, levels));
-        Some(start..*end)
+/// The rows of each parent, which follow the leak's.
+fn parent_rows<N: Noisy>(shape: Shape<'_>) -> impl Iterator<Item = Range<usize>> + Clone {
+    parents(shape)
+        .iter()
+        .scan(1, |end, &states| Some(std::mem::replace(end, N::rows(states).saturating_add(*end))..*end))
+}
+
+fn row_count<N: Noisy>(shape: Shape<'_>) -> usize {
+    parent_rows::<N>(shape).last().map_or(1, |rows| rows.end)
+}
+
+fn source<'a, N: Noisy>(shape: Shape<'_>, values: &'a [f64], row: Option<usize>) -> Source<'a> {
+    let width = N::row_width(shape.row_len());
+    (row, row.map_or(Draw::Chance(0.0), |row| N::draw(&values[row * width..][..width])))
+}
+
+fn parent_source<'a, N: Noisy>(shape: Shape<'_>, values: &'a [f64], rows: &Range<usize>, state: usize) -> Source<'a> {
+    source::<N>(shape, values, N::row_of(state).map(|row| rows.start + row))
+}
+
+/// The leak, then each parent in its state.
+fn sources<'a, N: Noisy>(
+    shape: Shape<'_>,
+    values: &'a [f64],
+    state: impl Fn(usize) -> usize + Clone,
+) -> impl Iterator<Item = Source<'a>> + Clone {
+    let causes = parent_rows::<N>(shape)
+        .enumerate()
+        .map(move |(parent, rows)| parent_source::<N>(shape, values, &rows, state(parent)));
+    std::iter::once(source::<N>(shape, values, Some(0))).chain(causes)
+}
+
+/// For each row of the chain's tables: the source that it adds, and the running maximum before it.
+fn chain<'a, N: Noisy>(shape: Shape<'_>, values: &'a [f64]) -> impl Iterator<Item = (Source<'a>, usize)> {
+    let levels = shape.row_len();
+    let causes = parent_rows::<N>(shape).zip(parents(shape)).flat_map(move |(rows, &states)| {
+        (0..states * levels).map(move |row| (parent_source::<N>(shape, values, &rows, row / levels), row % levels))
+    });
+    std::iter::once((source::<N>(shape, values, Some(0)), 0)).chain(causes)
+}
+
+/// ln P(highest < level) and ln P(highest = level). Nothing is subtracted, so tiny chances keep their digits.
+fn ln_chances<'a>(sources: impl Iterator<Item = Source<'a>> + Clone, level: usize) -> [f64; 2] {
+    let steps = sources.map(|(_, draw)| (draw.below(level), draw.at(level)));
+    let plain = steps
+        .clone()
+        .fold([1.0, 0.0], |[below, at], (under, equal)| [below * under, at * (under + equal) + below * equal]);
+    if plain[1] > 1e-280 {
+        return plain.map(f64::ln);
+    }
+    steps.fold([0.0, f64::NEG_INFINITY], |[below, at], (under, equal)| {
+        [below + under.ln(), ln_add_exp(at + (under + equal).ln(), below + equal.ln())]
     })
-}
-
-/// P(child = level | parents) as (mantissa, ln scale). Nothing is subtracted, so tiny chances keep their digits.
-fn chance<N: Noisy>(shape: Shape<'_>, values: &[f64], at: Local<'_>) -> (f64, f64) {
-    let (parents, levels) = parents_and_levels(shape);
-    let level = at.state(parents.len());
-    let (mut below, mut reached, mut ln_scale) = (1.0, 0.0, 0.0);
-    for (source, range) in sources::<N>(shape).enumerate() {
-        let draw = match source {
-            0 => N::leak(&values[range]),
-            _ => N::cause(&values[range], at.state(source - 1), levels),
-        };
-        let (under, equal) = draw.below_and_at(level);
-        (below, reached) = (below * under, reached * (under + equal) + below * equal);
-        let mass = below + reached;
-        if mass > 0.0 && mass < 1e-100 {
-            (below, reached, ln_scale) = (below / mass, reached / mass, ln_scale + mass.ln());
-        }
-    }
-    (reached, ln_scale)
 }
 
 fn is_whole(shape: Shape<'_>) -> bool {
@@ -119,64 +158,128 @@ fn is_whole(shape: Shape<'_>) -> bool {
 
 impl<N: Noisy> Discrete for N {
     fn parameter_count(&self, shape: Shape<'_>) -> usize {
-        sources::<N>(shape).last().map_or(0, |range| range.end)
+        row_count::<N>(shape).saturating_mul(N::row_width(shape.row_len()))
     }
 
     fn free_parameters(&self, shape: Shape<'_>) -> usize {
-        // A noisy-OR stores only the free half of each row.
-        self.parameter_count(shape) / N::width(1, shape.row_len()) * (shape.row_len() - 1)
+        row_count::<N>(shape) * (shape.row_len() - 1)
     }
 
     fn settle(&self, shape: Shape<'_>, values: &mut [f64], tolerance: f64) -> Result<(), (usize, Fault)> {
-        sources::<N>(shape).try_for_each(|range| {
-            N::settle_source(&mut values[range.clone()], shape.row_len(), tolerance)
-                .map_err(|fault| (range.start, fault))
-        })
+        let width = N::row_width(shape.row_len());
+        values
+            .chunks_exact_mut(width)
+            .enumerate()
+            .try_for_each(|(index, row)| N::settle_row(row, tolerance).map_err(|fault| (index * width, fault)))
     }
 
     fn place(&self, shape: Shape<'_>, position: usize) -> Place {
-        sources::<N>(shape)
-            .skip(1)
-            .position(|range| range.contains(&position))
-            .map_or(Place::Field("leak"), Place::Parent)
+        let row = position / N::row_width(shape.row_len());
+        parent_rows::<N>(shape).position(|rows| rows.contains(&row)).map_or(Place::Field("leak"), Place::Parent)
     }
 
     fn ln_weight(&self, shape: Shape<'_>, values: &[f64], at: Local<'_>) -> f64 {
-        let (mantissa, ln_scale) = chance::<N>(shape, values, at);
-        mantissa.ln() + ln_scale
+        ln_chances(sources::<N>(shape, values, |parent| at.state(parent)), at.state(parents(shape).len()))[1]
     }
 
     fn pieces(&self, shape: Shape<'_>) -> Vec<Vec<Link>> {
         if is_whole(shape) {
             return whole(shape);
         }
-        let parents = shape.cards.len() - 1;
+        let parents = parents(shape).len();
         let running = |step| if step == parents { Link::Own(parents) } else { Link::Helper(step) };
         let steps = (0..parents).map(|parent| vec![Link::Own(parent), running(parent), running(parent + 1)]);
         std::iter::once(vec![running(0)]).chain(steps).collect()
     }
 
     fn tabulate(&self, shape: Shape<'_>, values: &[f64], tables: &mut [f64]) {
+        let rows = tables.chunks_exact_mut(shape.row_len());
         if is_whole(shape) {
-            let (scope, mut states): (Vec<_>, Vec<_>) = (0..shape.cards.len()).map(|position| (position, 0)).unzip();
-            for entry in tables {
-                let (mantissa, ln_scale) = chance::<N>(shape, values, Local { scope: &scope, states: &states });
-                *entry = mantissa * ln_scale.exp();
-                advance(&mut states, shape.cards);
+            for (states, row) in (0..).map(|index| states_at(index, parents(shape))).zip(rows) {
+                let sources = sources::<N>(shape, values, |parent| states[parent]);
+                row.iter_mut().enumerate().for_each(|(level, entry)| *entry = ln_chances(sources.clone(), level)[1]);
             }
             return;
         }
-        let (parents, levels) = parents_and_levels(shape);
-        let leak = N::leak(&values[..N::width(1, levels)]);
-        let causes = sources::<N>(shape).skip(1).zip(parents).flat_map(|(range, &states)| {
-            let values = &values[range];
-            (0..states * levels).map(move |row| (N::cause(values, row / levels, levels), row % levels))
-        });
-        for ((draw, before), row) in std::iter::once((leak, 0)).chain(causes).zip(tables.chunks_exact_mut(levels)) {
-            let (under, equal) = draw.below_and_at(before);
-            row[..before].fill(0.0);
-            row[before] = under + equal;
-            (before + 1..levels).for_each(|level| row[level] = draw.at(level));
+        for (((_, draw), before), row) in chain::<N>(shape, values).zip(rows) {
+            row[..before].fill(f64::NEG_INFINITY);
+            row[before] = draw.below(before + 1).ln();
+            (before + 1..row.len()).for_each(|level| row[level] = draw.at(level).ln());
+        }
+    }
+
+    fn tabulates_logarithms(&self) -> bool {
+        true
+    }
+
+    /// It is if for each level every source can stay at or below it, and one source can reach it, whatever their states.
+    fn is_positive_on(&self, shape: Shape<'_>, values: &[f64], allowed: &[&[usize]]) -> bool {
+        let can = |test: &dyn Fn(Draw<'_>) -> bool| {
+            let always = |(rows, states): (Range<usize>, &&[usize])| {
+                states.iter().all(|&state| test(parent_source::<N>(shape, values, &rows, state).1))
+            };
+            parent_rows::<N>(shape)
+                .zip(allowed)
+                .map(always)
+                .chain([test(source::<N>(shape, values, Some(0)).1)])
+                .collect::<Vec<_>>()
+        };
+        allowed[allowed.len() - 1].iter().all(|&level| {
+            !can(&|draw| draw.below(level + 1) > 0.0).contains(&false)
+                && can(&|draw| draw.at(level) > 0.0).contains(&true)
+        })
+    }
+
+    fn coordinate_count(&self, shape: Shape<'_>) -> usize {
+        row_count::<N>(shape) * shape.row_len()
+    }
+
+    fn coordinates(&self, shape: Shape<'_>, values: &[f64], coordinates: &mut [f64]) {
+        let levels = shape.row_len();
+        coordinates
+            .iter_mut()
+            .enumerate()
+            .for_each(|(at, p)| *p = source::<N>(shape, values, Some(at / levels)).1.at(at % levels));
+    }
+
+    /// A noisy-OR stores only the second half of each row.
+    fn present(&self, numbers: &[f64], values: &mut [f64]) {
+        let step = numbers.len() / values.len();
+        values.iter_mut().zip(numbers.iter().skip(step - 1).step_by(step)).for_each(|(value, &number)| *value = number);
+    }
+
+    /// How often each source drew each level, in expectation.
+    fn add_statistics(
+        &self,
+        shape: Shape<'_>,
+        values: &[f64],
+        counts: &[f64],
+        _: fn(f64) -> f64,
+        statistics: &mut [f64],
+    ) {
+        let levels = shape.row_len();
+        // The highest draw is `level`; `others_reach` is the chance that the other sources explain that, given that none is higher.
+        let mut share = |(row, draw): Source<'_>, level: usize, others_reach: f64, count: f64| {
+            let weight = |drawn: usize| draw.at(drawn) * if drawn < level { others_reach } else { 1.0 };
+            let total: f64 = (0..=level).map(weight).sum();
+            if let Some(row) = row.filter(|_| count > 0.0 && total > 0.0) {
+                (0..=level).for_each(|drawn| statistics[row * levels + drawn] += count * (weight(drawn) / total));
+            }
+        };
+        if !is_whole(shape) {
+            for ((source, before), counts) in chain::<N>(shape, values).zip(counts.chunks_exact(levels)) {
+                (before..levels).for_each(|level| share(source, level, f64::from(level == before), counts[level]));
+            }
+            return;
+        }
+        for (entry, &count) in counts.iter().enumerate().filter(|&(_, &count)| count > 0.0) {
+            let states = states_at(entry, shape.cards);
+            let (all, level) = (sources::<N>(shape, values, |parent| states[parent]).enumerate(), entry % levels);
+            for (own, source) in all.clone() {
+                let [below, at] =
+                    ln_chances(all.clone().filter(|&(other, _)| other != own).map(|(_, source)| source), level);
+                share(source, level, (at - ln_add_exp(below, at)).exp(), count);
+            }
         }
     }
 }

@@ -32,6 +32,26 @@ impl Discrete for Table {
     fn tabulate(&self, _: Shape<'_>, values: &[f64], table: &mut [f64]) {
         table.copy_from_slice(values);
     }
+
+    fn coordinates(&self, shape: Shape<'_>, values: &[f64], coordinates: &mut [f64]) {
+        coordinates
+            .iter_mut()
+            .zip(values)
+            .for_each(|(at, &value)| *at = if shape.role == Role::Potential { value.ln() } else { value });
+    }
+
+    fn set_coordinates(&self, shape: Shape<'_>, coordinates: &[f64], values: &mut [f64]) {
+        // A clique's scale does not matter, so it can be lowered to keep the weights finite.
+        let excess = (coordinates.iter().copied().fold(0.0, f64::max) - 700.0).max(0.0);
+        values
+            .iter_mut()
+            .zip(coordinates)
+            .for_each(|(value, &at)| *value = if shape.role == Role::Potential { (at - excess).exp() } else { at });
+    }
+
+    fn slope(&self) -> f64 {
+        1.0
+    }
 }
 
 pub struct Energy;

@@ -57,14 +57,20 @@ impl Flaw {
 
 /// Reads a model file, plain or gzipped, in the format that its extension names.
 pub fn read(path: &Path) -> Result<Definition, Error> {
-    let file = File::open(path).map_err(|error| Error::file(path, None, error))?;
     let unknown = || Error::file(path, None, "the name must end in .bif or .uai, or in one of those and .gz");
+    path.metadata().map_err(|error| Error::file(path, None, error))?;
     let format = Format::of(path).ok_or_else(unknown)?;
-    let bytes = read_bytes(file).map_err(|error| Error::file(path, None, error))?;
-    parse(&encoding_rs::UTF_8.decode(&bytes).0, format, path)
+    parse(&read_text(path, limits::FILE_BYTES as u64)?, format, path)
 }
 
-fn read_bytes(file: File) -> io::Result<Vec<u8>> {
+/// The text of a file, plain or gzipped, of at most `limit` bytes.
+pub fn read_text(path: &Path, limit: u64) -> Result<String, Error> {
+    let bytes =
+        File::open(path).and_then(|file| read_bytes(file, limit)).map_err(|error| Error::file(path, None, error))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn read_bytes(file: File, limit: u64) -> io::Result<Vec<u8>> {
     const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
     let mut file = BufReader::new(file);
     let source: Box<dyn Read> = match file.fill_buf()?.starts_with(&GZIP_MAGIC) {
@@ -72,11 +78,11 @@ fn read_bytes(file: File) -> io::Result<Vec<u8>> {
         false => Box::new(file),
     };
     let mut bytes = Vec::new();
-    let mut source = source.take(limits::FILE_BYTES as u64);
+    let mut source = source.take(limit);
     source.read_to_end(&mut bytes)?;
     match source.into_inner().read(&mut [0])? {
         0 => Ok(bytes),
-        _ => Err(io::Error::other(format!("the text is over the limit of {}", Bytes(limits::FILE_BYTES as f64)))),
+        _ => Err(io::Error::other(format!("the text is over the limit of {}", Bytes(limit as f64)))),
     }
 }
 

@@ -97,6 +97,27 @@ impl Graph {
             && self.cliques_of[variable].iter().all(is_alone)
     }
 
+    /// The sets of variables that cliques connect, each sorted, in order.
+    pub fn clique_components(&self) -> Vec<Vec<VariableId>> {
+        let (mut is_placed, mut is_crossed, mut components) =
+            (vec![false; self.variables()], vec![false; self.cliques.len()], Vec::new());
+        for first in (0..self.variables()).filter(|&variable| self.is_in_clique(variable)) {
+            let (mut component, mut stack) = (Vec::new(), vec![first]);
+            while let Some(variable) = stack.pop() {
+                if !std::mem::replace(&mut is_placed[variable], true) {
+                    component.push(variable);
+                    let new = self.cliques_of[variable]
+                        .iter()
+                        .filter(|&&clique| !std::mem::replace(&mut is_crossed[clique], true));
+                    stack.extend(new.flat_map(|&clique| &self.cliques[clique]));
+                }
+            }
+            component.sort_unstable();
+            components.extend(Some(component).filter(|component| !component.is_empty()));
+        }
+        components
+    }
+
     /// Parents before children. Variables on or below a cycle are left out.
     pub fn topological_order(&self) -> Vec<VariableId> {
         let mut waiting: Vec<_> = self.parents.iter().map(Vec::len).collect();

@@ -17,6 +17,8 @@ pub struct Load {
     pub piece: usize,
     /// Its memory.
     pub at: Range<usize>,
+    /// Where the derivatives by its entries start, if the goal is counts.
+    pub derivative: usize,
     /// For each axis in memory, its length and its stride in the piece.
     pub axes: Vec<(usize, usize)>,
     /// Each fixed variable and its stride in the piece.
@@ -81,11 +83,15 @@ impl Plan {
 
 pub(super) fn compile(ground: &Ground, outline: &Outline) -> Plan {
     let mut compiler = Compiler { ground, outline, assembler: Assembler::new(&outline.tree.cards), tables: Vec::new() };
-    let loads = compiler.place_leaves();
+    let mut loads = compiler.place_leaves();
     let choices = compiler.forward();
     let forward = compiler.assembler.ops.len();
-    if outline.task.goal == Goal::Marginals {
-        compiler.backward();
+    if matches!(outline.task.goal, Goal::Marginals | Goal::Counts) {
+        let derivatives = compiler.backward();
+        loads
+            .iter_mut()
+            .zip(derivatives)
+            .for_each(|(load, table)| load.derivative = table.map_or(0, |table| table.at.start));
     }
     let Assembler { memory, ops, blocks, pairs, .. } = compiler.assembler;
     let (root, memory) = (span(&compiler.tables[outline.tree.root].at), memory.peak());
@@ -136,7 +142,7 @@ impl Compiler<'_> {
             let axes = scope.iter().map(|&rank| (tree.cards[rank], stride_of(rank))).collect();
             let fixed = strided().filter(|&(variable, _)| task.treatment(variable).is_fixed()).collect();
             let table = self.assembler.allocate(scope.clone());
-            loads.push(Load { piece, at: table.at.clone(), axes, fixed });
+            loads.push(Load { piece, at: table.at.clone(), derivative: 0, axes, fixed });
             self.tables.push(table);
         }
         for (&variable, scope) in weighted.iter().zip(&tree.scopes[pieces.len()..]) {
@@ -178,10 +184,11 @@ impl Compiler<'_> {
     }
 
     /// For z = Σ x · y, ∂total/∂x = Σ ∂total/∂z · y: the same kind of contraction.
-    fn backward(&mut self) {
-        let Outline { tree, pieces, weighted, .. } = self.outline;
-        let mut is_wanted: Vec<_> =
-            (0..tree.scopes.len()).map(|table| (pieces.len()..tree.one).contains(&table)).collect();
+    /// Returns those of the leaves.
+    fn backward(&mut self) -> Vec<Option<Table>> {
+        let Outline { task, tree, pieces, weighted, .. } = self.outline;
+        let leaves = if task.goal == Goal::Counts { 0..pieces.len() } else { pieces.len()..tree.one };
+        let mut is_wanted: Vec<_> = (0..tree.scopes.len()).map(|table| leaves.contains(&table)).collect();
         tree.steps.iter().for_each(|step| is_wanted[step.output] = step.inputs.iter().any(|&input| is_wanted[input]));
         let mut derivatives = vec![None; tree.scopes.len()];
         derivatives[tree.root] = Some(Table::one());
@@ -192,7 +199,7 @@ impl Compiler<'_> {
                     continue;
                 }
                 let scope = tree.scopes[input].clone();
-                let derivative = match weighted.get(input - pieces.len()) {
+                let derivative = match input.checked_sub(pieces.len()).and_then(|leaf| weighted.get(leaf)) {
                     Some(&variable) => {
                         Table { scope, at: self.per_state(WEIGHTS + self.ground.total_states(), variable) }
                     }
@@ -204,5 +211,6 @@ impl Compiler<'_> {
             self.assembler.memory.give_back(&of_output.at);
             self.free_messages(step);
         }
+        derivatives
     }
 }

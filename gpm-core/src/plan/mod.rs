@@ -49,6 +49,8 @@ pub enum Goal {
     Bound,
     /// Every message after the forward pass, and the derivatives by the evidence after the backward pass.
     Marginals,
+    /// The same with derivatives by the tables, which give expected counts.
+    Counts,
 }
 
 /// A question, apart from the values observed.
@@ -124,6 +126,13 @@ impl Outline {
         Ok(Self { task, order, tree, pieces, weighted })
     }
 
+    /// The same elimination, leaving something else in memory. Neither goal may be `Bound`.
+    #[must_use]
+    pub fn with_goal(mut self, goal: Goal) -> Self {
+        self.task.goal = goal;
+        self
+    }
+
     /// The order in which variables are eliminated.
     pub fn order(&self) -> &Order {
         &self.order
@@ -139,7 +148,7 @@ impl Outline {
         let sizes = self.tree.sizes.iter().copied();
         let numbers = match self.task.goal {
             Goal::Root | Goal::Bound => sizes.fold(0.0, f64::max),
-            Goal::Trace | Goal::Marginals => sizes.sum(),
+            Goal::Trace | Goal::Marginals | Goal::Counts => sizes.sum(),
         };
         // The program itself takes a block of 16 bytes for every few thousand products.
         let bytes = 8.0 * numbers + (self.tree.work / 256.0).floor();

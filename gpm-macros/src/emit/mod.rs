@@ -3,6 +3,7 @@
 mod docs;
 mod enums;
 mod evidence;
+mod learning;
 mod marginals;
 mod params;
 mod schema;
@@ -45,6 +46,7 @@ pub fn model(model: &Model) -> TokenStream {
         emitter.partial_state(),
         emitter.params(),
         emitter.variable_enum(),
+        emitter.learning(),
     ];
     let (public, impls): (Vec<_>, Vec<_>) = items.into_iter().map(|item| (item.public, item.impls)).unzip();
     let (enums, schema, values) = (emitter.enums(), emitter.schema(), emitter.values());
@@ -125,6 +127,7 @@ impl Emitter<'_> {
     fn model_type(&self) -> Item {
         let Model { visibility, name, docs, .. } = self.model;
         let (docs, lenient) = (docs_or(docs, "A probabilistic model."), lenient());
+        let (params, params_conversions) = (self.named("Params"), self.params_conversions());
         let overview = self.overview();
         let [evidence, marginals, state, partial] =
             ["Evidence", "Marginals", "State", "PartialState"].map(|suffix| self.named(suffix));
@@ -154,7 +157,7 @@ impl Emitter<'_> {
                     Self(self.0.with_memory_budget(bytes))
                 }
 
-                ::gpm::__queries!(#evidence, #marginals, #state, #partial);
+                ::gpm::__queries!(#evidence, #marginals, #state, #partial, #params);
             }
 
             impl ::gpm::Model for #name {
@@ -163,7 +166,19 @@ impl Emitter<'_> {
                 type Evidence = #evidence;
                 type Marginals = #marginals;
                 type Numbers = #numbers;
+                type Params = #params;
                 #unrolled
+                #params_conversions
+
+                #[inline]
+                fn of_network(network: ::gpm::Network) -> Self {
+                    Self(network)
+                }
+
+                #[inline]
+                fn evidence_of(_: &::gpm::Network, seen: __gpm::Findings<'_>) -> #evidence {
+                    #evidence(::gpm::Evidence::of_findings(__gpm::SchemaRef::Static(&__SCHEMA), seen))
+                }
 
                 #[inline]
                 fn network(&self) -> &::gpm::Network {
@@ -219,7 +234,9 @@ impl Emitter<'_> {
         let unknown: Vec<_> = self.contents.unknown_slots().map(|slot| &slot.ident).collect();
         if self.model.is_sound && !unknown.is_empty() {
             let message = format!("`{name}` has no values for {}", Quoted(&unknown));
-            let note = format!("write them in the declaration, or pass them to `{name}::from_params`");
+            let note = format!(
+                "write them in the declaration, learn them with `{name}::fit`, or pass them to `{name}::from_params`"
+            );
             return quote! {
                 #[diagnostic::on_unimplemented(message = #message, label = "`new` needs every value", note = #note)]
                 pub trait __AllValuesWritten {}

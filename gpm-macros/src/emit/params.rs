@@ -29,6 +29,26 @@ impl Emitter<'_> {
         if factor.selectors == 0 { block } else { quote!(::std::vec::Vec<#block>) }
     }
 
+    /// The items of the `Model` impl that convert to and from flat values.
+    pub(super) fn params_conversions(&self) -> TokenStream {
+        let (name, idents): (_, Vec<_>) =
+            (self.named("Params"), self.contents.slots.iter().map(|slot| &slot.ident).collect());
+        quote! {
+            #[inline]
+            fn params_of(network: &::gpm::Network, values: &[f64]) -> #name {
+                #[allow(unused)]
+                let mut slots = __gpm::ParamsReader::new(network, values);
+                #name { #(#idents: slots.read(),)* }
+            }
+
+            #[inline]
+            #[allow(unused)]
+            fn write_params(network: &::gpm::Network, params: &#name, values: &mut [f64]) -> ::core::result::Result<(), ::gpm::Error> {
+                __gpm::write_fields(network, &[#(&params.#idents,)*], values)
+            }
+        }
+    }
+
     pub(super) fn params(&self) -> Item {
         let (visibility, model, name, lenient) =
             (&self.model.visibility, &self.model.name, self.named("Params"), lenient());
@@ -49,7 +69,6 @@ impl Emitter<'_> {
             #visibility struct #name { #(#fields,)* }
         };
 
-        let idents: Vec<_> = self.contents.slots.iter().map(|slot| &slot.ident).collect();
         let impls = quote! {
             impl #model {
                 /// The model with these values.
@@ -58,16 +77,7 @@ impl Emitter<'_> {
                 /// If a table has the wrong shape, a value is negative or a row does not sum to 1.
                 #[inline]
                 pub fn from_params(params: #name) -> ::core::result::Result<Self, ::gpm::Error> {
-                    __BLUEPRINT.with_params(&[#(&params.#idents,)*]).map(Self)
-                }
-
-                /// A copy of the model's values.
-                #[inline]
-                #[must_use]
-                pub fn params(&self) -> #name {
-                    #[allow(unused)]
-                    let mut slots = __gpm::ParamsReader::new(&self.0);
-                    #name { #(#idents: slots.read(),)* }
+                    __BLUEPRINT.with_params(&params)
                 }
             }
         };

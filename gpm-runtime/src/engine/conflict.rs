@@ -10,7 +10,7 @@ const MOST_WORK: f64 = 5e7;
 impl Engine {
     /// Where that is cheap, drops each finding without which the evidence is still impossible.
     #[cold]
-    pub(super) fn explain_conflict(&mut self, network: &Network, seen: Findings<'_>) -> Error {
+    pub fn explain_conflict(&mut self, network: &Network, seen: Findings<'_>) -> Error {
         let mut cells = seen.cells.to_vec();
         let work =
             network.shape().universal.plan(network).map_or(f64::INFINITY, |plan| plan.work + 50.0 * cells.len() as f64);

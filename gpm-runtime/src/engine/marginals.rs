@@ -66,7 +66,7 @@ impl Engine {
         if self.lanes.is_none() {
             let plan =
                 network.shape().universal.plan(network).filter(|plan| LaneWorkspace::suits(plan, network.budget()));
-            self.lanes = plan.map(|plan| LaneWorkspace::new(plan.clone(), network));
+            self.lanes = plan.map(|plan| LaneWorkspace::new(plan.clone()));
         }
         let Some(lanes) = &mut self.lanes else { return [None; LANES] };
         let fits = |seen: &Findings<'_>| network.check_evidence(*seen).is_ok() && !seen.has_interventions();

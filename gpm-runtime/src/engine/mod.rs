@@ -1,11 +1,13 @@
 //! The exact queries: each picks a plan, runs it and reads the answer.
 
 mod conflict;
+mod counts;
 mod marginals;
 mod plans;
 mod pool;
 mod search;
 
+pub use counts::Counted;
 use gpm_core::family::{Local, advance, entries};
 use gpm_core::ir::VariableId;
 use gpm_core::plan::{Goal, Treatment};
@@ -17,15 +19,17 @@ use search::Search;
 use crate::evidence::{Cell, Findings};
 use crate::exec::lanes::LaneWorkspace;
 use crate::exec::trace::pick;
-use crate::exec::workspace::{Passes, try_filled};
+use crate::exec::workspace::{Passes, Workspace, try_filled};
+use crate::network::Shape;
 use crate::state::UNSET;
 use crate::{Error, Factor, Network};
 
-/// The plans and buffers of one network, for one thread.
+/// The plans and buffers of one structure, for one thread. Its ln scores leave out the tables' scales.
 #[derive(Debug, Default)]
 pub struct Engine {
     plans: Plans,
     lanes: Option<LaneWorkspace>,
+    counting_lanes: Option<LaneWorkspace>,
     search: Search,
     /// A state for each variable, helpers included.
     states: Vec<usize>,
@@ -36,6 +40,21 @@ pub struct Engine {
 fn has_observations(network: &Network, seen: Findings<'_>) -> bool {
     seen.known()
         .any(|variable| !network.shape().graph.is_given(variable) && !matches!(seen.cells[variable], Cell::Set(_)))
+}
+
+/// What Z depends on of one finding: a given, or an intervention on a variable of a clique.
+pub fn context(shape: &Shape, variable: VariableId, cell: Cell) -> Cell {
+    match cell {
+        _ if !shape.graph.is_in_clique(variable) && !shape.graph.is_given(variable) => Cell::Unseen,
+        Cell::Seen(state) | Cell::Set(state) if shape.graph.is_given(variable) => Cell::Seen(state),
+        Cell::Set(state) => Cell::Set(state),
+        _ => Cell::Unseen,
+    }
+}
+
+/// For each variable: whether it is fixed, must be summed out, or has nothing known below it.
+pub fn relevance(network: &Network, seen: Findings<'_>) -> Vec<Treatment> {
+    Question::summing(Goal::Root).task(network.shape(), seen).treatments
 }
 
 impl Engine {
@@ -60,17 +79,12 @@ impl Engine {
 
     pub fn ln_partition(&mut self, network: &Network, seen: Findings<'_>) -> Result<f64, Error> {
         network.check_evidence(seen)?;
-        self.ln_partition_given(network, |variable| match seen.cells[variable] {
-            Cell::Set(state) if network.shape().graph.is_in_clique(variable) => Cell::Set(state),
-            cell if network.shape().graph.is_given(variable) => cell,
-            _ => Cell::Unseen,
-        })
+        self.ln_partition_given(network, |variable| seen.cells[variable])
     }
 
     /// ln Z for the givens of a valid state.
     pub fn ln_partition_at(&mut self, network: &Network, states: &[usize]) -> Result<f64, Error> {
-        let is_given = |variable| network.shape().graph.is_given(variable);
-        self.ln_partition_given(network, |v| if is_given(v) { Cell::Seen(states[v] as u32) } else { Cell::Unseen })
+        self.ln_partition_given(network, |variable| Cell::Seen(states[variable] as u32))
     }
 
     fn ln_partition_given(&mut self, network: &Network, cell: impl Fn(VariableId) -> Cell) -> Result<f64, Error> {
@@ -79,7 +93,9 @@ impl Engine {
         }
         let mut cells = std::mem::take(&mut self.cells);
         cells.clear();
-        cells.extend((0..network.schema().variables()).map(cell));
+        cells.extend(
+            (0..network.schema().variables()).map(|variable| context(network.shape(), variable, cell(variable))),
+        );
         let fixed = Findings::of_cells(network.schema(), &cells);
         let ln_partition = self.ln_total(network, fixed).and_then(|ln_total| self.possible(network, fixed, ln_total));
         self.cells = cells;
@@ -165,6 +181,21 @@ impl Engine {
         self.possible(network, seen, ln_score)
     }
 
+    /// Runs the forward pass that draws are traced from, and gives its ln total. Unless `may_be_universal`, the plan
+    /// prunes whatever has nothing known below it.
+    pub fn prepare_draws(
+        &mut self,
+        network: &Network,
+        seen: Findings<'_>,
+        may_be_universal: bool,
+    ) -> Result<(&Workspace, f64), Error> {
+        let question = Question::summing(Goal::Trace).or_universal(may_be_universal);
+        let refused = |refusal: Refusal| refusal.into_error(network);
+        let ln_total = self.plans.choose(network, seen, question).map_err(refused)?.run(network, seen, Passes::Forward);
+        self.possible(network, seen, ln_total)?;
+        Ok((self.plans.choose(network, seen, question).map_err(refused)?, ln_total))
+    }
+
     /// Draws what the evidence bears on from its posterior, and the rest ancestrally.
     pub fn sample(
         &mut self,
@@ -175,12 +206,9 @@ impl Engine {
     ) -> Result<(), Error> {
         network.check_evidence(seen)?;
         self.start_from_evidence(network, seen);
-        let question = Question::summing(Goal::Trace).or_universal(has_observations(network, seen));
-        let workspace = self.plans.choose(network, seen, question).map_err(|refusal| refusal.into_error(network))?;
-        if workspace.run(network, seen, Passes::Forward) == f64::NEG_INFINITY {
-            return Err(self.explain_conflict(network, seen));
-        }
-        workspace.trace_sample(uniform, &mut self.states);
+        let mut states = std::mem::take(&mut self.states);
+        let (workspace, _) = self.prepare_draws(network, seen, has_observations(network, seen))?;
+        workspace.trace_sample(uniform, &mut states);
         let ground = &network.shape().ground;
         for piece in network.shape().ancestral.iter().map(|&piece| &ground.pieces[piece]) {
             let is_pruned = |child: VariableId| workspace.plan.task.treatments[child] == Treatment::Pruned;
@@ -188,11 +216,12 @@ impl Engine {
             else {
                 continue;
             };
-            let row = parents.iter().fold(0, |row, &parent| row * ground.cards[parent] + self.states[parent]);
+            let row = parents.iter().fold(0, |row, &parent| row * ground.cards[parent] + states[parent]);
             let row = &network.tables().linear[piece.range.start + row * ground.cards[child]..][..ground.cards[child]];
-            self.states[child] = pick(row.iter().copied(), uniform());
+            states[child] = pick(row.iter().copied(), uniform());
         }
-        draw.copy_from_slice(&self.states[..draw.len()]);
+        draw.copy_from_slice(&states[..draw.len()]);
+        self.states = states;
         Ok(())
     }
 }

@@ -17,6 +17,8 @@ use crate::{Error, Network};
 
 /// With more table entries than this, planning for each pattern of evidence repays its time.
 const MOST_UNIVERSAL_ENTRIES: f64 = 4e7;
+/// Rows to learn from are mostly observed, so for them that happens much sooner.
+const MOST_COUNTING_ENTRIES: f64 = 3e5;
 /// Plans, or refusals, that an engine remembers.
 const MOST_CACHED: usize = 32;
 
@@ -25,6 +27,7 @@ const MOST_CACHED: usize = 32;
 pub struct Universal {
     outline: OnceLock<Result<Outline, Bottleneck>>,
     plan: OnceLock<Option<Arc<Plan>>>,
+    counting_plan: OnceLock<Option<Arc<Plan>>>,
 }
 
 impl Universal {
@@ -32,14 +35,33 @@ impl Universal {
         self.outline.get_or_init(|| Outline::search(&shape.ground, Task::universal(&shape.ground), FULL_EFFORT))
     }
 
-    /// The plan, if it is cheap and within the budget.
-    pub fn plan(&self, network: &Network) -> Option<&Arc<Plan>> {
-        let plan = self.plan.get_or_init(|| {
-            let outline = self.outline(network.shape()).as_ref().ok();
-            let cheap = outline.filter(|outline| outline.order().entries <= MOST_UNIVERSAL_ENTRIES)?;
-            cheap.compile(&network.shape().ground, u64::MAX).ok().map(Arc::new)
+    fn compile<'a>(
+        &self,
+        network: &Network,
+        cell: &'a OnceLock<Option<Arc<Plan>>>,
+        goal: Goal,
+        most_entries: f64,
+    ) -> Option<&'a Arc<Plan>> {
+        let plan = cell.get_or_init(|| {
+            let cheap = self
+                .outline(network.shape())
+                .as_ref()
+                .ok()
+                .filter(|outline| outline.order().entries <= most_entries)?;
+            cheap.clone().with_goal(goal).compile(&network.shape().ground, u64::MAX).ok().map(Arc::new)
         });
         plan.as_ref().filter(|plan| plan.bytes() <= network.budget())
+    }
+
+    /// The plan, if it is cheap and within the budget.
+    #[inline]
+    pub fn plan(&self, network: &Network) -> Option<&Arc<Plan>> {
+        self.compile(network, &self.plan, Goal::Marginals, MOST_UNIVERSAL_ENTRIES)
+    }
+
+    /// The same for expected counts.
+    pub fn counting_plan(&self, network: &Network) -> Option<&Arc<Plan>> {
+        self.compile(network, &self.counting_plan, Goal::Counts, MOST_COUNTING_ENTRIES)
     }
 }
 
@@ -171,6 +193,15 @@ impl Plans {
             self.universal = Some(self.make_workspace(network, plan.clone())?);
         }
         Ok(self.universal.as_mut().expect("it was just made"))
+    }
+
+    /// The workspace of a plan that was made elsewhere.
+    pub fn running(&mut self, network: &Network, plan: &Arc<Plan>) -> Result<&mut Workspace, Refusal> {
+        let workspace = match self.ready.iter().rposition(|workspace| Arc::ptr_eq(&workspace.plan, plan)) {
+            Some(position) => self.ready.remove(position),
+            None => self.make_workspace(network, plan.clone())?,
+        };
+        Ok(self.ready.push_mut(workspace))
     }
 
     fn specialise(

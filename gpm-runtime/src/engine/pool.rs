@@ -17,7 +17,7 @@ pub struct Pool(Mutex<Vec<Box<Engine>>>);
 pub struct Lease(Option<Box<Engine>>);
 
 impl Lease {
-    /// Always pass the same network.
+    /// Always pass the same network, or one made from it with other values.
     #[inline]
     pub fn of(&mut self, network: &Network) -> &mut Engine {
         self.0.get_or_insert_with(|| {

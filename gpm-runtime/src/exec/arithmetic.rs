@@ -1,5 +1,7 @@
 //! The semirings that one plan runs under. None fuses a multiply with an add, so every processor gives the same bits.
 
+pub use gpm_core::row::ln_add_exp;
+
 /// How many cases run side by side.
 pub const LANES: usize = 4;
 
@@ -59,10 +61,4 @@ impl Lanes {
 #[inline(always)]
 pub fn larger(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
-}
-
-/// ln(eᵃ + eᵇ)
-pub fn ln_add_exp(a: f64, b: f64) -> f64 {
-    let (high, low) = if a > b { (a, b) } else { (b, a) };
-    if low == f64::NEG_INFINITY { high } else { high + libm::log1p(libm::exp(low - high)) }
 }

@@ -20,6 +20,10 @@ pub struct LaneWorkspace {
     plan: Arc<Plan>,
     memory: Vec<Lanes>,
     level: Level,
+    /// Whose tables are in memory.
+    tables_id: Option<u64>,
+    /// For a plan for counts: the weighted derivatives so far, each where its entry is in memory.
+    sums: Vec<Lanes>,
 }
 
 impl LaneWorkspace {
@@ -28,16 +32,20 @@ impl LaneWorkspace {
         plan.work <= 30_000.0 && plan.smallest_safe_total.is_finite() && plan.bytes() * (LANES as u64 + 1) <= budget
     }
 
-    pub fn new(plan: Arc<Plan>, network: &Network) -> Self {
+    pub fn new(plan: Arc<Plan>) -> Self {
         let mut memory = vec![LaneSum::ZERO; plan.program.memory];
         memory[ONE] = ONES;
-        let nothing = Findings::of_cells(network.schema(), &[]);
-        load_tables(&plan, &network.tables().linear, network, nothing, &mut memory, |entry| Lanes([entry; LANES]));
-        Self { plan, memory, level: kernel::detect() }
+        Self { plan, memory, level: kernel::detect(), tables_id: None, sums: Vec::new() }
     }
 
-    /// The forward pass. Gives each case's ln score, or `None` if it was left out or may have underflowed.
+    /// The forward pass. Gives each case's ln score without the tables' scales, or `None` if it was left out or may have underflowed.
     pub fn forward(&mut self, network: &Network, cases: [Option<Findings<'_>>; LANES]) -> [Option<f64>; LANES] {
+        if self.tables_id.replace(network.tables().id) != self.tables_id {
+            let nothing = Findings::of_cells(network.schema(), &[]);
+            load_tables(&self.plan, &network.tables().linear, network, nothing, &mut self.memory, |entry| {
+                Lanes([entry; LANES])
+            });
+        }
         let weights = &mut self.memory[WEIGHTS..WEIGHTS + network.schema().total_states()];
         weights.fill(ONES);
         let ln_scales: [_; LANES] = std::array::from_fn(|lane| {
@@ -48,7 +56,7 @@ impl LaneWorkspace {
         let totals = self.memory[program.root.start as usize].0;
         std::array::from_fn(|lane| {
             let ln_scale = ln_scales[lane].filter(|_| totals[lane] >= self.plan.smallest_safe_total)?;
-            Some(totals[lane].ln() + (network.tables().ln_scale + ln_scale))
+            Some(totals[lane].ln() + ln_scale)
         })
     }
 
@@ -66,6 +74,36 @@ impl LaneWorkspace {
             let total = marginal.iter().copied().fold(LaneSum::ZERO, LaneSum::add);
             marginal.iter_mut().for_each(|p| *p = p.zip(total, |p, total| p / total));
         }
+    }
+
+    /// The backward pass of a plan for counts. A lane adds to a piece, times its weight, if `counts_in(lane, piece)`.
+    pub fn accumulate(&mut self, weights: [f64; LANES], counts_in: Option<&dyn Fn(usize, usize) -> bool>) {
+        let program = &self.plan.program;
+        let totals = self.memory[program.root.start as usize];
+        let shares = Lanes(weights).zip(totals, |weight, total| if weight > 0.0 { weight / total } else { 0.0 });
+        kernel::run_lanes(self.level, program, program.backward_ops(), &mut self.memory);
+        self.sums.resize(self.plan.loads.last().map_or(0, |load| load.at.end), LaneSum::ZERO);
+        for load in &self.plan.loads {
+            let mask = counts_in
+                .map_or(ONES, |counts_in| Lanes(std::array::from_fn(|lane| f64::from(counts_in(lane, load.piece)))));
+            let (shares, derivatives) = (LaneSum::mul(shares, mask), &self.memory[load.derivative..]);
+            self.sums[load.at.clone()]
+                .iter_mut()
+                .zip(derivatives)
+                .for_each(|(sum, &derivative)| *sum = LaneSum::add(*sum, LaneSum::mul(shares, derivative)));
+        }
+    }
+
+    /// Adds what has been accumulated to `counts`, and starts again.
+    pub fn drain_counts(&mut self, network: &Network, counts: &mut [f64]) {
+        for load in &self.plan.loads {
+            let (tables, mut sums) = (&network.tables().linear, self.sums[load.at.clone()].iter());
+            let start = network.shape().ground.pieces[load.piece].range.start;
+            load.for_each_source(start, &mut |entry| {
+                counts[entry] += tables[entry] * sums.next().map_or(0.0, |sum| sum.0.iter().sum())
+            });
+        }
+        self.sums.clear();
     }
 
     pub fn read_marginals(&self, lane: usize, marginals: &mut [f64]) {

@@ -1,6 +1,6 @@
 //! Running a plan on a model's tables.
 
-mod arithmetic;
+pub(crate) mod arithmetic;
 pub mod kernel;
 
 #[cfg(feature = "std")]

@@ -1,6 +1,7 @@
 //! A model's tables, scaled so that no entry exceeds 1.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use gpm_core::ground::Piece;
 
@@ -11,11 +12,13 @@ pub const SMALLEST_SAFE: f64 = 1e-145;
 
 #[derive(Debug)]
 pub struct Tables {
+    /// Unlike that of any other tables, so that a workspace knows whose it holds.
+    pub id: u64,
     /// All pieces, each divided by its scale.
     pub linear: Vec<f64>,
     /// ln of each piece's scale: its largest weight, or 1 in a conditional.
     pub ln_scales: Vec<f64>,
-    /// Their sum.
+    /// Their sum. Every plan has all the cliques, so engines leave it out, and it cancels exactly in a probability.
     pub ln_scale: f64,
     /// Whether every positive entry is at least [`SMALLEST_SAFE`].
     pub are_safe: bool,
@@ -45,7 +48,15 @@ impl Tables {
             if is_logarithm { scale } else { scale.ln() }
         };
         let ln_scales: Vec<f64> = shape.ground.pieces.iter().map(scale).collect();
-        Self { linear, ln_scale: ln_scales.iter().sum(), ln_scales, are_safe, logarithms: OnceLock::new() }
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: COUNT.fetch_add(1, Ordering::Relaxed),
+            linear,
+            ln_scale: ln_scales.iter().sum(),
+            ln_scales,
+            are_safe,
+            logarithms: OnceLock::new(),
+        }
     }
 
     /// ln of what `linear` holds, made from the values since `linear` may have underflowed.

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use fearless_simd::Level;
-use gpm_core::plan::{Plan, Treatment};
+use gpm_core::plan::{Load, Plan, Treatment};
 use gpm_core::program::{ONE, Op, WEIGHTS};
 
 use super::arithmetic::{larger, ln_add_exp};
@@ -39,8 +39,8 @@ pub struct Workspace {
     pub scale: Option<Scale>,
     /// Whether the tables in memory depend on the evidence.
     slices_tables: bool,
-    /// ln of what the tables were divided by.
-    ln_table_scale: f64,
+    /// Whose they are.
+    tables_id: u64,
     level: Level,
 }
 
@@ -50,6 +50,12 @@ pub fn try_filled<T: Clone>(value: T, length: usize) -> Result<Vec<T>, Error> {
     vector.try_reserve_exact(length).map_err(|_| Error::out_of_memory(length as u64 * size_of::<T>() as u64))?;
     vector.resize(length, value);
     Ok(vector)
+}
+
+/// Where, among all tables, the slice of a piece at the evidence starts.
+pub fn slice_start(load: &Load, network: &Network, seen: Findings<'_>) -> usize {
+    let offsets = load.fixed.iter().map(|&(variable, stride)| seen.cells[variable].state().unwrap_or(0) * stride);
+    network.shape().ground.pieces[load.piece].range.start + offsets.sum::<usize>()
 }
 
 /// Copies the plan's slices of `tables` into memory.
@@ -62,12 +68,9 @@ pub fn load_tables<T>(
     convert: impl Fn(f64) -> T,
 ) {
     for load in &plan.loads {
-        let table = &tables[network.shape().ground.pieces[load.piece].range.clone()];
-        let start =
-            load.fixed.iter().map(|&(variable, stride)| seen.cells[variable].state().unwrap_or(0) * stride).sum();
         let mut next = load.at.start;
-        load.for_each_source(start, &mut |source| {
-            memory[next] = convert(table[source]);
+        load.for_each_source(slice_start(load, network, seen), &mut |source| {
+            memory[next] = convert(tables[source]);
             next += 1;
         });
     }
@@ -77,10 +80,10 @@ impl Workspace {
     pub fn new(plan: Arc<Plan>) -> Result<Self, Error> {
         let slices_tables = plan.loads.iter().any(|load| !load.fixed.is_empty());
         let memory = try_filled(0.0, plan.program.memory)?;
-        Ok(Self { plan, memory, scale: None, slices_tables, ln_table_scale: 0.0, level: kernel::detect() })
+        Ok(Self { plan, memory, scale: None, slices_tables, tables_id: 0, level: kernel::detect() })
     }
 
-    /// Runs the passes, and returns ln of the root's sum. That is -∞ only if the sum is exactly zero.
+    /// Runs the passes, and returns ln of the root's sum without the tables' scales. That is -∞ only if the sum is exactly zero.
     pub fn run(&mut self, network: &Network, seen: Findings<'_>, passes: Passes) -> f64 {
         let (ln_scale, weights_are_safe) = self.enter(network, seen, Scale::Linear);
         let are_safe = weights_are_safe && network.tables().are_safe;
@@ -92,12 +95,12 @@ impl Workspace {
         ln_total + ln_scale
     }
 
-    /// Fills the leaves. Returns ln of what they were divided by, and whether no positive weight is too small.
+    /// Fills the leaves. Returns ln of what the weights were divided by, and whether no positive weight is too small.
     fn enter(&mut self, network: &Network, seen: Findings<'_>, scale: Scale) -> (f64, bool) {
-        if self.scale.replace(scale) != Some(scale) || self.slices_tables {
+        if self.scale.replace(scale) != Some(scale) || self.slices_tables || self.tables_id != network.tables().id {
             let tables = if scale == Scale::Linear { &network.tables().linear } else { network.logarithms() };
             load_tables(&self.plan, tables, network, seen, &mut self.memory, |entry| entry);
-            self.ln_table_scale = self.plan.loads.iter().map(|load| network.tables().ln_scales[load.piece]).sum();
+            self.tables_id = network.tables().id;
         }
         let one = if scale == Scale::Linear { 1.0 } else { 0.0 };
         self.memory[ONE] = one;
@@ -113,7 +116,7 @@ impl Workspace {
                 seen.for_each_weight(|state, weight, largest| weights[state] = weight.ln() - largest.ln())
             }
         };
-        (self.ln_table_scale + ln_weight_scale, are_safe)
+        (ln_weight_scale, are_safe)
     }
 
     /// What the forward pass left.
@@ -136,28 +139,58 @@ impl Workspace {
         Some(total.ln())
     }
 
-    fn run_rescaled(&mut self, passes: Passes) -> Option<f64> {
-        let Self { plan, memory, level, .. } = self;
-        let program = &plan.program;
+    /// Calls `level` on each message as it is made. Returns the sum of its results over the forward pass.
+    fn run_levelled(&mut self, passes: Passes, level: fn(&mut [f64]) -> Option<f64>) -> Option<f64> {
+        let (program, all_max) = (&self.plan.program, passes == Passes::Maximise);
         let mut run = |op: &Op| {
-            kernel::run(*level, program, std::slice::from_ref(op), memory, passes == Passes::Maximise);
-            rescale(&mut memory[op.z.range()])
+            match self.scale {
+                Some(Scale::Logarithmic) => {
+                    kernel::run_logarithms(program, std::slice::from_ref(op), &mut self.memory, all_max)
+                }
+                _ => kernel::run(self.level, program, std::slice::from_ref(op), &mut self.memory, all_max),
+            }
+            level(&mut self.memory[op.z.range()])
         };
-        let exponent = program.forward_ops().iter().map(&mut run).sum::<Option<i64>>()?;
-        if passes == Passes::Both {
-            program.backward_ops().iter().map(run).sum::<Option<i64>>()?;
+        let removed = program.forward_ops().iter().map(&mut run).sum();
+        if passes == Passes::Both && removed != None::<f64> {
+            program.backward_ops().iter().map(run).sum::<Option<f64>>()?;
         }
-        Some(self.root().iter().sum::<f64>().ln() + exponent as f64 * std::f64::consts::LN_2)
+        removed
+    }
+
+    fn run_rescaled(&mut self, passes: Passes) -> Option<f64> {
+        let exponent = self.run_levelled(passes, rescale)?;
+        Some(self.root().iter().sum::<f64>().ln() + exponent * std::f64::consts::LN_2)
     }
 
     fn run_logarithms(&mut self, passes: Passes) -> f64 {
-        let program = &self.plan.program;
-        kernel::run_logarithms(program, program.forward_ops(), &mut self.memory, passes == Passes::Maximise);
-        let ln_total = self.root().iter().copied().fold(f64::NEG_INFINITY, ln_add_exp);
-        if passes == Passes::Both {
-            kernel::run_logarithms(program, program.backward_ops(), &mut self.memory, false);
+        let ln_scale = self.run_levelled(passes, |message| Some(subtract_largest(message))).unwrap_or(0.0);
+        self.root().iter().copied().fold(f64::NEG_INFINITY, ln_add_exp) + ln_scale
+    }
+
+    /// After both passes of a plan for counts, with a total above zero: adds each table's posterior times its weight.
+    pub fn add_counts(
+        &mut self,
+        network: &Network,
+        seen: Findings<'_>,
+        weight: &dyn Fn(usize) -> f64,
+        counts: &mut [f64],
+    ) {
+        let is_linear = self.scale == Some(Scale::Linear);
+        for load in &self.plan.loads {
+            let ranges = [load.at.clone(), load.derivative..load.derivative + load.at.len()];
+            let [table, posterior] =
+                self.memory.get_disjoint_mut(ranges).expect("a table and its derivative are apart");
+            posterior
+                .iter_mut()
+                .zip(table)
+                .for_each(|(p, entry)| *p = if is_linear { *p * *entry } else { *p + *entry });
+            to_probabilities(posterior, is_linear);
+            let (weight, mut posterior) = (weight(load.piece), posterior.iter());
+            load.for_each_source(slice_start(load, network, seen), &mut |entry| {
+                counts[entry] += weight * posterior.next().unwrap_or(&0.0)
+            });
         }
-        ln_total
     }
 
     /// After both passes, with a total above zero: the marginal of each variable that was not pruned.
@@ -188,11 +221,20 @@ impl Workspace {
     }
 }
 
+/// Keeps a huge logarithm from swallowing the digits of those that it is added to. Returns what was subtracted.
+fn subtract_largest(logarithms: &mut [f64]) -> f64 {
+    let largest = logarithms.iter().copied().fold(f64::NEG_INFINITY, larger);
+    let largest = if largest.is_finite() { largest } else { 0.0 };
+    logarithms.iter_mut().for_each(|logarithm| *logarithm -= largest);
+    largest
+}
+
+/// From weights, or their logarithms, that are not all zero.
 #[inline]
-fn to_probabilities(numbers: &mut [f64], is_linear: bool) {
+pub fn to_probabilities(numbers: &mut [f64], is_linear: bool) {
     if !is_linear {
-        let largest = numbers.iter().copied().fold(f64::NEG_INFINITY, larger);
-        numbers.iter_mut().for_each(|number| *number = libm::exp(*number - largest));
+        subtract_largest(numbers);
+        numbers.iter_mut().for_each(|number| *number = number.exp());
     }
     normalise(numbers);
 }
@@ -206,18 +248,18 @@ pub fn normalise(weights: &mut [f64]) {
 
 /// Divides a message by the power of two that brings its largest entry to [1, 2), and returns the exponent. `None` if
 /// a positive entry would then be too small to multiply safely.
-fn rescale(message: &mut [f64]) -> Option<i64> {
+fn rescale(message: &mut [f64]) -> Option<f64> {
     // Non-negative floats order as their bits do, and subtracting 1 sends zero to the far end.
     let (largest, smallest) = message.iter().fold((0, u64::MAX), |(largest, smallest), entry| {
         (entry.to_bits().max(largest), entry.to_bits().wrapping_sub(1).min(smallest))
     });
     if largest == 0 {
-        return Some(0);
+        return Some(0.0);
     }
     let exponent = (largest >> 52) as i64 - 1023;
     let factor = f64::from_bits(((1023 - exponent) as u64) << 52);
     if exponent != 0 {
         message.iter_mut().for_each(|entry| *entry *= factor);
     }
-    (f64::from_bits(smallest + 1) * factor >= SMALLEST_SAFE).then_some(exponent)
+    (f64::from_bits(smallest + 1) * factor >= SMALLEST_SAFE).then_some(exponent as f64)
 }

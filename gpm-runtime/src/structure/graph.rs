@@ -11,7 +11,7 @@ use gpm_core::picture::Diagram;
 use super::Picture;
 use crate::Error;
 use crate::factor::check_distinct;
-use crate::schema::{Schema, SchemaRef};
+use crate::schema::SchemaRef;
 
 /// Arrows and undirected edges over named variables: a set of claims about independence.
 ///
@@ -112,7 +112,7 @@ impl Graph {
         let variables =
             variables.iter().map(|name| Variable::discrete(name.as_ref().to_owned().into(), States::BOOL, false));
         let schema =
-            Schema::of(ir::Model::flat("graph".into(), variables.collect(), Vec::new().into(), Vec::new().into()));
+            SchemaRef::of(ir::Model::flat("graph".into(), variables.collect(), Vec::new().into(), Vec::new().into()));
         let ids = pairs.iter().map(|(a, b)| match (schema.find(a.as_ref())?, schema.find(b.as_ref())?) {
             (first, second) if first == second => {
                 Err(Error::model(format!("an edge joins `{}` to itself", a.as_ref())))
@@ -121,7 +121,7 @@ impl Graph {
         });
         let mut core = graph::Graph::new(vec![false; schema.variables()]);
         ids.collect::<Result<std::collections::BTreeSet<_>, _>>()?.into_iter().for_each(|(a, b)| add(&mut core, a, b));
-        Ok(Self { schema: SchemaRef::Shared(Arc::new(schema)), core: Arc::new(core) })
+        Ok(Self { schema: schema, core: Arc::new(core) })
     }
 
     pub(super) fn names(&self, variables: impl IntoIterator<Item = VariableId>) -> Vec<&str> {

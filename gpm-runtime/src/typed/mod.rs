@@ -5,17 +5,16 @@ pub mod params;
 pub mod values;
 
 use std::fmt;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use gpm_core::limits::DEFAULT_MEMORY_BUDGET;
-use gpm_core::row::LITERAL_TOLERANCE;
 use params::Field;
 use values::Values;
 
 use crate::network::Shape;
 use crate::schema::{Schema, SchemaRef};
 use crate::state::UNSET;
-use crate::{Discrete, Error, Network, Structure};
+use crate::{Discrete, Error, Learner, Model, Network, Structure};
 
 /// A declared model's structure. All its instances share one shape, and so their plans.
 #[derive(Debug)]
@@ -42,32 +41,45 @@ impl Blueprint {
         self.structure.get_or_init(|| Structure::new(self.shape()))
     }
 
-    fn settle(&self, values: &mut [f64]) -> Result<(), Error> {
-        self.shape()
-            .layout
-            .settle(&self.schema.model, values, LITERAL_TOLERANCE)
-            .map_err(|(_, message)| Error::model(message))
-    }
-
     /// The model with the declared values. If one of them is wrong, its queries say so.
     pub fn instantiate(&self) -> Network {
         let (mut values, written) = Values::collect(self.shape(), self.declared);
-        let fault = written.and_then(|()| self.settle(&mut values)).err();
-        Network::assemble(self.shape().clone(), values, fault, DEFAULT_MEMORY_BUDGET)
+        let fault = written.and_then(|()| self.shape().layout.settle(&self.schema.model, &mut values)).err();
+        Network::new(self.shape().clone(), values, fault)
     }
 
-    /// The model with these values, a field for each slot.
-    pub fn with_params(&self, fields: &[&dyn Field]) -> Result<Network, Error> {
-        // The declaration supplies what is not a parameter: a log-linear clique's features.
-        let (mut values, _) = Values::collect(self.shape(), self.declared);
-        for ((field, layout), slot) in fields.iter().zip(&self.shape().layout.slots).zip(&self.schema.model.slots) {
+    /// The declared values unchecked, with NaN for the unknown. It supplies what is no parameter, such as features.
+    pub fn template(&self) -> Network {
+        Network::new(self.shape().clone(), Values::collect(self.shape(), self.declared).0, None)
+    }
+
+    /// See `from_params`.
+    pub fn with_params<M: Model>(&self, params: &M::Params) -> Result<M, Error> {
+        let template = self.template();
+        template.checked_values::<M>(params).map(|values| M::of_network(template.with_values(values)))
+    }
+
+    /// See `learner`. With `relearns`, values that are all written are learned anew.
+    pub fn learner<'a, M: Model>(&self, relearns: bool) -> Learner<'a, M> {
+        let (values, written) = Values::collect(self.shape(), self.declared);
+        Learner::new(written.map(|()| Network::new(self.shape().clone(), values, None)), relearns)
+    }
+
+    /// See `load`.
+    pub fn load(&self, path: &Path) -> Result<Network, Error> {
+        crate::store::load_values(&self.template(), path)
+    }
+}
+
+/// Overwrites `values` with a field for each slot.
+pub fn write_fields(network: &Network, fields: &[&dyn Field], values: &mut [f64]) -> Result<(), Error> {
+    fields.iter().zip(&network.shape().layout.slots).zip(&network.schema().model.slots).try_for_each(
+        |((field, layout), slot)| {
             field
                 .write(layout, &mut values[layout.range.clone()])
-                .map_err(|why| Error::model(format!("in `{}`: {why}", slot.name)))?;
-        }
-        self.settle(&mut values)?;
-        Ok(Network::assemble(self.shape().clone(), values, None, DEFAULT_MEMORY_BUDGET))
-    }
+                .map_err(|why| Error::model(format!("in `{}`: {why}", slot.name)))
+        },
+    )
 }
 
 /// A slice whose length generated code knows, so that its indexing needs no checks.

@@ -274,8 +274,8 @@ pub struct ParamsReader<'a> {
 
 impl<'a> ParamsReader<'a> {
     /// Starts at the first slot.
-    pub fn new(network: &'a Network) -> Self {
-        Self { slots: network.shape().layout.slots.iter(), values: network.values() }
+    pub fn new(network: &'a Network, values: &'a [f64]) -> Self {
+        Self { slots: network.shape().layout.slots.iter(), values }
     }
 
     /// The next slot.

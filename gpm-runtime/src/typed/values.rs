@@ -68,10 +68,28 @@ impl<'a> Values<'a> {
         self.next += count;
     }
 
+    fn report(&mut self, fault: Fault) {
+        let (layout, model) = (&self.shape.layout, &self.shape.schema.model);
+        self.fault.get_or_insert_with(|| Error::model(layout.describe(model, self.slot, self.next, fault)));
+    }
+
+    /// Moves past what was just written, none of which may pass for unknown.
+    fn advance(&mut self, count: usize) {
+        if self.values[self.next..self.next + count].iter().any(|value| value.is_nan()) {
+            self.report(Fault::NotFinite(f64::NAN));
+        }
+        self.next += count;
+    }
+
     /// A weight, an energy or a chance.
     pub fn number(&mut self, number: f64) {
         self.values[self.next] = number;
-        self.next += 1;
+        self.advance(1);
+    }
+
+    /// A row of `count` equal probabilities, which may be too long for the stack.
+    pub fn repeat(&mut self, probability: f64, count: usize) {
+        (0..count).for_each(|_| self.number(probability));
     }
 
     /// Weights or features.
@@ -82,10 +100,9 @@ impl<'a> Values<'a> {
     /// A distribution over the `N` states of `D`.
     pub fn row<D, const N: usize>(&mut self, row: impl Row<D, N>) {
         if let Err(fault) = row.write(&mut self.values[self.next..self.next + N]) {
-            let (layout, model) = (&self.shape.layout, &self.shape.schema.model);
-            self.fault.get_or_insert_with(|| Error::model(layout.describe(model, self.slot, self.next, fault)));
+            self.report(fault);
         }
-        self.next += N;
+        self.advance(N);
     }
 
     /// Sets the entry at `position` of the row just written, whose length is `length`, to what the others leave.

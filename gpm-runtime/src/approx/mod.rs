@@ -1,0 +1,137 @@
+//! Approximations, which are asked for by name and report their own quality.
+
+mod ancestral;
+mod blocks;
+mod forward;
+mod gibbs;
+mod loopy;
+mod samples;
+pub(crate) mod sites;
+mod support;
+mod tally;
+
+use std::fmt;
+use std::ops::Deref;
+
+pub use forward::{ExactDraws, LikelihoodWeighting};
+pub use gibbs::{Chain, Gibbs};
+pub use loopy::{Convergence, LoopyBp};
+pub use samples::{Sampler, Samples, Weighted};
+pub use tally::SamplingQuality;
+
+use crate::evidence::{Cell, Findings};
+use crate::storage::Storage;
+use crate::{Best, Error, Marginals, Model, Network, State};
+
+/// An approximate method: [`Gibbs`], [`LikelihoodWeighting`], [`ExactDraws`] or [`LoopyBp`].
+pub trait Method {
+    /// What it reports of its answer.
+    type Quality;
+
+    /// Writes the marginals. Gives its estimate of the ln score, if it has one.
+    #[doc(hidden)]
+    fn marginals(
+        &self,
+        network: &Network,
+        seen: Findings<'_>,
+        marginals: &mut [f64],
+    ) -> Result<(Option<f64>, Self::Quality), Error>;
+
+    /// A good state, and its exact ln score.
+    #[doc(hidden)]
+    fn map(&self, network: &Network, seen: Findings<'_>) -> Result<(Best<Vec<usize>>, Self::Quality), Error>;
+}
+
+/// An approximate answer, which it dereferences to, and how far to trust it.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Approximate<T, Q> {
+    /// The marginals, or the best state found.
+    pub answer: T,
+    /// The method's own report.
+    pub quality: Q,
+    estimated_ln_score: Option<f64>,
+}
+
+impl<T, Q> Approximate<T, Q> {
+    /// For marginals, the estimate of ln P(evidence) + ln Z; Gibbs sampling has none. For a state, its exact score.
+    pub fn ln_score(&self) -> Option<f64> {
+        self.estimated_ln_score
+    }
+}
+
+impl<T, Q> Deref for Approximate<T, Q> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.answer
+    }
+}
+
+impl<T: fmt::Display, Q: fmt::Display> fmt::Display for Approximate<T, Q> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.answer.fmt(f)?;
+        write!(f, "\napproximate: {}", self.quality)
+    }
+}
+
+/// Marginals that `estimate` writes. With no estimate of the ln score, they hold its one sure lower bound, -∞.
+fn wrap_marginals<M: Model, Q>(
+    network: &Network,
+    estimate: impl FnOnce(&mut [f64]) -> Result<(Option<f64>, Q), Error>,
+) -> Result<Approximate<M::Marginals, Q>, Error> {
+    let mut marginals = Marginals::<M::Numbers>::blank(network.schema());
+    let (estimated_ln_score, quality) = estimate(marginals.numbers.edit())?;
+    marginals.ln_score = estimated_ln_score.unwrap_or(f64::NEG_INFINITY);
+    Ok(Approximate { answer: M::wrap(marginals), quality, estimated_ln_score })
+}
+
+fn decode<M: Model>(network: &Network, states: &[usize]) -> M::State {
+    M::decode(&State { schema: network.schema().clone(), indices: states.into() })
+}
+
+/// See `marginals_with`.
+pub fn marginals_with<M: Model, A: Method>(
+    model: &M,
+    method: &A,
+    seen: &M::Evidence,
+) -> Result<Approximate<M::Marginals, A::Quality>, Error> {
+    let (network, seen) = (model.network(), M::findings(seen));
+    network.check_evidence(seen)?;
+    wrap_marginals::<M, _>(network, |marginals| method.marginals(network, seen, marginals))
+}
+
+/// See `map_with`.
+pub fn map_with<M: Model, A: Method>(
+    model: &M,
+    method: &A,
+    seen: &M::Evidence,
+) -> Result<Approximate<Best<M::State>, A::Quality>, Error> {
+    let (network, seen) = (model.network(), M::findings(seen));
+    network.check_evidence(seen)?;
+    let (Best { state, ln_score }, quality) = method.map(network, seen)?;
+    Ok(Approximate {
+        answer: Best { state: decode::<M>(network, &state), ln_score },
+        quality,
+        estimated_ln_score: Some(ln_score),
+    })
+}
+
+/// Whether an intervention has removed a factor.
+pub(crate) fn is_cut(factor: &gpm_core::ir::Factor, seen: Findings<'_>) -> bool {
+    factor.child().is_some_and(|child| matches!(seen.cells[child], Cell::Set(_)))
+}
+
+/// ln of the product of the factors that no intervention removed, and of the evidence's weights.
+pub(crate) fn ln_score_given(network: &Network, seen: Findings<'_>, states: &[usize]) -> f64 {
+    let factors = network.schema().model.factors.iter().filter(|factor| !is_cut(factor, seen));
+    let ln_factors = factors.map(|factor| network.shape().layout.ln_weight(factor, network.values(), states));
+    ln_factors
+        .chain(seen.known().map(|variable| seen.ln_weight(variable, states[variable])))
+        .fold(0.0, |sum, term| sum + term)
+}
+
+/// Refuses a setting of zero.
+pub(crate) fn at_least_one(value: usize, setting: &str) -> Result<usize, Error> {
+    if value > 0 { Ok(value) } else { Err(Error::input(format!("`{setting}` must be at least 1"))) }
+}

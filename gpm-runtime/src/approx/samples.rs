@@ -1,0 +1,229 @@
+//! Draws, and what is estimated from them.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::ancestral::Draws;
+use super::tally::{Moments, SamplingQuality, Tally};
+use super::{Approximate, ExactDraws, Method, at_least_one, decode, ln_score_given, wrap_marginals};
+use crate::evidence::Findings;
+use crate::{Best, Dataset, Error, Evidence, Model, Network};
+
+/// A state or a row of data, with a weight.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Weighted<S> {
+    /// The state, or the row.
+    pub state: S,
+    /// How many times it counts. Those of likelihood weighting average 1.
+    pub weight: f64,
+}
+
+/// Some consecutive draws.
+#[derive(Debug, Clone)]
+pub struct Batch {
+    /// Those of weight above zero.
+    pub(super) rows: Dataset,
+    /// How many were made.
+    pub(super) attempts: usize,
+    /// ln of what the weights were divided by, if their mean estimates the score.
+    pub(super) ln_scale: Option<f64>,
+}
+
+impl Batch {
+    pub(super) fn of(
+        network: &Network,
+        draws: &Draws,
+        attempts: usize,
+        ln_weights: Option<Vec<f64>>,
+        ln_scale: Option<f64>,
+    ) -> Self {
+        let columns = &draws.0[..network.schema().variables()];
+        let Some(ln_weights) = ln_weights else {
+            let rows = Dataset::of_columns(
+                network.schema(),
+                attempts,
+                columns.iter().map(|column| column.iter().copied()),
+                None,
+            );
+            return Self { rows, attempts, ln_scale };
+        };
+        let largest = ln_weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let kept: Vec<_> = (0..attempts).filter(|&row| ln_weights[row] > f64::NEG_INFINITY).collect();
+        let weights = kept.iter().map(|&row| (ln_weights[row] - largest).exp()).collect();
+        let columns = columns.iter().map(|column| kept.iter().map(|&row| column[row]));
+        Self {
+            rows: Dataset::of_columns(network.schema(), kept.len(), columns, Some(weights)),
+            attempts,
+            ln_scale: ln_scale.map(|ln| ln + largest),
+        }
+    }
+
+    fn best(&self, network: &Network, seen: Findings<'_>) -> Option<Best<Vec<usize>>> {
+        let mut states = vec![0; network.schema().variables()];
+        let scores = (0..self.rows.len()).map(|row| {
+            self.rows.read_row(row, &mut states);
+            Best { state: row, ln_score: ln_score_given(network, seen, &states) }
+        });
+        let Best { state: row, ln_score } = scores.reduce(better)?;
+        self.rows.read_row(row, &mut states);
+        Some(Best { state: states, ln_score })
+    }
+}
+
+/// The first, if they tie.
+fn better<S>(first: Best<S>, second: Best<S>) -> Best<S> {
+    if second.ln_score > first.ln_score { second } else { first }
+}
+
+/// A [`Method`] that makes draws: [`ExactDraws`], [`LikelihoodWeighting`](crate::LikelihoodWeighting) or
+/// [`Gibbs`](crate::Gibbs).
+pub trait Sampler {
+    /// One draw of a state `S`: that state, or a [`Weighted`] one.
+    type Draw<S>;
+
+    #[doc(hidden)]
+    fn draw<S>(state: S, weight: f64) -> Self::Draw<S>;
+
+    /// About how many draws it makes.
+    #[doc(hidden)]
+    fn size(&self) -> usize;
+
+    /// For a Markov chain, the largest R-hat that is accepted.
+    #[doc(hidden)]
+    fn r_hat_limit(&self) -> Option<f64> {
+        None
+    }
+
+    /// Calls `digest` on each batch, on any thread, and `take` on the results in order.
+    #[doc(hidden)]
+    fn run<T: Send>(
+        &self,
+        network: &Network,
+        seen: Findings<'_>,
+        digest: impl Fn(Batch) -> T + Sync,
+        take: impl FnMut(T),
+    ) -> Result<(), Error>;
+}
+
+impl<K: Sampler> Method for K {
+    type Quality = SamplingQuality;
+
+    fn marginals(
+        &self,
+        network: &Network,
+        seen: Findings<'_>,
+        marginals: &mut [f64],
+    ) -> Result<(Option<f64>, SamplingQuality), Error> {
+        let mut tally = Tally::new(network.schema(), self.r_hat_limit());
+        at_least_one(self.size(), "draws")?;
+        self.run(network, seen, |batch| Moments::of(&batch), |moments| tally.add(moments))?;
+        tally.finish(marginals)
+    }
+
+    fn map(&self, network: &Network, seen: Findings<'_>) -> Result<(Best<Vec<usize>>, SamplingQuality), Error> {
+        // The best state is what it is, whether or not the chains agree.
+        let (mut tally, mut best) = (Tally::new(network.schema(), self.r_hat_limit().map(|_| f64::INFINITY)), None);
+        at_least_one(self.size(), "draws")?;
+        self.run(
+            network,
+            seen,
+            |batch| (Moments::of(&batch), batch.best(network, seen)),
+            |(moments, found)| {
+                tally.add(moments);
+                best = best.take().into_iter().chain(found).reduce(better);
+            },
+        )?;
+        let (_, quality) = tally.finish(&mut vec![0.0; network.schema().total_states()])?;
+        Ok((best.expect("a tally of no draws is an error"), quality))
+    }
+}
+
+/// Draws from a posterior. It iterates over them, and also serves as data to learn from.
+pub struct Samples<M: Model, K: Sampler = ExactDraws> {
+    model: M,
+    seen: Evidence,
+    batches: Vec<Batch>,
+    /// What each batch's weights are multiplied by, so that all average 1.
+    scales: Vec<f64>,
+    r_hat_limit: Option<f64>,
+    /// The batch and the row of the next draw.
+    next: (usize, usize),
+    sampler: PhantomData<fn() -> K>,
+}
+
+impl<M: Model, K: Sampler> Samples<M, K> {
+    #[doc(hidden)]
+    pub fn draw(model: &M, sampler: &K, seen: &M::Evidence) -> Result<Self, Error> {
+        let (network, seen, mut batches) = (model.network(), M::findings(seen), Vec::new());
+        network.check_evidence(seen)?;
+        Dataset::check_room(network, sampler.size())?;
+        sampler.run(network, seen, |batch| batch, |batch| batches.push(batch))?;
+
+        let largest = batches.iter().filter_map(|batch| batch.ln_scale).fold(f64::NEG_INFINITY, f64::max);
+        let mut scales: Vec<_> =
+            batches.iter().map(|batch| batch.ln_scale.map_or(1.0, |ln_scale| (ln_scale - largest).exp())).collect();
+        let (count, total) = batches.iter().zip(&scales).fold((0, 0.0), |sum, (batch, scale)| {
+            (sum.0 + batch.rows.len(), sum.1 + scale * batch.rows.total_weight())
+        });
+        scales.iter_mut().for_each(|scale| *scale *= count as f64 / total);
+        let (seen, r_hat_limit) = (Evidence::of_findings(network.schema().clone(), seen), sampler.r_hat_limit());
+        let samples =
+            Self { model: model.clone(), seen, batches, scales, r_hat_limit, next: (0, 0), sampler: PhantomData };
+        if r_hat_limit.is_some() || (count == 0 && sampler.size() > 0) {
+            samples.marginals()?;
+        }
+        Ok(samples)
+    }
+
+    /// The empirical marginals of all the draws, with their standard errors.
+    ///
+    /// # Errors
+    /// If there are no draws.
+    pub fn marginals(&self) -> Result<Approximate<M::Marginals, SamplingQuality>, Error> {
+        let mut tally = Tally::new(self.model.network().schema(), self.r_hat_limit);
+        self.batches.iter().for_each(|batch| tally.add(Moments::of(batch)));
+        wrap_marginals::<M, _>(self.model.network(), |marginals| tally.finish(marginals))
+    }
+
+    /// The draw with the highest score, which is an approximate MAP. `None` if there are no draws.
+    pub fn best(&self) -> Option<Best<M::State>> {
+        let network = self.model.network();
+        let Best { state, ln_score } =
+            self.batches.iter().filter_map(|batch| batch.best(network, self.seen.findings())).reduce(better)?;
+        Some(Best { state: decode::<M>(network, &state), ln_score })
+    }
+
+    /// All the draws as a table, to write or to edit.
+    pub fn to_dataset(&self) -> Dataset {
+        let mut all = Dataset::empty(self.model.network().schema());
+        self.batches.iter().zip(&self.scales).for_each(|(batch, &scale)| all.append(&batch.rows, scale));
+        all
+    }
+}
+
+impl<M: Model, K: Sampler> Iterator for Samples<M, K> {
+    type Item = K::Draw<M::State>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.next.1 == self.batches.get(self.next.0)?.rows.len() {
+            self.next = (self.next.0 + 1, 0);
+        }
+        let ((batch, row), network) = (self.next, self.model.network());
+        self.next.1 += 1;
+        let rows = &self.batches[batch].rows;
+        Some(K::draw(M::decode(&rows.state(network.schema(), row)), rows.weight(row) * self.scales[batch]))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let left = self.batches[self.next.0..].iter().map(|batch| batch.rows.len()).sum::<usize>() - self.next.1;
+        (left, Some(left))
+    }
+}
+
+impl<M: Model, K: Sampler> ExactSizeIterator for Samples<M, K> {}
+
+impl<M: Model, K: Sampler> fmt::Debug for Samples<M, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Samples").field("left", &self.len()).field("seen", &self.seen).finish_non_exhaustive()
+    }
+}

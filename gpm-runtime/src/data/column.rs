@@ -1,0 +1,71 @@
+//! One variable's states in many rows.
+
+/// A byte for each row where that is enough. The largest number marks a gap.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Column {
+    Narrow(Vec<u8>),
+    Wide(Vec<u32>),
+}
+
+/// A gap, among wide codes.
+pub const GAP: u32 = u32::MAX;
+
+impl Column {
+    pub fn of(states: usize, codes: impl Iterator<Item = u32>) -> Self {
+        let mut column = if states <= usize::from(u8::MAX) { Self::Narrow(Vec::new()) } else { Self::Wide(Vec::new()) };
+        column.extend(codes);
+        column
+    }
+
+    pub fn extend(&mut self, codes: impl Iterator<Item = u32>) {
+        match self {
+            Self::Narrow(column) => column.extend(codes.map(|code| code as u8)),
+            Self::Wide(column) => column.extend(codes),
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, code: u32) {
+        match self {
+            Self::Narrow(column) => column.push(code as u8),
+            Self::Wide(column) => column.push(code),
+        }
+    }
+
+    /// The other must be for as many states.
+    pub fn append(&mut self, other: &Self) {
+        match (self, other) {
+            (Self::Narrow(column), Self::Narrow(more)) => column.extend_from_slice(more),
+            (Self::Wide(column), Self::Wide(more)) => column.extend_from_slice(more),
+            _ => unreachable!("the number of states decides the width"),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> Option<usize> {
+        match self {
+            Self::Narrow(column) => Some(column[row]).filter(|&code| code != u8::MAX).map(usize::from),
+            Self::Wide(column) => Some(column[row]).filter(|&code| code != GAP).map(|code| code as usize),
+        }
+    }
+
+    pub fn has_gaps(&self) -> bool {
+        match self {
+            Self::Narrow(column) => column.contains(&u8::MAX),
+            Self::Wide(column) => column.contains(&GAP),
+        }
+    }
+
+    /// Takes each position one axis deeper, by the states of the rows from `first`, which must have no gaps.
+    #[inline(always)]
+    pub fn deepen(&self, first: usize, card: u32, positions: &mut [u32]) {
+        match self {
+            Self::Narrow(column) => {
+                positions.iter_mut().zip(&column[first..]).for_each(|(at, &code)| *at = *at * card + u32::from(code))
+            }
+            Self::Wide(column) => {
+                positions.iter_mut().zip(&column[first..]).for_each(|(at, &code)| *at = *at * card + code)
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Writing a table.
+
+use std::io;
+use std::path::Path;
+
+use gpm_core::definition::UniqueNames;
+
+use crate::store::write_atomically;
+use crate::{Dataset, Error};
+
+/// Whether a spreadsheet could run this text, now or once the apostrophes that it starts with are gone.
+pub fn needs_guard(text: &str) -> bool {
+    let bare = text.trim_start_matches(|c: char| c == '\'' || c == ' ');
+    let is_plain_number = text.strip_prefix('-').is_some_and(|digits| {
+        digits.parse::<f64>().is_ok() && digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+    });
+    bare.starts_with(['=', '+', '-', '@', '\t', '\r', '\n']) && !is_plain_number
+}
+
+fn guarded(text: &str) -> String {
+    if needs_guard(text) { format!("'{text}") } else { text.to_owned() }
+}
+
+impl Dataset {
+    /// Writes the table as CSV, replacing the file only once all is written. Weights go in a last column, `weight`.
+    ///
+    /// A cell that a spreadsheet would take for a formula gets an apostrophe in front, which [`Csv`](crate::Csv) removes.
+    ///
+    /// # Errors
+    /// If the file cannot be written, or a state has an empty name and so would be read as missing.
+    pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let variables = &self.schema().model.variables;
+        let states: Vec<Vec<_>> = variables
+            .iter()
+            .map(|variable| variable.states().iter().map(|state| guarded(&state.to_string())).collect())
+            .collect();
+        if let Some(variable) = states.iter().position(|states| states.iter().any(|state| state.trim().is_empty())) {
+            return Err(Error::input(format!(
+                "`{}` has a state with an empty name, which CSV cannot tell from a gap",
+                variables[variable].name
+            )));
+        }
+        let mut names = UniqueNames::default();
+        let header: Vec<_> =
+            self.variables().chain(self.weights().map(|_| "weight")).map(|name| guarded(&names.claim(name))).collect();
+        // Where a spreadsheet splits at semicolons or tabs, an unquoted one would start a cell that has no guard.
+        let could_split = states.iter().flatten().chain(&header).any(|text| text.contains([';', '\t', '|']));
+        let style = if could_split { csv::QuoteStyle::NonNumeric } else { csv::QuoteStyle::Necessary };
+
+        write_atomically(path.as_ref(), |file| -> io::Result<()> {
+            let mut writer = csv::WriterBuilder::new().quote_style(style).from_writer(file);
+            writer.write_record(&header)?;
+            for row in 0..self.len() {
+                let weight = self.weights().map(|weights| weights[row].to_string());
+                let cells = self
+                    .columns()
+                    .iter()
+                    .zip(&states)
+                    .map(|(column, states)| column.get(row).map_or("", |state| &states[state]));
+                writer.write_record(cells.chain(weight.as_deref()))?;
+            }
+            writer.flush()
+        })
+    }
+}

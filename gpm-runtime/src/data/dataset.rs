@@ -1,0 +1,266 @@
+//! A table of states in memory.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use gpm_core::ir::{StateName, Variable};
+use gpm_core::row::check_weight;
+use gpm_core::wording::Bytes;
+
+use super::column::{Column, GAP};
+use super::matching::{StateReader, find_column};
+use crate::evidence::{Cell, Findings};
+use crate::schema::SchemaRef;
+use crate::state::UNSET;
+use crate::{Error, Model, Network, State};
+
+/// Rows of states, perhaps with gaps and weights, at about a byte a cell. [`Csv`](crate::Csv) reads and writes one.
+///
+/// A model finds its variables and their states in it by name.
+#[derive(Clone, PartialEq)]
+pub struct Dataset {
+    schema: SchemaRef,
+    rows: usize,
+    columns: Vec<Column>,
+    weights: Option<Vec<f64>>,
+    pub(super) empty_rows: usize,
+}
+
+pub(crate) fn check_row_weight(weight: f64, row: usize) -> Result<(), Error> {
+    check_weight(weight)
+        .map_err(|fault| Error::input(format!("the weight of the row at index {row} is not valid: {fault}")))
+}
+
+impl Dataset {
+    pub(crate) fn of_columns(
+        schema: &SchemaRef,
+        rows: usize,
+        columns: impl Iterator<Item: Iterator<Item = u32>>,
+        weights: Option<Vec<f64>>,
+    ) -> Self {
+        let columns =
+            columns.enumerate().map(|(variable, codes)| Column::of(schema.states_of(variable).len(), codes)).collect();
+        Self { schema: schema.clone(), rows, columns, weights, empty_rows: 0 }
+    }
+
+    pub(crate) fn empty(schema: &SchemaRef) -> Self {
+        Self::of_columns(schema, 0, (0..schema.variables()).map(|_| std::iter::empty()), None)
+    }
+
+    /// Refuses more rows than the memory budget holds.
+    pub(crate) fn check_room(network: &Network, rows: usize) -> Result<(), Error> {
+        let bytes = rows as f64 * network.schema().variables().max(1) as f64;
+        let refuse = || {
+            Error::too_large(format!(
+                "{rows} rows need {}, over the budget of {}",
+                Bytes(bytes),
+                Bytes(network.budget() as f64)
+            ))
+        };
+        (bytes <= network.budget() as f64).then_some(()).ok_or_else(refuse)
+    }
+
+    /// The table of some states, or of some evidence.
+    ///
+    /// # Errors
+    /// If a row does not fit the model, or has a likelihood or an intervention, which a cell cannot hold.
+    pub fn from_rows<M: Model>(model: &M, rows: &[impl super::Case<M>]) -> Result<Self, Error> {
+        let mut table = Self::empty(model.network().schema());
+        for (index, row) in rows.iter().enumerate() {
+            let other = row.push_to(&mut table, 1.0).map_err(|error| super::in_row(index, &error))?;
+            if let Some((seen, weight)) = other {
+                if let Some(variable) = seen.known().find(|&variable| !matches!(seen.cells[variable], Cell::Seen(_))) {
+                    return Err(super::in_row(
+                        index,
+                        &Error::input(format!("a table cannot hold `{}`", seen.describe(variable))),
+                    ));
+                }
+                table.push(seen.cells.iter().map(|cell| cell.state().map_or(GAP, |state| state as u32)), weight);
+            }
+        }
+        Ok(table)
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, codes: impl Iterator<Item = u32>, weight: f64) {
+        self.columns.iter_mut().zip(codes).for_each(|(column, code)| column.push(code));
+        if weight != 1.0 || self.weights.is_some() {
+            self.weights.get_or_insert_with(|| vec![1.0; self.rows]).push(weight);
+        }
+        self.rows += 1;
+    }
+
+    /// Adds rows over the same variables, with their weights multiplied by `scale`.
+    pub(crate) fn append(&mut self, other: &Self, scale: f64) {
+        self.columns.iter_mut().zip(&other.columns).for_each(|(column, more)| column.append(more));
+        if scale != 1.0 || self.weights.is_some() || other.weights.is_some() {
+            self.weights
+                .get_or_insert_with(|| vec![1.0; self.rows])
+                .extend((0..other.rows).map(|row| scale * other.weight(row)));
+        }
+        self.rows += other.rows;
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.rows
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0
+    }
+
+    /// How many rows of its file had only empty cells, and so are not among its rows.
+    pub fn empty_rows(&self) -> usize {
+        self.empty_rows
+    }
+
+    /// The names of the columns.
+    pub fn variables(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.schema.model.variables.iter().map(|variable| &*variable.name)
+    }
+
+    /// The names of a column's states.
+    ///
+    /// # Errors
+    /// If there is no such column.
+    pub fn states(&self, variable: &str) -> Result<Vec<StateName<'_>>, Error> {
+        Ok(self.schema.model.variables[self.schema.find(variable)?].states().iter().collect())
+    }
+
+    /// A column's cells; `None` is a gap.
+    ///
+    /// # Errors
+    /// If there is no such column.
+    pub fn column(&self, variable: &str) -> Result<impl ExactSizeIterator<Item = Option<StateName<'_>>>, Error> {
+        let variable = self.schema.find(variable)?;
+        Ok((0..self.rows).map(move |row| self.cell(variable, row)))
+    }
+
+    pub(super) fn cell(&self, variable: usize, row: usize) -> Option<StateName<'_>> {
+        self.columns[variable].get(row).map(|state| self.schema.model.variables[variable].states().name(state))
+    }
+
+    /// The weight of each row, unless all are 1.
+    pub fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref()
+    }
+
+    /// The same rows with these weights.
+    ///
+    /// # Errors
+    /// Unless there is one for each row, finite and not negative.
+    pub fn with_weights(self, weights: Vec<f64>) -> Result<Self, Error> {
+        if weights.len() != self.rows {
+            return Err(Error::input(format!("{} weights do not fit {} rows", weights.len(), self.rows)));
+        }
+        weights.iter().enumerate().try_for_each(|(row, &weight)| check_row_weight(weight, row))?;
+        Ok(Self { weights: Some(weights), ..self })
+    }
+
+    /// The same rows with nothing known of these variables, whether or not they were columns. A model's variable must be
+    /// a column or be hidden, so that a misspelt name is an error.
+    #[must_use]
+    pub fn with_hidden(&self, variables: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let (mut model, mut columns) = (self.schema.model.clone(), self.columns.clone());
+        let mut all = model.variables.to_vec();
+        for name in variables {
+            let position = all.iter().position(|variable| *variable.name == *name.as_ref()).unwrap_or(all.len());
+            if position == all.len() {
+                all.push(Variable::discrete(name.as_ref().to_owned().into(), gpm_core::ir::States::Listed(&[]), false));
+                columns.push(Column::Narrow(Vec::new()));
+            }
+            columns[position] = Column::of(all[position].states().count(), std::iter::repeat_n(GAP, self.rows));
+        }
+        model.variables = all.into();
+        Self { schema: SchemaRef::of(model), columns, weights: self.weights.clone(), ..*self }
+    }
+
+    /// Each row as evidence for a model.
+    ///
+    /// # Errors
+    /// If one of the model's variables is not a column, or a cell is not one of its states.
+    pub fn evidence<M: Model>(&self, model: &M) -> Result<Vec<M::Evidence>, Error> {
+        let (schema, mut cells) = (model.network().schema(), Vec::new());
+        let table = self.in_terms_of(schema)?;
+        Ok((0..self.rows).map(|row| M::evidence_of(model.network(), table.findings(row, &mut cells))).collect())
+    }
+
+    /// The columns of these variables, with their states renumbered.
+    pub(crate) fn in_terms_of(&self, schema: &SchemaRef) -> Result<Cow<'_, Self>, Error> {
+        if *schema == self.schema {
+            return Ok(Cow::Borrowed(self));
+        }
+        let names: Vec<_> = self.variables().collect();
+        let convert = |variable: &Variable| {
+            let own = find_column(&variable.name, &names, schema).map_err(Error::input)?;
+            let reader = StateReader::new(variable);
+            let codes: Vec<_> =
+                self.schema.model.variables[own].states().iter().map(|state| reader.read(&state.to_string())).collect();
+            let code = |row| match self.columns[own].get(row) {
+                None => Ok(GAP),
+                Some(state) => codes[state].ok_or_else(|| {
+                    super::in_row(
+                        row,
+                        &Error::unknown_state(
+                            variable,
+                            &self.schema.model.variables[own].states().name(state).to_string(),
+                        ),
+                    )
+                }),
+            };
+            (0..self.rows)
+                .map(code)
+                .collect::<Result<Vec<_>, _>>()
+                .map(|codes| Column::of(variable.states().count(), codes.into_iter()))
+        };
+        let columns = schema.model.variables.iter().map(convert).collect::<Result<_, _>>()?;
+        Ok(Cow::Owned(Self { schema: schema.clone(), columns, weights: self.weights.clone(), ..*self }))
+    }
+
+    pub(crate) fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    pub(crate) fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    #[inline]
+    pub(crate) fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    pub(crate) fn total_weight(&self) -> f64 {
+        self.weights.as_ref().map_or(self.rows as f64, |weights| weights.iter().sum())
+    }
+
+    pub(crate) fn read_row(&self, row: usize, states: &mut [usize]) {
+        states.iter_mut().zip(&self.columns).for_each(|(state, column)| *state = column.get(row).unwrap_or(UNSET));
+    }
+
+    pub(crate) fn state(&self, schema: &SchemaRef, row: usize) -> State {
+        State {
+            schema: schema.clone(),
+            indices: self.columns.iter().map(|column| column.get(row).unwrap_or(UNSET)).collect(),
+        }
+    }
+
+    pub(crate) fn findings<'a>(&'a self, row: usize, cells: &'a mut Vec<Cell>) -> Findings<'a> {
+        cells.clear();
+        cells.extend(
+            self.columns.iter().map(|column| column.get(row).map_or(Cell::Unseen, |state| Cell::Seen(state as u32))),
+        );
+        Findings::of_cells(&self.schema, cells)
+    }
+}
+
+impl fmt::Debug for Dataset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dataset")
+            .field("rows", &self.rows)
+            .field("columns", &self.variables().collect::<Vec<_>>())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,151 @@
+//! Expectations from samples: contrastive divergence (Hinton, 2002) and its persistent form (Tieleman, 2008).
+
+use std::collections::HashMap;
+
+use rand::RngExt;
+
+use super::expectation::Expectation;
+use super::experience::count_state;
+use super::pseudo;
+use crate::approx::is_cut;
+use crate::approx::sites::{self, Sites};
+use crate::engine::context;
+use crate::evidence::{Cell, Findings};
+use crate::parallel::Random;
+use crate::{Error, Experience, Gibbs, Network};
+
+/// Sweeps that refresh a row's gaps each time it is used.
+const GAP_SWEEPS: usize = 2;
+
+pub struct Contrast<'a> {
+    cases: Vec<(Findings<'a>, f64)>,
+    /// The running total of the cases' weights.
+    cumulative: Vec<f64>,
+    /// Each case with its gaps filled in, as a chain of its own.
+    completed: Vec<Vec<usize>>,
+    /// For each case, which of the distinct settings of the givens it has.
+    contexts: Vec<usize>,
+    /// If chains persist, those of each such setting.
+    chains: Option<Vec<Vec<Vec<usize>>>>,
+    everything: Sites,
+    cliques: Sites,
+    ln_weights: Vec<f64>,
+    random: Random,
+}
+
+impl<'a> Contrast<'a> {
+    pub fn new(network: &Network, experience: &'a Experience, persistent: bool, random: Random) -> Result<Self, Error> {
+        let (shape, cases, mut settings) = (network.shape(), experience.open.cases(), HashMap::new());
+        let context_of = |(seen, _): &(Findings<'_>, f64)| {
+            let (cells, next) =
+                (seen.cells.iter().enumerate().map(|(variable, &cell)| context(shape, variable, cell)), settings.len());
+            *settings.entry(cells.collect::<Vec<_>>()).or_insert(next)
+        };
+        let complete = |&(seen, _): &(Findings<'_>, f64)| match seen
+            .cells
+            .iter()
+            .map(|cell| cell.state())
+            .collect::<Option<Vec<_>>>()
+        {
+            Some(states) if crate::approx::ln_score_given(network, seen, &states) > f64::NEG_INFINITY => Ok(states),
+            _ => Gibbs::possible_state(network, seen),
+        };
+        let contexts = cases.iter().map(context_of).collect();
+        Ok(Self {
+            cumulative: cases
+                .iter()
+                .scan(0.0, |total, case| {
+                    *total += case.1;
+                    Some(*total)
+                })
+                .collect(),
+            completed: cases.iter().map(complete).collect::<Result<_, _>>()?,
+            chains: persistent.then(|| vec![Vec::new(); settings.len()]),
+            everything: Sites::new(shape, |_| true),
+            cliques: Sites::new(shape, |factor| factor.child().is_none()),
+            ln_weights: Vec::new(),
+            contexts,
+            cases,
+            random,
+        })
+    }
+
+    fn refresh_gaps(&mut self, network: &Network, case: usize) {
+        let (seen, states, factors) = (self.cases[case].0, &mut self.completed[case], &network.schema().model.factors);
+        for variable in
+            (0..GAP_SWEEPS).flat_map(|_| 0..seen.cells.len()).filter(|&variable| seen.cells[variable].state().is_none())
+        {
+            let term = |factor: usize, ln_weight| if is_cut(&factors[factor], seen) { 0.0 } else { ln_weight };
+            self.everything.ln_weights(network, variable, states, term, &mut self.ln_weights);
+            if seen.cells[variable] == Cell::Weighed {
+                self.ln_weights.iter_mut().enumerate().for_each(|(state, sum)| *sum += seen.ln_weight(variable, state));
+            }
+            states[variable] = sites::draw(&mut self.ln_weights, &mut self.random);
+        }
+    }
+
+    /// What the data and the model expect, from a batch of rows. The scores are those of the pseudo-likelihood if
+    /// `scored`, and else 0.
+    pub fn expect(&mut self, network: &Network, batch: usize, sweeps: usize, scored: bool) -> [Expectation; 2] {
+        let none = || [(); 2].map(|()| Expectation::none(network));
+        let ([mut data, mut model], mut pseudo) = (none(), scored.then(none));
+        let share = self.cumulative[self.cumulative.len() - 1] / batch as f64;
+        let mut chains_used = HashMap::new();
+        for stratum in 0..batch {
+            let target = (stratum as f64 + self.random.random::<f64>()) * share;
+            let case = self.cumulative.partition_point(|&total| total <= target).min(self.cases.len() - 1);
+            self.refresh_gaps(network, case);
+            let (seen, completed) = (self.cases[case].0, &mut self.completed[case]);
+            count_state(network.shape(), seen, completed, share, &mut data.counts);
+            pseudo
+                .iter_mut()
+                .for_each(|pseudo| pseudo::add_row(network, &self.cliques, (seen, share), completed, pseudo));
+
+            let mut fresh;
+            let states = match &mut self.chains {
+                None => {
+                    fresh = completed.clone();
+                    &mut fresh
+                }
+                Some(chains) => {
+                    let (chains, used) =
+                        (&mut chains[self.contexts[case]], chains_used.entry(self.contexts[case]).or_insert(0));
+                    *used += 1;
+                    chains.resize_with(chains.len().max(*used), || completed.clone());
+                    &mut chains[*used - 1]
+                }
+            };
+            for variable in (0..sweeps).flat_map(|_| pseudo::modelled(network, seen)) {
+                self.cliques.ln_weights(network, variable, states, |_, ln_weight| ln_weight, &mut self.ln_weights);
+                states[variable] = sites::draw(&mut self.ln_weights, &mut self.random);
+            }
+            count_state(network.shape(), seen, states, share, &mut model.counts);
+        }
+        [data.ln_score, model.ln_score] = pseudo.map_or([0.0; 2], |both| both.map(|expected| expected.ln_score));
+        [data, model]
+    }
+}
+
+/// Steps that follow a running mean of the gradient, divided by its running size (Kingma and Ba, 2015).
+pub struct Adam {
+    means: Vec<[f64; 2]>,
+    steps: i32,
+}
+
+impl Adam {
+    pub fn new(entries: usize) -> Self {
+        Self { means: vec![[0.0; 2]; entries], steps: 0 }
+    }
+
+    /// `gradient` is for each row, and by each entry in its own unit.
+    pub fn step(&mut self, vector: &mut [f64], gradient: impl Iterator<Item = f64>, units: &[f64], rate: f64) {
+        const KEPT: [f64; 2] = [0.8, 0.995];
+        self.steps = self.steps.saturating_add(1);
+        let gathered = KEPT.map(|kept| 1.0 - kept.powi(self.steps));
+        for (((entry, means), slope), unit) in vector.iter_mut().zip(&mut self.means).zip(gradient).zip(units) {
+            *means =
+                [KEPT[0] * means[0] + (1.0 - KEPT[0]) * slope, KEPT[1] * means[1] + (1.0 - KEPT[1]) * slope * slope];
+            *entry += rate * unit * (means[0] / gathered[0]) / ((means[1] / gathered[1]).sqrt() + 1e-4);
+        }
+    }
+}

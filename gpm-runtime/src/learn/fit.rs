@@ -1,0 +1,172 @@
+//! A fitted model, and its report.
+
+use std::fmt;
+
+use super::expectation::{Expectation, impossible_rows};
+use super::training::Run;
+use super::unknowns::{Row, Unknowns};
+use super::{Learner, Recipe};
+use crate::approx::Method;
+use crate::engine::Counted;
+use crate::evidence::Findings;
+use crate::{Data, Error, Experience, LoopyBp, Model, Network, parallel};
+
+/// A row of probabilities that no data bears on. It is the prior's mean, the start's value, or else uniform.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UnsupportedRow {
+    /// The name of its factor.
+    pub factor: String,
+    /// Which row: `sky = Storm, windy = true`, or a noisy family's field. Empty for a prior.
+    pub row: String,
+}
+
+impl fmt::Display for UnsupportedRow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}{}", self.factor, if self.row.is_empty() { "" } else { " | " }, self.row)
+    }
+}
+
+/// A learned model, and how the learning went. `Display` gives a summary.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Fit<M> {
+    /// The model.
+    pub model: M,
+    /// Σ weight · ln P(row | its givens), without any prior or penalty.
+    pub ln_likelihood: f64,
+    /// False where Z was out of reach, so that `ln_likelihood` and `bic` rest on the Bethe estimate of it.
+    pub ln_likelihood_is_exact: bool,
+    /// `ln_likelihood` - `free_parameters` / 2 · ln `rows`. Higher is better.
+    pub bic: f64,
+    /// The parameters that were learned and can vary independently.
+    pub free_parameters: usize,
+    /// The number of rows, or their total weight.
+    pub rows: f64,
+    /// Whether it stopped because it no longer gained, and not at a limit or the callback's request.
+    pub converged: bool,
+    /// Those of the start that won.
+    pub iterations: usize,
+    /// The objective at that start and after each iteration, with any prior and penalty. Under `Cd` and `Pcd` it is an
+    /// estimate of the pseudo-likelihood, every 20 steps.
+    pub trace: Vec<f64>,
+    /// The rows of conditionals that no data bears on.
+    pub unsupported: Vec<UnsupportedRow>,
+    /// What is needed of the data to [`update`](Self::update) the model.
+    pub experience: Experience,
+    pub(super) recipe: Recipe,
+}
+
+impl<M: Model> Fit<M> {
+    /// Learns again, with the same settings, from the earlier data and `more`. The earlier rows are not needed.
+    ///
+    /// # Errors
+    /// As [`Learner::fit`].
+    pub fn update(&self, more: &(impl Data<M> + ?Sized)) -> Result<Self, Error> {
+        Learner::of(Ok(self.recipe.clone())).update(&self.model, &self.experience, more)
+    }
+
+    /// With the rows that nothing supports put back as they were at the start.
+    pub(super) fn conclude(
+        mut run: Run,
+        unknowns: &Unknowns,
+        experience: Experience,
+        recipe: Recipe,
+    ) -> Result<Self, Error> {
+        let network = if run.iterations == 0 && run.point == unknowns.start() {
+            unknowns.base().clone()
+        } else {
+            unknowns.network(&run.point)
+        };
+        let (ln_z, z_is_exact) = ln_partitions(&network, &experience)?;
+        let (data, data_is_exact) = match Expectation::of_data(&network, &experience, Counted::Informed) {
+            Err(Error::Intractable { .. }) => (informed_by_structure(&network, &experience)?, false),
+            data => (data?, true),
+        };
+        if data.ln_score == f64::NEG_INFINITY {
+            return Err(impossible_rows(&network, &experience));
+        }
+
+        let (statistics, start) =
+            (unknowns.coordinates.statistics(&network, &data.counts, |feature| feature), unknowns.start());
+        let unsupported: Vec<_> =
+            unknowns.rows.iter().filter(|row| statistics[row.at.clone()].iter().all(|&count| count == 0.0)).collect();
+        for Row { at, prior, .. } in unsupported.iter().filter(|_| run.iterations > 0) {
+            at.clone()
+                .for_each(|entry| run.point[entry] = if *prior > 0.0 { 1.0 / at.len() as f64 } else { start[entry] });
+        }
+        let network =
+            if unsupported.is_empty() || run.iterations == 0 { network } else { unknowns.network(&run.point) };
+
+        let (ln_likelihood, free_parameters, rows) = (data.ln_score - ln_z, unknowns.count(), experience.rows());
+        Ok(Self {
+            unsupported: unsupported.into_iter().filter_map(|row| describe(unknowns, row)).collect(),
+            model: M::of_network(network),
+            ln_likelihood_is_exact: z_is_exact && data_is_exact,
+            bic: ln_likelihood - free_parameters as f64 / 2.0 * rows.ln(),
+            converged: run.converged,
+            iterations: run.iterations,
+            trace: run.trace,
+            ln_likelihood,
+            free_parameters,
+            rows,
+            experience,
+            recipe,
+        })
+    }
+}
+
+/// `None` for a row with one state, which has nothing to learn.
+fn describe(unknowns: &Unknowns, Row { slot, at, .. }: &Row) -> Option<UnsupportedRow> {
+    let (shape, coordinates) = (unknowns.base().shape(), &unknowns.coordinates.slots[*slot]);
+    let (model, layout) = (&shape.schema.model, &shape.layout.slots[*slot]);
+    let position = layout.range.start + (at.start - coordinates.start) * layout.range.len() / coordinates.len();
+    let (mut conditions, place) = shape.layout.locate(model, *slot, position);
+    conditions.extend(place.field(model, &model.factors[layout.factor]).map(str::to_owned));
+    (at.len() > 1).then(|| UnsupportedRow { factor: model.slots[*slot].name.to_string(), row: conditions.join(", ") })
+}
+
+/// The weighted sum of the cases' Bethe scores, without the tables' scales.
+fn bethe(network: &Network, cases: &[(Findings<'_>, f64)]) -> Result<f64, Error> {
+    let estimate = |case: usize| {
+        let method = LoopyBp::default().tolerance(1e-5).max_iterations(100);
+        let (ln_score, _) =
+            method.marginals(network, cases[case].0, &mut vec![0.0; network.schema().total_states()])?;
+        Ok(cases[case].1 * (ln_score.expect("belief propagation estimates it") - network.tables().ln_scale))
+    };
+    let mut total = 0.0;
+    parallel::in_order(cases.len(), estimate, |term| total += term).map(|()| total)
+}
+
+/// Σ weight · ln Z over the rows, without the tables' scales, and whether it is exact.
+pub(super) fn ln_partitions(network: &Network, experience: &Experience) -> Result<(f64, bool), Error> {
+    match Expectation::of_model(network, experience) {
+        Err(Error::Intractable { .. }) => Ok((bethe(network, &experience.contexts.cases())?, false)),
+        exact => Ok((exact?.ln_score, true)),
+    }
+}
+
+/// Where the rows' gaps are out of exact reach: an estimate of their score, and no row taken for unsupported.
+fn informed_by_structure(network: &Network, experience: &Experience) -> Result<Expectation, Error> {
+    Ok(Expectation { ln_score: bethe(network, &experience.open.cases())?, counts: vec![1.0; experience.counts.len()] })
+}
+
+impl<M> fmt::Display for Fit<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (about, ending) = (
+            if self.ln_likelihood_is_exact { "" } else { "about " },
+            if self.converged { "converged" } else { "NOT converged" },
+        );
+        write!(
+            f,
+            "{} rows, {} free parameters: ln likelihood {about}{:.4}, BIC {about}{:.4}; ",
+            self.rows, self.free_parameters, self.ln_likelihood, self.bic
+        )?;
+        write!(f, "{ending} after {}", gpm_core::wording::Count(self.iterations, "iteration"))?;
+        if self.unsupported.is_empty() {
+            Ok(())
+        } else {
+            write!(f, "; no data for {}", gpm_core::wording::Quoted(&self.unsupported))
+        }
+    }
+}

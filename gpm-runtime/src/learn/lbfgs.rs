@@ -1,0 +1,91 @@
+//! Maximising a smooth function by limited-memory BFGS (Nocedal and Wright, Numerical Optimization, chapter 7).
+
+use std::collections::VecDeque;
+
+use crate::Error;
+
+const MEMORY: usize = 12;
+/// No coordinate moves by more than this many of its units at once, which keeps exponentials in range.
+const LONGEST_STEP: f64 = 3.0;
+
+/// The function at one point.
+#[derive(Debug, Clone)]
+pub struct Evaluation {
+    pub value: f64,
+    pub gradient: Vec<f64>,
+    /// A positive guess at minus the second derivative along each coordinate.
+    pub curvature: Vec<f64>,
+}
+
+pub struct Lbfgs {
+    pub point: Vec<f64>,
+    pub here: Evaluation,
+    /// What counts as a step of 1 along each coordinate.
+    units: Vec<f64>,
+    /// Recent steps, and how the gradient fell over each.
+    history: VecDeque<(Vec<f64>, Vec<f64>)>,
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+fn plus(a: &[f64], factor: f64, b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a + factor * b).collect()
+}
+
+impl Lbfgs {
+    pub fn new(point: Vec<f64>, here: Evaluation, units: Vec<f64>) -> Self {
+        Self { point, here, units, history: VecDeque::new() }
+    }
+
+    /// The two-loop recursion, on top of the inverse of the guessed curvature.
+    fn direction(&self) -> Vec<f64> {
+        let (mut direction, mut shares) = (self.here.gradient.clone(), Vec::new());
+        for (step, fall) in self.history.iter().rev() {
+            direction = plus(&direction, -*shares.push_mut(dot(step, &direction) / dot(step, fall)), fall);
+        }
+        let divided = |vector: &[f64]| {
+            vector.iter().zip(&self.here.curvature).map(|(entry, curvature)| entry / curvature).collect::<Vec<_>>()
+        };
+        let scale = self.history.back().map_or(1.0, |(step, fall)| dot(step, fall) / dot(fall, &divided(fall)));
+        direction = divided(&direction).into_iter().map(|entry| scale * entry).collect();
+        for ((step, fall), share) in self.history.iter().zip(shares.into_iter().rev()) {
+            direction = plus(&direction, share - dot(fall, &direction) / dot(step, fall), step);
+        }
+        direction
+    }
+
+    /// Moves uphill. Returns `false` if no step gains anything, even along the gradient.
+    pub fn step(&mut self, mut evaluate: impl FnMut(&[f64]) -> Result<Evaluation, Error>) -> Result<bool, Error> {
+        loop {
+            let direction = self.direction();
+            let longest =
+                direction.iter().zip(&self.units).map(|(entry, unit)| (entry / unit).abs()).fold(0.0, f64::max);
+            let (slope, mut length) = (dot(&self.here.gradient, &direction), (LONGEST_STEP / longest).min(1.0));
+            for _ in (0..30).take_while(|_| slope > 0.0) {
+                let point = plus(&self.point, length, &direction);
+                let there = evaluate(&point)?;
+                if there.value > self.here.value + 1e-4 * length * slope {
+                    self.remember(plus(&point, -1.0, &self.point), plus(&self.here.gradient, -1.0, &there.gradient));
+                    (self.point, self.here) = (point, there);
+                    return Ok(true);
+                }
+                length *= 0.4;
+            }
+            if std::mem::take(&mut self.history).is_empty() {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// A step over which the function was not concave would spoil the estimate.
+    fn remember(&mut self, step: Vec<f64>, fall: Vec<f64>) {
+        if dot(&step, &fall) > 1e-12 * (dot(&step, &step) * dot(&fall, &fall)).sqrt() {
+            self.history.push_back((step, fall));
+        }
+        if self.history.len() > MEMORY {
+            self.history.pop_front();
+        }
+    }
+}

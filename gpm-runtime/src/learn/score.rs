@@ -1,0 +1,114 @@
+//! What the data says of a model without fitting it: statistics, gradients and the marginal likelihood.
+
+use gpm_core::ir::Family;
+
+use super::Intake;
+use super::coordinates::Coordinates;
+use super::expectation::{Expectation, impossible_rows};
+use super::unknowns::Unknowns;
+use crate::engine::Counted;
+use crate::params::unknown_factor;
+use crate::{Data, Error, Experience, Model};
+
+/// See `statistics`.
+pub fn statistics<M: Model>(model: &M, seen: &M::Evidence) -> Result<M::Params, Error> {
+    let (network, seen) = (model.network(), M::findings(seen));
+    network.check_evidence(seen)?;
+    let (coordinates, expected) =
+        (Coordinates::new(network.shape()), Expectation::of_cases(network, &[(seen, 1.0)], Counted::Everything)?);
+    Ok(M::params_of(
+        network,
+        &coordinates.present(&coordinates.statistics(network, &expected.counts, |feature| feature)),
+    ))
+}
+
+/// See `gradient`.
+pub fn gradient<M: Model>(model: &M, data: &(impl Data<M> + ?Sized)) -> Result<M::Params, Error> {
+    let network = model.network();
+    network.check_values()?;
+    let (coordinates, experience) = (Coordinates::new(network.shape()), Intake::read(network, data, false)?);
+    let expected = [
+        Expectation::of_data(network, &experience, Counted::Everything)?,
+        Expectation::of_model(network, &experience)?,
+    ];
+    if expected[0].ln_score == f64::NEG_INFINITY {
+        return Err(impossible_rows(network, &experience));
+    }
+    let [data, model] = expected.map(|expected| coordinates.statistics(network, &expected.counts, |feature| feature));
+    Ok(M::params_of(
+        network,
+        &coordinates.present(&coordinates.gradient(&coordinates.read(network.values()), &data, &model)),
+    ))
+}
+
+/// ln P(data) with the learned tables integrated out under their Dirichlet prior.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct MarginalLikelihood {
+    /// The sum over all factors.
+    pub total: f64,
+    /// Each factor's name and share. A frozen factor's is its plain ln likelihood.
+    pub factors: Vec<(String, f64)>,
+}
+
+impl MarginalLikelihood {
+    /// One factor's share, its local score.
+    ///
+    /// # Errors
+    /// If there is no such factor.
+    pub fn get(&self, factor: &str) -> Result<f64, Error> {
+        let found = self.factors.iter().find(|(name, _)| name == factor);
+        found
+            .map(|&(_, score)| score)
+            .ok_or_else(|| unknown_factor(factor, self.factors.iter().map(|(name, _)| name.as_str())))
+    }
+
+    /// Each learned row gives ln Γ(Σα) - ln Γ(Σα + Σn) + Σ (ln Γ(α + n) - ln Γ(α)).
+    pub(super) fn of(unknowns: &Unknowns, experience: &Experience) -> Result<Self, Error> {
+        let (network, model) = (unknowns.base(), &experience.shape.schema.model);
+        let refuse = |why: &str| Err(Error::input(format!("the marginal likelihood has a closed form only {why}")));
+        if experience.shape.has_cliques || unknowns.rows.iter().any(|row| model.slots[row.slot].family != Family::Table)
+        {
+            return refuse("for conditional tables, not for cliques or learned noisy families");
+        } else if experience.gaps().iter().any(|&count| count > 0) {
+            return refuse("for complete rows; with gaps, compare models by the `bic` of their fits");
+        } else if unknowns.rows.iter().any(|row| row.prior == 0.0) {
+            return refuse("under a `prior` above zero");
+        }
+        let counts = Expectation::of_data(network, experience, Counted::Everything)?.counts;
+        let statistics = unknowns.coordinates.statistics(network, &counts, |feature| feature);
+        let (mut scores, mut is_learned) = (vec![0.0; model.slots.len()], vec![false; model.slots.len()]);
+        for row in &unknowns.rows {
+            let (counts, gain) = (&statistics[row.at.clone()], |prior: f64, count: f64| {
+                libm::lgamma(prior + count) - libm::lgamma(prior)
+            });
+            scores[row.slot] += counts.iter().map(|&count| gain(row.prior, count)).sum::<f64>()
+                - gain(row.prior * counts.len() as f64, counts.iter().sum());
+            is_learned[row.slot] = true;
+        }
+        for (id, factor) in model.factors.iter().enumerate().filter(|(_, factor)| !is_learned[factor.slot]) {
+            scores[factor.slot] += match experience.shape.ground.whole_table(id) {
+                Some(piece) => piece
+                    .range
+                    .clone()
+                    .filter(|&entry| counts[entry] > 0.0)
+                    .map(|entry| counts[entry] * network.logarithms()[entry])
+                    .sum::<f64>(),
+                None => experience
+                    .open
+                    .cases()
+                    .into_iter()
+                    .filter(|(seen, _)| !crate::approx::is_cut(factor, *seen))
+                    .map(|(seen, weight)| {
+                        let states: Vec<_> = seen.cells.iter().filter_map(|cell| cell.state()).collect();
+                        weight * experience.shape.layout.ln_weight(factor, network.values(), &states)
+                    })
+                    .sum(),
+            };
+        }
+        Ok(Self {
+            total: scores.iter().sum(),
+            factors: model.slots.iter().map(|slot| slot.name.to_string()).zip(scores).collect(),
+        })
+    }
+}

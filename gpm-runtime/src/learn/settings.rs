@@ -1,0 +1,136 @@
+//! How to learn.
+
+use crate::Error;
+
+/// Pseudo-counts for the rows of conditionals. The fit is then the posterior mean, (count + α) / Σ (count + α).
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Prior {
+    /// This many for each entry. 1 is Laplace smoothing, and the prior of the K2 score.
+    Constant(f64),
+    /// This many for each table, spread evenly: the equivalent sample size of the BDeu score.
+    Bdeu(f64),
+}
+
+/// How cliques are learned. Conditionals are learned by counting or EM in any case.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Estimator {
+    /// The exact gradient, with L-BFGS. It needs Z.
+    #[default]
+    Exact,
+    /// See [`Cd`] and [`Pcd`].
+    #[non_exhaustive]
+    Contrastive {
+        /// Gibbs sweeps for each step.
+        sweeps: usize,
+        /// Rows for each step.
+        batch: usize,
+        /// The first step's size, which falls linearly to zero.
+        rate: f64,
+        /// Whether chains go on from step to step, in place of starting at the data.
+        persistent: bool,
+    },
+    /// See [`PseudoLikelihood`].
+    PseudoLikelihood,
+}
+
+macro_rules! contrastive {
+    ($(#[$docs:meta])* $name:ident, $persistent:literal) => {
+        $(#[$docs])*
+        #[derive(Debug, Clone, Copy, PartialEq)]
+        #[must_use]
+        pub struct $name {
+            sweeps: usize,
+            batch: usize,
+            rate: f64,
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { sweeps: 1, batch: 128, rate: 0.05 }
+            }
+        }
+
+        impl $name {
+            /// Gibbs sweeps for each step, the k of CD-k; 1 by default.
+            pub fn sweeps(self, sweeps: usize) -> Self {
+                Self { sweeps, ..self }
+            }
+
+            /// Rows for each step; 128 by default.
+            pub fn batch(self, batch: usize) -> Self {
+                Self { batch, ..self }
+            }
+
+            /// About how far the first steps move an energy; 0.05 by default. It falls linearly to zero.
+            pub fn rate(self, rate: f64) -> Self {
+                Self { rate, ..self }
+            }
+        }
+
+        impl From<$name> for Estimator {
+            fn from($name { sweeps, batch, rate }: $name) -> Self {
+                Self::Contrastive { sweeps, batch, rate, persistent: $persistent }
+            }
+        }
+    };
+}
+
+contrastive! {
+    /// Contrastive divergence: the model's expectation comes from a few Gibbs sweeps that start at the data.
+    Cd, false
+}
+
+contrastive! {
+    /// Persistent contrastive divergence: the model's expectation comes from Gibbs chains that go on from step to step.
+    Pcd, true
+}
+
+/// Maximises Σ ln P(variable | all others) by L-BFGS. Every variable of a clique must be observed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct PseudoLikelihood;
+
+impl From<PseudoLikelihood> for Estimator {
+    fn from(_: PseudoLikelihood) -> Self {
+        Self::PseudoLikelihood
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Settings {
+    pub only: Option<Vec<String>>,
+    pub prior: Option<Prior>,
+    /// For one factor, or for all; later ones win.
+    pub l2: Vec<(Option<String>, f64)>,
+    pub estimator: Estimator,
+    pub restarts: Option<usize>,
+    pub seed: u64,
+    pub max_iterations: Option<usize>,
+    pub tolerance: Option<f64>,
+}
+
+impl Settings {
+    pub fn max_iterations(&self) -> usize {
+        self.max_iterations.unwrap_or(if matches!(self.estimator, Estimator::Contrastive { .. }) { 2000 } else { 5000 })
+    }
+
+    pub fn tolerance(&self) -> f64 {
+        self.tolerance.unwrap_or(1e-11)
+    }
+
+    pub fn check(&self) -> Result<(), Error> {
+        let check = |setting: &str, value: f64| match (0.0..=1e100).contains(&value) {
+            true => Ok(()),
+            false => Err(Error::input(format!("`{setting}` must be a number from 0 to 1e100, not {value}"))),
+        };
+        self.prior.map_or(Ok(()), |(Prior::Constant(count) | Prior::Bdeu(count))| check("prior", count))?;
+        self.l2.iter().try_for_each(|&(_, strength)| check("l2", strength))?;
+        check("tolerance", self.tolerance())?;
+        if let Estimator::Contrastive { sweeps, batch, rate, .. } = self.estimator {
+            crate::approx::at_least_one(sweeps, "sweeps").and(crate::approx::at_least_one(batch, "batch"))?;
+            check("rate", rate)?;
+        }
+        crate::approx::at_least_one(self.restarts.unwrap_or(1), "restarts").map(drop)
+    }
+}

@@ -1,0 +1,259 @@
+//! The learning loop. Cliques follow the gradient; then conditionals are counted, or improved by EM.
+
+use std::ops::ControlFlow;
+
+use super::Progress;
+use super::ascent::Ascent;
+use super::contrastive::{Adam, Contrast};
+use super::expectation::{Expectation, impossible_rows};
+use super::lbfgs::{Evaluation, Lbfgs};
+use super::pseudo;
+use super::settings::{Estimator, Settings};
+use super::unknowns::Unknowns;
+use crate::approx::sites::Sites;
+use crate::engine::Counted;
+use crate::exec::workspace::normalise;
+use crate::{Error, Experience, Network, parallel};
+
+/// Restarts are compared once they gain less than this, relatively, and only the best goes on.
+const ROUGH_TOLERANCE: f64 = 1e-6;
+/// Restarts by default: where some variable is never observed, and where there are only gaps.
+const RESTARTS: [usize; 2] = [20, 5];
+
+/// One start, as far as it has come.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub restart: usize,
+    pub point: Vec<f64>,
+    /// The objective at the start and after each iteration.
+    pub trace: Vec<f64>,
+    pub iterations: usize,
+    pub converged: bool,
+}
+
+pub struct Training<'a> {
+    pub unknowns: &'a Unknowns,
+    pub experience: &'a Experience,
+    pub settings: &'a Settings,
+    pub progress: &'a mut dyn FnMut(Progress) -> ControlFlow<()>,
+    pub restarts: usize,
+    pub is_stopped: bool,
+    /// Whether some row has a gap in a clique, so that cliques and conditionals cannot be learned apart.
+    pub is_coupled: bool,
+}
+
+fn objective(run: &Run) -> f64 {
+    run.trace.last().copied().unwrap_or(f64::NEG_INFINITY)
+}
+
+impl Training<'_> {
+    /// The best run from `start`, or from as many starts as the gaps call for.
+    pub fn best(&mut self, start: Option<Vec<f64>>) -> Result<Run, Error> {
+        let (gaps, graph) = (self.experience.gaps(), &self.unknowns.base().shape().graph);
+        self.is_coupled = (0..gaps.len()).any(|variable| gaps[variable] > 0 && graph.is_in_clique(variable));
+        let has_hidden = self.experience.counted == 0.0 && gaps.contains(&self.experience.open.rows.len());
+        let is_random = start.is_none() && gaps.iter().any(|&count| count > 0) && self.unknowns.count() > 0;
+        let is_sampled = matches!(self.settings.estimator, Estimator::Contrastive { .. });
+        self.restarts = if is_random {
+            self.settings.restarts.unwrap_or(if is_sampled { 1 } else { RESTARTS[usize::from(!has_hidden)] })
+        } else {
+            1
+        };
+
+        let (mut best, tolerance) = (None::<Run>, self.settings.tolerance());
+        for restart in 0..self.restarts {
+            let point = match &start {
+                Some(point) => point.clone(),
+                None if is_random => self.unknowns.random(&mut parallel::stream(self.settings.seed, restart)),
+                None => self.unknowns.uniform(),
+            };
+            let mut run = Run { restart, point, trace: Vec::new(), iterations: 0, converged: false };
+            self.improve(&mut run, if self.restarts > 1 { tolerance.max(ROUGH_TOLERANCE) } else { tolerance })?;
+            best = best.filter(|best| objective(best) >= objective(&run)).or(Some(run));
+            if self.is_stopped {
+                break;
+            }
+        }
+        let mut best = best.expect("there is at least one start");
+        if self.restarts > 1 && !is_sampled {
+            self.improve(&mut best, tolerance)?;
+        }
+        best.converged &= !self.is_stopped;
+        Ok(best)
+    }
+
+    fn improve(&mut self, run: &mut Run, tolerance: f64) -> Result<(), Error> {
+        let unknowns = self.unknowns;
+        if unknowns.weights.is_empty() {
+            return self.maximise_rows(run, tolerance);
+        }
+        let ascent =
+            Ascent { unknowns, rows: if self.is_coupled { &unknowns.rows } else { &[] }, origin: run.point.clone() };
+        match self.settings.estimator {
+            Estimator::Contrastive { sweeps, batch, rate, persistent } => {
+                self.contrast(run, &ascent, (sweeps, batch, rate, persistent))?
+            }
+            _ => self.ascend(run, &ascent, tolerance)?,
+        }
+        if self.is_coupled || unknowns.rows.is_empty() {
+            return Ok(());
+        }
+        // The conditionals have an objective of their own, and as many iterations. Its gains are the whole objective's.
+        let mut rest = Run { trace: Vec::new(), iterations: 0, ..run.clone() };
+        self.maximise_rows(&mut rest, tolerance)?;
+        if self.settings.estimator == Estimator::Exact {
+            let before = objective(run);
+            run.trace.extend(
+                rest.trace[1..]
+                    .iter()
+                    .map(|after| if before.is_finite() { before + (after - rest.trace[0]) } else { *after }),
+            );
+            run.iterations += rest.iterations;
+        }
+        (run.point, run.converged) = (rest.point, run.converged && rest.converged);
+        Ok(())
+    }
+
+    /// Records the objective. Returns whether to go on.
+    fn record(&mut self, run: &mut Run, objective: f64) -> bool {
+        run.trace.push(objective);
+        let progress = Progress {
+            restart: run.restart,
+            restarts: self.restarts,
+            iteration: run.iterations,
+            max_iterations: self.settings.max_iterations(),
+            objective,
+        };
+        self.is_stopped = self.is_stopped || (self.progress)(progress).is_break();
+        !self.is_stopped && run.iterations < self.settings.max_iterations()
+    }
+
+    /// EM. With complete rows and tables, its first step is the answer.
+    fn maximise_rows(&mut self, run: &mut Run, tolerance: f64) -> Result<(), Error> {
+        let (unknowns, mut network) = (self.unknowns, self.unknowns.network(&run.point));
+        let (ln_z, _) = super::fit::ln_partitions(&network, self.experience)?;
+        run.trace.pop();
+        for step in 0.. {
+            let expected = Expectation::of_data(&network, self.experience, Counted::Everything)?;
+            if expected.ln_score == f64::NEG_INFINITY && step > 0 {
+                return Err(impossible_rows(&network, self.experience));
+            }
+            let (statistics, mut next) =
+                (unknowns.coordinates.statistics(&network, &expected.counts, |feature| feature), run.point.clone());
+            for row in unknowns
+                .rows
+                .iter()
+                .filter(|row| row.prior > 0.0 || statistics[row.at.clone()].iter().any(|&count| count > 0.0))
+            {
+                row.at.clone().for_each(|at| next[at] = statistics[at] + row.prior);
+                normalise(&mut next[row.at.clone()]);
+            }
+
+            let now = expected.ln_score - ln_z + unknowns.ln_prior(&run.point);
+            run.converged = next == run.point || (step > 0 && now - objective(run) <= tolerance * now.abs());
+            if !self.record(run, now) || run.converged {
+                break;
+            }
+            (network, run.point, run.iterations) = (unknowns.network(&next), next, run.iterations + 1);
+        }
+        Ok(())
+    }
+
+    /// L-BFGS on the likelihood or the pseudo-likelihood.
+    fn ascend(&mut self, run: &mut Run, ascent: &Ascent<'_>, tolerance: f64) -> Result<(), Error> {
+        let (experience, is_pseudo) = (self.experience, self.settings.estimator == Estimator::PseudoLikelihood);
+        if is_pseudo && self.is_coupled {
+            return Err(Error::input(
+                "pseudo-likelihood needs every variable of a clique observed in every row; use `Cd` or `Pcd`",
+            ));
+        }
+        let (cases, cliques) =
+            (experience.open.cases(), Sites::new(&experience.shape, |factor| factor.child().is_none()));
+        let evaluate = |vector: &[f64]| -> Result<Evaluation, Error> {
+            let point = ascent.point(vector);
+            let network = ascent.unknowns.network(&point);
+            let [model, data] = match is_pseudo {
+                true => pseudo::expect(&network, &cliques, &cases).map(|[data, model]| [model, data])?,
+                false => [
+                    Expectation::of_model(&network, experience)?,
+                    Expectation::of_data(&network, experience, Counted::Everything)?,
+                ],
+            };
+            Ok(ascent.evaluate(&point, &network, &data, &model))
+        };
+
+        let mut climber =
+            Lbfgs::new(ascent.vector(), evaluate(&ascent.vector()).map_err(name_other_methods)?, ascent.units());
+        if climber.here.value == f64::NEG_INFINITY {
+            return Err(self.impossible(&ascent.unknowns.network(&run.point)));
+        }
+        // One small gain may be only a poor direction.
+        const CALM_STEPS: usize = 5;
+        let mut calm = 0;
+        run.trace.pop();
+        run.converged = false;
+        while self.record(run, climber.here.value) && !run.converged {
+            if !climber.step(evaluate)? {
+                run.converged = true;
+                break;
+            }
+            calm =
+                if climber.here.value - objective(run) <= tolerance * climber.here.value.abs() { calm + 1 } else { 0 };
+            (run.point, run.iterations, run.converged) =
+                (ascent.point(&climber.point), run.iterations + 1, calm == CALM_STEPS);
+        }
+        Ok(())
+    }
+
+    fn impossible(&self, network: &Network) -> Error {
+        Expectation::of_data(network, self.experience, Counted::Everything)
+            .err()
+            .unwrap_or_else(|| impossible_rows(network, self.experience))
+    }
+
+    /// Stochastic steps. They have converged if, over the last quarter, no mean gradient exceeds 0.02 for each row.
+    fn contrast(
+        &mut self,
+        run: &mut Run,
+        ascent: &Ascent<'_>,
+        (sweeps, batch, rate, persistent): (usize, usize, f64, bool),
+    ) -> Result<(), Error> {
+        const STEPS_PER_RECORD: usize = 20;
+        let (shape, steps, rows) = (&self.experience.shape, self.settings.max_iterations(), self.experience.rows());
+        if let Some(row) =
+            ascent.rows.iter().find(|row| shape.ground.whole_table(shape.layout.slots[row.slot].factor).is_none())
+        {
+            let name = &shape.schema.model.slots[row.slot].name;
+            return Err(Error::input(format!(
+                "`Cd` and `Pcd` cannot learn `{name}`, which has many parents, while cliques have gaps; freeze it with `only`"
+            )));
+        }
+        let random = parallel::stream(!self.settings.seed, run.restart);
+        let mut sampler = Contrast::new(&ascent.unknowns.network(&run.point), self.experience, persistent, random)?;
+        let (mut vector, units) = (ascent.vector(), ascent.units());
+        let (mut adam, mut late_total) = (Adam::new(vector.len()), vec![0.0; vector.len()]);
+        loop {
+            let (network, is_recorded) = (
+                ascent.unknowns.network(&run.point),
+                run.iterations.is_multiple_of(STEPS_PER_RECORD) || run.iterations == steps,
+            );
+            let [data, model] = sampler.expect(&network, batch, sweeps, is_recorded);
+            let Evaluation { value, gradient, .. } = ascent.evaluate(&run.point, &network, &data, &model);
+            if is_recorded && !self.record(run, value) {
+                break;
+            }
+            let gradient = gradient.iter().zip(&units).map(|(slope, unit)| slope * unit / rows);
+            if run.iterations >= steps - steps / 4 {
+                late_total.iter_mut().zip(gradient.clone()).for_each(|(total, slope)| *total += slope);
+            }
+            adam.step(&mut vector, gradient, &units, rate * (1.0 - run.iterations as f64 / steps as f64));
+            (run.point, run.iterations) = (ascent.point(&vector), run.iterations + 1);
+        }
+        run.converged = late_total.iter().all(|total| total.abs() < 0.02 * (steps / 4) as f64);
+        Ok(())
+    }
+}
+
+fn name_other_methods(error: Error) -> Error {
+    error.with_advice("Learn with `method(Pcd::default())`, `Cd` or `PseudoLikelihood`, which do not need Z")
+}

@@ -1,0 +1,211 @@
+//! Which coordinates are learned, what is believed of them beforehand, and where they start.
+
+use std::ops::Range;
+
+use gpm_core::ir::{Role, SlotId};
+use gpm_core::wording::Quoted;
+use rand::RngExt;
+
+use super::coordinates::Coordinates;
+use super::settings::{Prior, Settings};
+use crate::parallel::Random;
+use crate::params::unknown_factor;
+use crate::{Error, Network};
+
+/// A row of probabilities to learn.
+#[derive(Debug, Clone)]
+pub struct Row {
+    pub slot: SlotId,
+    pub at: Range<usize>,
+    /// The pseudo-count of each entry.
+    pub prior: f64,
+}
+
+/// A clique's coordinate to learn.
+#[derive(Debug, Clone, Copy)]
+pub struct Weight {
+    pub slot: SlotId,
+    pub at: usize,
+    pub l2: f64,
+}
+
+#[derive(Debug)]
+pub struct Unknowns {
+    pub coordinates: Coordinates,
+    pub rows: Vec<Row>,
+    pub weights: Vec<Weight>,
+    /// The model whose values stand wherever nothing is learned.
+    base: Network,
+}
+
+fn find_slot(network: &Network, name: &str) -> Result<SlotId, Error> {
+    let names = network.schema().model.slots.iter().map(|slot| &*slot.name);
+    names.clone().position(|other| other == name).ok_or_else(|| unknown_factor(name, names))
+}
+
+/// The values that `factor` or `factor.field` names.
+fn named_values(network: &Network, name: &str) -> Result<Vec<usize>, Error> {
+    let (model, layout) = (&network.schema().model, &network.shape().layout);
+    let unknown = match find_slot(network, name) {
+        Ok(slot) => return Ok(layout.slots[slot].adjustable().collect()),
+        Err(unknown) => unknown,
+    };
+    let splits = name.match_indices('.').map(|(dot, _)| (&name[..dot], &name[dot + 1..]));
+    let (slot, field) = splits
+        .filter_map(|(factor, field)| Some((&layout.slots[find_slot(network, factor).ok()?], field)))
+        .next()
+        .ok_or(unknown)?;
+    let factor = &model.factors[slot.factor];
+    let field_at = |at: usize| layout.locate(model, factor.slot, at).1.field(model, factor);
+    let values: Vec<_> = slot.adjustable().filter(|&at| field_at(at) == Some(field)).collect();
+    if values.is_empty() {
+        Err(Error::input(format!("`{}` has no field `{field}`", model.slots[factor.slot].name)))
+    } else {
+        Ok(values)
+    }
+}
+
+impl Unknowns {
+    /// NaN marks what `template` leaves out. That is learned, or with `relearns` everything if nothing is left out.
+    pub fn new(template: &Network, relearns: bool, start: Option<&[f64]>, settings: &Settings) -> Result<Self, Error> {
+        let (shape, coordinates) = (template.shape(), Coordinates::new(template.shape()));
+        let mut marked = start.unwrap_or(template.values()).to_vec();
+        let left_out = || (0..template.values().len()).filter(|&at| template.values()[at].is_nan());
+        let learned: Vec<usize> = match &settings.only {
+            Some(names) => {
+                names.iter().map(|name| named_values(template, name)).collect::<Result<Vec<_>, _>>()?.concat()
+            }
+            None if relearns && left_out().next().is_none() => {
+                shape.layout.slots.iter().flat_map(|slot| slot.adjustable()).collect()
+            }
+            None => left_out().collect(),
+        };
+        learned.iter().for_each(|&at| marked[at] = 0.0);
+        let lacking = shape
+            .layout
+            .slots
+            .iter()
+            .zip(&shape.schema.model.slots)
+            .filter(|(slot, _)| slot.adjustable().any(|at| marked[at].is_nan()));
+        let lacking = lacking.map(|(_, slot)| &slot.name);
+        if lacking.clone().next().is_some() {
+            return Err(Error::input(format!(
+                "no values stand for {}, which `only` freezes; give them with `start`",
+                Quoted(lacking)
+            )));
+        }
+        learned.iter().for_each(|&at| marked[at] = f64::NAN);
+
+        let (is_free, at_start) = (coordinates.read(&marked), start.map(|values| coordinates.read(values)));
+        let prior = |slot: SlotId| match settings.prior {
+            None => 0.0,
+            Some(Prior::Constant(count)) => count,
+            Some(Prior::Bdeu(count)) => count / coordinates.slots[slot].len() as f64,
+        };
+        let rows = coordinates
+            .rows()
+            .filter(|(_, at)| is_free[at.start].is_nan())
+            .map(|(slot, at)| Row { slot, at, prior: prior(slot) })
+            .collect();
+        let l2 = Self::l2_by_slot(template, settings)?;
+        // A potential that starts at zero is a hard constraint, and stays one.
+        let moves = |at: usize| is_free[at].is_nan() && at_start.as_ref().is_none_or(|start| start[at].is_finite());
+        let weights = coordinates
+            .weights()
+            .filter(|&(_, at, _)| moves(at))
+            .map(|(slot, at, _)| Weight { slot, at, l2: l2[slot] })
+            .collect();
+
+        let mut unknowns =
+            Self { rows, weights, coordinates, base: template.with_values(start.map_or(marked, <[f64]>::to_vec)) };
+        if start.is_none() {
+            let mut values = unknowns.network(&unknowns.uniform()).values().to_vec();
+            shape.layout.settle(&shape.schema.model, &mut values)?;
+            unknowns.base = template.with_values(values);
+        }
+        Ok(unknowns)
+    }
+
+    fn l2_by_slot(network: &Network, settings: &Settings) -> Result<Vec<f64>, Error> {
+        let slots = &network.shape().layout.slots;
+        let mut l2 = vec![settings.l2.iter().rfind(|(name, _)| name.is_none()).map_or(0.0, |all| all.1); slots.len()];
+        for (name, strength) in settings.l2.iter().filter_map(|(name, strength)| Some((name.as_ref()?, *strength))) {
+            let slot = find_slot(network, name)?;
+            if slots[slot].shape().role == Role::Conditional {
+                return Err(Error::input(format!(
+                    "`l2` is for cliques, and `{name}` is a conditional; give it a `prior`"
+                )));
+            }
+            l2[slot] = strength;
+        }
+        Ok(l2)
+    }
+
+    /// The user's start, or else the model with every unknown uniform.
+    pub fn base(&self) -> &Network {
+        &self.base
+    }
+
+    pub fn start(&self) -> Vec<f64> {
+        self.coordinates.read(self.base.values())
+    }
+
+    pub fn uniform(&self) -> Vec<f64> {
+        let mut point = self.start();
+        self.rows.iter().for_each(|row| point[row.at.clone()].fill(1.0 / row.at.len() as f64));
+        self.weights.iter().for_each(|weight| point[weight.at] = 0.0);
+        point
+    }
+
+    /// Rows from a flat Dirichlet, and weights whose energies are within about ±1.
+    pub fn random(&self, random: &mut Random) -> Vec<f64> {
+        let (mut point, sizes) = (self.start(), self.feature_sizes());
+        for row in &self.rows {
+            point[row.at.clone()].fill_with(|| 1e-3 - libm::log(1.0 - random.random::<f64>()));
+            crate::exec::workspace::normalise(&mut point[row.at.clone()]);
+        }
+        self.weights.iter().for_each(|weight| point[weight.at] = random.random_range(-1.0..1.0) / sizes[weight.at]);
+        point
+    }
+
+    /// For each clique coordinate, the typical size of its feature where that is not zero: Σ f² / Σ |f|.
+    pub fn feature_sizes(&self) -> Vec<f64> {
+        let ones = vec![1.0; self.base.shape().ground.table_entries()];
+        let [squares, sizes] =
+            [|feature: f64| feature * feature, f64::abs].map(|of| self.coordinates.statistics(&self.base, &ones, of));
+        squares
+            .iter()
+            .zip(sizes)
+            .map(|(square, size)| Some(square / size).filter(|size| size.is_normal()).unwrap_or(1.0))
+            .collect()
+    }
+
+    /// The model at a point. Slots with nothing to learn keep their bits.
+    pub fn network(&self, point: &[f64]) -> Network {
+        let (mut values, mut slots): (_, Vec<_>) =
+            (self.base.values().to_vec(), self.rows.iter().map(|row| row.slot).collect());
+        slots.extend(self.weights.iter().map(|weight| weight.slot));
+        slots.dedup();
+        slots.into_iter().for_each(|slot| self.coordinates.write(slot, point, &mut values));
+        self.base.with_values(values)
+    }
+
+    /// What the prior and L2 add to the objective: Σ α ln θ - Σ c w².
+    pub fn ln_prior(&self, point: &[f64]) -> f64 {
+        let rows = self
+            .rows
+            .iter()
+            .filter(|row| row.prior > 0.0)
+            .map(|row| row.prior * point[row.at.clone()].iter().map(|p| p.ln()).sum::<f64>());
+        rows.chain(self.weights.iter().map(|weight| -weight.l2 * point[weight.at].powi(2)))
+            .fold(0.0, |sum, term| sum + term)
+    }
+
+    /// The parameters that can vary independently.
+    pub fn count(&self) -> usize {
+        let (shape, mut is_learned) = (self.base.shape(), vec![false; self.coordinates.slots.len()]);
+        self.weights.iter().for_each(|weight| is_learned[weight.slot] = true);
+        let of_cliques = gpm_core::size::free_parameters(&shape.schema.model, &shape.layout, |slot| is_learned[slot]);
+        self.rows.iter().map(|row| row.at.len() - 1).sum::<usize>() + of_cliques.min(self.weights.len())
+    }
+}

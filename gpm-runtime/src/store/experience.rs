@@ -1,0 +1,89 @@
+//! Saving what a fit keeps of its data.
+
+use std::path::Path;
+
+use gpm_core::row::check_weight;
+use serde::{Deserialize, Serialize};
+
+use super::described::Described;
+use super::named::NamedEvidence;
+use super::{check_same_structure, load, save};
+use crate::{Error, Experience, Model};
+
+const EXPERIENCE: &str = "gpm-experience";
+
+#[derive(Serialize, Deserialize)]
+struct ExperienceFile {
+    structure: Described,
+    /// The total weight of the complete rows.
+    counted: f64,
+    /// For each factor, its counts from those rows.
+    counts: Vec<Vec<f64>>,
+    open_rows: Vec<(NamedEvidence, f64)>,
+    contexts: Vec<(NamedEvidence, f64)>,
+}
+
+impl Experience {
+    /// Where each factor's counts are. One that is several tables has none, since its rows all stay open.
+    fn places(&self) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
+        let shape = self.shape.clone();
+        (0..shape.schema.model.factors.len())
+            .map(move |factor| shape.ground.whole_table(factor).map_or(0..0, |piece| piece.range.clone()))
+    }
+
+    /// Writes it as JSON, replacing the file only once all is written. It holds each distinct row that had gaps.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let [open_rows, contexts] = [&self.open, &self.contexts]
+            .map(|rows| rows.cases().into_iter().map(|(seen, weight)| (NamedEvidence::of(seen), weight)).collect());
+        let (structure, counts) =
+            (Described::of(&self.shape.schema.model), self.places().map(|place| self.counts[place].to_vec()).collect());
+        save(
+            path.as_ref(),
+            EXPERIENCE,
+            &ExperienceFile { structure, counted: self.counted, counts, open_rows, contexts },
+        )
+    }
+
+    /// Reads what [`save`](Self::save) wrote for a model of this structure.
+    ///
+    /// # Errors
+    /// If the file is not valid, or is of another structure.
+    pub fn load(model: &impl Model, path: impl AsRef<Path>) -> Result<Self, Error> {
+        let (network, path) = (model.network(), path.as_ref());
+        let ExperienceFile { structure, counted, counts, open_rows, contexts } = load(path, EXPERIENCE)?;
+        let refuse = |why: &dyn std::fmt::Display| {
+            Error::file(
+                path,
+                None,
+                format_args!("this is not an experience of `{}`: {why}", network.schema().model.name),
+            )
+        };
+        structure
+            .into_model()
+            .and_then(|found| check_same_structure(&found, &network.schema().model))
+            .map_err(|why| refuse(&why))?;
+
+        let mut experience = Self { counted, ..Self::none(network.shape()) };
+        let weights = counts
+            .iter()
+            .flatten()
+            .chain(open_rows.iter().chain(&contexts).map(|(_, weight)| weight))
+            .chain([&counted]);
+        weights.copied().try_for_each(check_weight).map_err(|fault| refuse(&fault))?;
+        if !experience.places().map(|place| place.len()).eq(counts.iter().map(Vec::len)) {
+            return Err(refuse(&"its counts do not fit the tables"));
+        }
+        experience.places().zip(counts).for_each(|(place, counts)| experience.counts[place].copy_from_slice(&counts));
+        for (rows, saved) in [(&mut experience.open, open_rows), (&mut experience.contexts, contexts)] {
+            for (named, weight) in saved {
+                let row =
+                    named.resolve(network.schema()).and_then(|row| network.check_givens(row.findings()).map(|()| row));
+                rows.add(row.map_err(|error| refuse(&error))?, weight);
+            }
+        }
+        Ok(experience)
+    }
+}

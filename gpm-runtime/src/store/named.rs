@@ -1,0 +1,209 @@
+//! `serde` for states, evidence and parameters, each as a map by name.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::de::{Error as _, MapAccess, Visitor};
+use serde::ser::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::number::Numbers;
+use crate::evidence::{Cell, Findings};
+use crate::schema::SchemaRef;
+use crate::storage::Storage;
+use crate::{Do, Error, Evidence, Likelihood, Model, Network, Params, State};
+
+/// A map that keeps its order, and refuses a name that comes twice.
+pub struct Named<T>(Vec<(String, T)>);
+
+impl<T: Serialize> Serialize for Named<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Named<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Entries<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<T> {
+            type Value = Named<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a map by name")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Named<T>, A::Error> {
+                let entries =
+                    std::iter::from_fn(|| map.next_entry::<String, T>().transpose()).collect::<Result<Vec<_>, _>>()?;
+                crate::factor::check_distinct(entries.iter().map(|(name, _)| name.as_str()))
+                    .map_err(A::Error::custom)?;
+                Ok(Named(entries))
+            }
+        }
+        deserializer.deserialize_map(Entries(PhantomData))
+    }
+}
+
+/// A state is written as its name. A boolean, a number or `null` is understood too.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected a state, {\"do\": state} or {\"likelihood\": [weights]}")]
+pub enum Finding {
+    Name(String),
+    Bool(bool),
+    Number(u64),
+    Do { r#do: Box<Finding> },
+    Likelihood { likelihood: Vec<f64> },
+    Missing(()),
+}
+
+impl Finding {
+    fn state_name(&self, schema: &SchemaRef, variable: &str) -> Result<String, Error> {
+        let states = schema.model.variables[schema.find(variable)?].states();
+        match (self, states.index_of_true()) {
+            (Self::Name(name), _) => Ok(name.clone()),
+            (Self::Bool(value), Some(yes)) => Ok(states.name(if *value { yes } else { 1 - yes }).to_string()),
+            (Self::Bool(value), None) => Ok(value.to_string()),
+            (Self::Number(number), _) => Ok(number.to_string()),
+            _ => Err(Error::input(format!("expected a state of `{variable}`"))),
+        }
+    }
+}
+
+pub type NamedEvidence = Named<Finding>;
+
+impl NamedEvidence {
+    pub fn of(seen: Findings<'_>) -> Self {
+        let finding = |variable: usize| {
+            let name = |state: u32| {
+                Finding::Name(seen.schema.model.variables[variable].states().name(state as usize).to_string())
+            };
+            let finding = match seen.cells[variable] {
+                Cell::Seen(state) => name(state),
+                Cell::Set(state) => Finding::Do { r#do: Box::new(name(state)) },
+                _ => Finding::Likelihood { likelihood: seen.likelihood(variable).unwrap_or_default().to_vec() },
+            };
+            (seen.schema.model.name_of(variable).to_owned(), finding)
+        };
+        Self(seen.known().map(finding).collect())
+    }
+
+    pub fn resolve<C: Storage<Cell>, W: Storage<f64>>(self, schema: &SchemaRef) -> Result<Evidence<C, W>, Error> {
+        let mut evidence = Evidence::nothing(schema.clone());
+        for (variable, finding) in &self.0 {
+            match finding {
+                Finding::Missing(()) => evidence.set(variable, None),
+                Finding::Likelihood { likelihood } => evidence.set(variable, Likelihood(likelihood)),
+                Finding::Do { r#do } => evidence.set(variable, Do(&*r#do.state_name(schema, variable)?)),
+                state => evidence.set(variable, &*state.state_name(schema, variable)?),
+            }?;
+        }
+        Ok(evidence)
+    }
+}
+
+impl<C: Storage<Cell>, W: Storage<f64>> Serialize for Evidence<C, W> {
+    /// As `{"wet": "true", "sprinkler": {"do": "false"}, "sky": {"likelihood": [1.0, 2.0, 4.0]}}`.
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.findings().check_cells().map_err(S::Error::custom)?;
+        NamedEvidence::of(self.findings()).serialize(serializer)
+    }
+}
+
+/// Reads evidence for these variables.
+pub fn deserialize_evidence<'de, D: Deserializer<'de>, C: Storage<Cell>, W: Storage<f64>>(
+    schema: &SchemaRef,
+    deserializer: D,
+) -> Result<Evidence<C, W>, D::Error> {
+    NamedEvidence::deserialize(deserializer)?.resolve(schema).map_err(D::Error::custom)
+}
+
+impl Serialize for State {
+    /// As `{"sky": "Clear", "wet": "true"}`.
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Named(self.iter().map(|(variable, state)| (variable.to_owned(), state.to_string())).collect())
+            .serialize(serializer)
+    }
+}
+
+/// Writes a typed state.
+pub fn serialize_state<S: Serializer>(schema: SchemaRef, indices: &[usize], serializer: S) -> Result<S::Ok, S::Error> {
+    State::from_indices(schema, indices).map_err(S::Error::custom)?.serialize(serializer)
+}
+
+/// Reads a state of all these variables.
+pub fn deserialize_state<'de, D: Deserializer<'de>>(schema: &SchemaRef, deserializer: D) -> Result<State, D::Error> {
+    let Named(entries) = match deserializer.is_human_readable() {
+        true => NamedEvidence::deserialize(deserializer)?,
+        false => Named(
+            Named::deserialize(deserializer)?
+                .0
+                .into_iter()
+                .map(|(variable, state)| (variable, Finding::Name(state)))
+                .collect(),
+        ),
+    };
+    let mut state = State::unset(schema);
+    let filled =
+        entries.iter().try_for_each(|(variable, finding)| state.set(variable, &finding.state_name(schema, variable)?));
+    filled.and_then(|()| crate::state::check_indices(schema, &state.indices)).map(|()| state).map_err(D::Error::custom)
+}
+
+impl Serialize for Params {
+    /// As `{"sky": [0.5, 0.3, 0.2], ...}`.
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Named(self.0.iter().map(|(name, values)| (name.clone(), Numbers(values.clone()))).collect())
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Params {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(
+            Named::<Numbers>::deserialize(deserializer)?
+                .0
+                .into_iter()
+                .map(|(name, numbers)| (name, numbers.0))
+                .collect(),
+        ))
+    }
+}
+
+/// Writes typed parameters as [`Params`] are written.
+pub fn serialize_params<M: Model, S: Serializer>(
+    template: &Network,
+    params: &M::Params,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let mut values = template.values().to_vec();
+    M::write_params(template, params, &mut values).map_err(S::Error::custom)?;
+    Params::read(template.shape(), &values).serialize(serializer)
+}
+
+/// Reads typed parameters. Their names and sizes are checked here, and their values by `from_params`.
+pub fn deserialize_params<'de, M: Model, D: Deserializer<'de>>(
+    template: &Network,
+    deserializer: D,
+) -> Result<M::Params, D::Error> {
+    let mut values = template.values().to_vec();
+    Params::deserialize(deserializer)?.write(template.shape(), &mut values).map_err(D::Error::custom)?;
+    Ok(M::params_of(template, &values))
+}
+
+impl Network {
+    /// Reads evidence from any self-describing `serde` format, such as a `serde_json::Value`.
+    ///
+    /// # Errors
+    /// If it is not a map from this network's variables to findings.
+    pub fn deserialize_evidence<'de, D: Deserializer<'de>>(&self, deserializer: D) -> Result<Evidence, D::Error> {
+        deserialize_evidence(self.schema(), deserializer)
+    }
+
+    /// Reads a state from any `serde` format.
+    ///
+    /// # Errors
+    /// If it is not a map from all this network's variables to their states.
+    pub fn deserialize_state<'de, D: Deserializer<'de>>(&self, deserializer: D) -> Result<State, D::Error> {
+        deserialize_state(self.schema(), deserializer)
+    }
+}
