@@ -152,7 +152,7 @@ fn where_z_is_out_of_reach_plain_fit_names_the_methods_that_work() {
         .for_each(|(a, b)| _ = builder.tied_clique(&[&names[a], &names[b]], "link"));
     let network = builder.build().unwrap();
     let rows =
-        network.samples_with(Gibbs::default().draws(512).burn_in(20).thin(3), &network.evidence([]).unwrap()).unwrap();
+        network.samples_with(Gibbs::default().draws(2048).burn_in(20).thin(2), &network.evidence([]).unwrap()).unwrap();
 
     assert_fails_with(network.fit(&rows), &["intractable", "Pcd", "`PseudoLikelihood`"]);
     for method in [Pcd::default().batch(16).rate(0.005).into(), Estimator::from(PseudoLikelihood)] {

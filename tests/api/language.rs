@@ -252,3 +252,60 @@ fn models_and_solvers_cross_threads() {
         assert_eq!(threads.map(|thread| thread.join().unwrap()), [false, true]);
     });
 }
+
+macro_rules! pasted {
+    ($p:expr, $k:expr, $kind:ty, $rule:expr) => {
+        model! {
+            struct Pasted {
+                a, b, c: $kind;
+                n: 0..$k * 2;
+                a = 1.0 - $p;
+                b <- a = |_| 2.0 * $p;
+                c <- a = $rule;
+                n = [1 / 6; $k * 2];
+            }
+        }
+    };
+}
+pasted!(0.1 + 0.2, 1 + 2, bool, |a| !a);
+
+#[test]
+fn an_expression_pasted_by_a_macro_stays_one_expression() {
+    let belief = Pasted::new().marginals(&Pasted::evidence()).unwrap();
+    assert_all_close(
+        &[belief.a()[true], belief.b()[true], belief.c()[true], belief.n()[5]],
+        &[0.7, 0.6, 0.3, 1.0 / 6.0],
+    );
+}
+
+const THREE: usize = 3;
+const QUARTER: f64 = 0.25;
+
+fn noise(cause: bool) -> f64 {
+    if cause { 0.9 } else { 0.1 }
+}
+
+model! {
+    struct Whole {
+        a, b, x, y: bool;
+        m, n, copy, fixed: 0..THREE;
+        wide: 0..1_000_000;
+        a = [1 - QUARTER, _];
+        b <- a = noise;
+        m = [1 / 3; THREE];
+        n <- m = |m| if m == 0 { [1, 0, 0] } else { [0, 1 / 2, 1 / 2] };
+        copy <- m = |m| 2 - m;
+        fixed <- m = [1; THREE];
+        wide = [1e-6; 1_000_000];
+        clique(x, y) = |x, y| if x && y { 5 } else { 1 };
+    }
+}
+
+#[test]
+fn integers_are_floats_unless_they_are_states_and_functions_give_values() {
+    let belief = Whole::new().marginals(&Whole::evidence().m(2)).unwrap();
+    assert_all_close(
+        &[belief.b()[true], belief.n()[1], belief.copy()[0], belief.fixed()[1], belief.wide()[7], belief.x()[true]],
+        &[0.3, 0.5, 1.0, 1.0, 1e-6, 0.75],
+    );
+}

@@ -61,3 +61,30 @@ fn energies_too_large_to_exponentiate_keep_their_differences() {
     assert_eq!(costly.ln_evidence(&Costly::evidence().x(false).y(true)), Ok(f64::NEG_INFINITY));
     assert!(costly.sample(&Costly::evidence().y(true), &mut seeded(0)).unwrap().x);
 }
+
+model! {
+    struct Steep {
+        a, b: bool;
+        clique(a) = energy [1e18, 1e18];
+        clique(b) = energy [0.0, 1e308];
+        clique(a, b) = energy |_, _| 1e15;
+    }
+
+    struct Faint {
+        a, b: bool;
+        level: 0..2;
+        a = 1e-200;
+        b = 0.5;
+        level <- a, b = NoisyMax { leak: [1, 0], a: [_, 1e-200], b: [1, 0] };
+    }
+}
+
+#[test]
+fn huge_energies_that_cancel_leave_the_probability_intact() {
+    assert_close(Steep::new().ln_evidence(&Steep::evidence().a(true)).unwrap(), 0.5_f64.ln());
+}
+
+#[test]
+fn faint_causes_do_not_underflow() {
+    assert_close(Faint::new().ln_evidence(&Faint::evidence().level(1)).unwrap(), 2.0 * 1e-200_f64.ln());
+}

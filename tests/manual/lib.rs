@@ -13,3 +13,9 @@ mod queries {}
 
 #[doc = include_str!("../../docs/structure.md")]
 mod structure {}
+
+#[doc = include_str!("../../docs/approximate.md")]
+mod approximate {}
+
+#[doc = include_str!("../../docs/learning.md")]
+mod learning {}

@@ -4,7 +4,7 @@ use gpm_core::ir::VariableId;
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{ExprClosure, Ident};
+use syn::{Expr, ExprClosure, ExprRepeat, Ident};
 
 use super::{Emitter, local, number};
 use crate::lower::{
@@ -322,6 +322,12 @@ impl Emitter<'_> {
                     true => write(quote!(#kind::#name), name.span()),
                     false => write(quote!({ #[allow(unused_imports)] use #kind::*; #name }), name.span()),
                 }
+            }
+            (Leaf::Expr(expr), Meaning::Row(child)) if let Expr::Repeat(repeat) = &**expr => {
+                let (values, card, ExprRepeat { expr, len, .. }) = (local("values"), self.card_of(child), repeat);
+                let fits = quote!(usize::abs_diff(#card, #len) == 0);
+                let check = compile_time_check(len.span(), &fits, "this is not the number of the variable's states");
+                quote!(#check #values.repeat(#expr, #card);)
             }
             (Leaf::Expr(expr), _) => write(quote!(#expr), expr.span()),
             (Leaf::State(_) | Leaf::Variant(_), _) => unreachable!("only a row is given by a state"),

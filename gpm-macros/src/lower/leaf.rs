@@ -9,7 +9,7 @@ use syn::{BinOp, Expr, Ident, Lit, UnOp};
 
 use super::patterns::{Pattern, state_of_path};
 use super::variables::text_of;
-use super::{Contents, Domain};
+use super::{Contents, Domain, floats};
 use crate::mistakes::{all, mistake_in};
 
 /// What a leaf is.
@@ -22,6 +22,18 @@ pub enum Meaning {
     Energy,
     /// An array of weights or features.
     Numbers,
+}
+
+impl Meaning {
+    /// `expr`, which gives such leaves, with its integers as floats where they cannot be states.
+    pub fn with_floats(self, expr: &Expr, contents: &Contents) -> Box<Expr> {
+        let mut expr = Box::new(expr.clone());
+        match self {
+            Self::Row(child) if !matches!(contents.variables[child].domain, Domain::Bool) => floats::in_rows(&mut expr),
+            _ => floats::everywhere(&mut expr),
+        }
+        expr
+    }
 }
 
 #[derive(Clone)]
@@ -47,7 +59,7 @@ pub enum Leaf {
 }
 
 fn bare(mut expr: &Expr) -> &Expr {
-    while let Expr::Group(syn::ExprGroup { expr: inner, .. }) | Expr::Paren(syn::ExprParen { expr: inner, .. }) = expr {
+    while let Expr::Paren(syn::ExprParen { expr: inner, .. }) = expr {
         expr = inner;
     }
     expr
@@ -100,7 +112,7 @@ pub fn is_literal(expr: &Expr) -> bool {
 }
 
 /// The variable that a bare name refers to.
-fn variable_named(expr: &Expr, contents: &Contents) -> Option<VariableId> {
+pub fn variable_named(expr: &Expr, contents: &Contents) -> Option<VariableId> {
     let Expr::Path(path) = bare(expr) else { return None };
     contents.variables.iter().position(|variable| path.path.is_ident(&variable.ident))
 }
@@ -119,8 +131,8 @@ fn number(expr: &Expr, check: fn(f64) -> Result<(), Fault>, help: &str, contents
     match fold(expr) {
         Some(value) => check(value).map(|()| Number::Known(value)).map_err(|fault| mistake_in(expr, fault, help)),
         None if is_literal(expr) || elements(expr).is_some() => Err(mistake_in(expr, "expected a number", help)),
-        None if is_constant(expr, contents) => Ok(Number::Constant(Box::new(expr.clone()))),
-        None => Ok(Number::Computed(Box::new(expr.clone()))),
+        None if is_constant(expr, contents) => Ok(Number::Constant(Meaning::Weight.with_floats(expr, contents))),
+        None => Ok(Number::Computed(Meaning::Weight.with_floats(expr, contents))),
     }
 }
 
@@ -140,7 +152,7 @@ pub fn leaf(expr: &Expr, meaning: Meaning, contents: &Contents) -> syn::Result<L
 }
 
 fn numbers(expr: &Expr, contents: &Contents) -> syn::Result<Leaf> {
-    let Some(written) = elements(expr) else { return Ok(Leaf::Expr(Box::new(expr.clone()))) };
+    let Some(written) = elements(expr) else { return Ok(Leaf::Expr(Meaning::Numbers.with_floats(expr, contents))) };
     let entries = all(written.iter().map(|entry| {
         number(entry, |weight| row::check_weight(weight.abs()), "a weight is a finite number", contents)
     }))?;
@@ -181,7 +193,7 @@ fn distribution(expr: &Expr, child: VariableId, contents: &Contents) -> syn::Res
         {
             Ok(Leaf::Variant(ident.clone()))
         }
-        _ => Ok(Leaf::Expr(Box::new(expr.clone()))),
+        _ => Ok(Leaf::Expr(Meaning::Row(child).with_floats(expr, contents))),
     }
 }
 

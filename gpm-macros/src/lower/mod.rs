@@ -3,6 +3,7 @@
 mod assertions;
 mod factors;
 mod families;
+mod floats;
 mod import;
 mod leaf;
 mod names;

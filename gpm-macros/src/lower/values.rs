@@ -9,7 +9,8 @@ use syn::{Expr, ExprClosure, Ident, Pat};
 
 use super::leaf::{self, Leaf, Meaning, Number, elements};
 use super::patterns::{self, Alternative};
-use super::{Contents, Domain, Size, SizeCheck};
+use super::variables::text_of;
+use super::{Contents, Domain, Size, SizeCheck, floats};
 use crate::mistakes::{all, both, mistake_in};
 use crate::syntax::{self, Values, free_names};
 
@@ -57,14 +58,29 @@ pub fn tabulation(
         }
         syntax::Form::Closure(closure) => {
             check_parameters(closure, over, contents)?;
-            Form::Closure(Box::new(closure.clone()))
+            Form::Closure(Box::new(ExprClosure {
+                body: meaning.with_floats(&closure.body, contents),
+                ..closure.clone()
+            }))
+        }
+        syntax::Form::Expr(expr) if !over.is_empty() && is_function(expr, contents) => {
+            Form::Function(Box::new(expr.clone()))
         }
         syntax::Form::Expr(expr) if !over.is_empty() && elements(expr).is_none() && !leaf::is_literal(expr) => {
-            Form::Nested(Box::new(expr.clone()))
+            let mut nested = Box::new(expr.clone());
+            floats::each_at_depth(&mut nested, over.len(), &|leaf| *leaf = *meaning.with_floats(leaf, contents));
+            Form::Nested(nested)
         }
         syntax::Form::Expr(expr) => Form::List(nested(expr, over, meaning, contents)?),
     };
     Ok(Tabulation { over: over.to_vec(), meaning, form, span: values.tokens.span() })
+}
+
+/// A path in lower case, as a function's is and a constant's is not.
+fn is_function(expr: &Expr, contents: &Contents) -> bool {
+    let Expr::Path(path) = expr else { return false };
+    leaf::variable_named(expr, contents).is_none()
+        && path.path.segments.last().is_some_and(|last| text_of(&last.ident).starts_with(char::is_lowercase))
 }
 
 /// A log-linear clique's features: a closure or a function.

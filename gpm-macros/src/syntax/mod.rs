@@ -1,5 +1,6 @@
 //! The grammar. Every node keeps its tokens, so that an error can land on the culprit.
 
+mod fragments;
 mod statement;
 mod values;
 
@@ -105,7 +106,7 @@ pub fn parse(input: TokenStream, mistakes: &mut Mistakes) -> Vec<Declaration> {
         }
         Ok(())
     };
-    let parsed = parser.parse2(input);
+    let parsed = parser.parse2(fragments::made_visible(input));
     mistakes.keep(parsed);
     declarations
 }

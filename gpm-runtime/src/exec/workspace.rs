@@ -151,8 +151,8 @@ impl Workspace {
             }
             level(&mut self.memory[op.z.range()])
         };
-        let removed = program.forward_ops().iter().map(&mut run).sum();
-        if passes == Passes::Both && removed != None::<f64> {
+        let removed: Option<f64> = program.forward_ops().iter().map(&mut run).sum();
+        if passes == Passes::Both && removed.is_some() {
             program.backward_ops().iter().map(run).sum::<Option<f64>>()?;
         }
         removed

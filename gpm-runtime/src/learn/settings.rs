@@ -36,7 +36,7 @@ pub enum Estimator {
 }
 
 macro_rules! contrastive {
-    ($(#[$docs:meta])* $name:ident, $persistent:literal) => {
+    ($(#[$docs:meta])* $name:ident, $persistent:literal, $sweeps:literal) => {
         $(#[$docs])*
         #[derive(Debug, Clone, Copy, PartialEq)]
         #[must_use]
@@ -48,12 +48,12 @@ macro_rules! contrastive {
 
         impl Default for $name {
             fn default() -> Self {
-                Self { sweeps: 1, batch: 128, rate: 0.05 }
+                Self { sweeps: $sweeps, batch: 128, rate: 0.05 }
             }
         }
 
         impl $name {
-            /// Gibbs sweeps for each step, the k of CD-k; 1 by default.
+            #[doc = concat!("Gibbs sweeps for each step, the k of CD-k; ", $sweeps, " by default.")]
             pub fn sweeps(self, sweeps: usize) -> Self {
                 Self { sweeps, ..self }
             }
@@ -79,12 +79,13 @@ macro_rules! contrastive {
 
 contrastive! {
     /// Contrastive divergence: the model's expectation comes from a few Gibbs sweeps that start at the data.
-    Cd, false
+    /// With too few, strongly coupled variables are learned with a bias.
+    Cd, false, 5
 }
 
 contrastive! {
     /// Persistent contrastive divergence: the model's expectation comes from Gibbs chains that go on from step to step.
-    Pcd, true
+    Pcd, true, 2
 }
 
 /// Maximises Σ ln P(variable | all others) by L-BFGS. Every variable of a clique must be observed.

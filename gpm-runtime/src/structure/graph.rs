@@ -121,7 +121,7 @@ impl Graph {
         });
         let mut core = graph::Graph::new(vec![false; schema.variables()]);
         ids.collect::<Result<std::collections::BTreeSet<_>, _>>()?.into_iter().for_each(|(a, b)| add(&mut core, a, b));
-        Ok(Self { schema: schema, core: Arc::new(core) })
+        Ok(Self { schema, core: Arc::new(core) })
     }
 
     pub(super) fn names(&self, variables: impl IntoIterator<Item = VariableId>) -> Vec<&str> {

@@ -10,7 +10,7 @@ use crate::{Dataset, Error};
 
 /// Whether a spreadsheet could run this text, now or once the apostrophes that it starts with are gone.
 pub fn needs_guard(text: &str) -> bool {
-    let bare = text.trim_start_matches(|c: char| c == '\'' || c == ' ');
+    let bare = text.trim_start_matches(['\'', ' ']);
     let is_plain_number = text.strip_prefix('-').is_some_and(|digits| {
         digits.parse::<f64>().is_ok() && digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
     });
