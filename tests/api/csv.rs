@@ -210,3 +210,12 @@ fn a_damaged_file_is_read_or_refused() {
     let outcomes: Vec<_> = (0..300).flat_map(|_| [for_clinic(damaged()).err(), as_text(damaged()).err()]).collect();
     assert!(outcomes.iter().flatten().all(|error| matches!(error, Error::File { .. })) && outcomes.contains(&None));
 }
+
+#[test]
+fn many_spellings_of_every_length_stay_apart() {
+    let names: Vec<_> = (0..40).flat_map(|length| ["a", "b", "\0"].map(|last| "x".repeat(length) + last)).collect();
+    let rows: Vec<_> = names.iter().chain(names.iter().rev()).map(|name| format!("{name},{name}\n")).collect();
+    let table = as_text(format!("first,last\n{}", rows.concat())).unwrap();
+    let expected: Vec<_> = names.iter().chain(names.iter().rev()).cloned().collect();
+    assert_eq!([cells(&table, "first"), cells(&table, "last")], [expected.clone(), expected]);
+}

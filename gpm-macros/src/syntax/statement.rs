@@ -91,6 +91,9 @@ fn arrow(input: ParseStream<'_>, mut children: Vec<Ident>) -> syn::Result<Vec<Id
         ));
     }
     if input.parse::<Option<Token![<-]>>()?.is_some() {
+        if input.peek(token::Paren) {
+            return Err(mistake(input.span(), "parents take no brackets", "write `effect <- cause, cause`"));
+        }
         children.splice(0..0, names(input)?);
     } else if !(input.peek(Token![=]) || input.peek(Token![~]) || input.peek(Token![as])) {
         let help = format!("write `{0}: TYPE;`, `{0} <- parents;` or `{0} = VALUES;`", children[0]);

@@ -1,5 +1,7 @@
 //! One variable's states in many rows.
 
+use std::ops::{Add, Mul};
+
 /// A byte for each row where that is enough. The largest number marks a gap.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Column {
@@ -58,14 +60,16 @@ impl Column {
 
     /// Takes each position one axis deeper, by the states of the rows from `first`, which must have no gaps.
     #[inline(always)]
-    pub fn deepen(&self, first: usize, card: u32, positions: &mut [u32]) {
+    pub fn deepen<P>(&self, first: usize, card: P, positions: &mut [P], narrowed: fn(u32) -> P)
+    where
+        P: Copy + Add<Output = P> + Mul<Output = P>,
+    {
+        let deepen = |at: &mut P, code| *at = *at * card + narrowed(code);
         match self {
             Self::Narrow(column) => {
-                positions.iter_mut().zip(&column[first..]).for_each(|(at, &code)| *at = *at * card + u32::from(code))
+                positions.iter_mut().zip(&column[first..]).for_each(|(at, &code)| deepen(at, code.into()))
             }
-            Self::Wide(column) => {
-                positions.iter_mut().zip(&column[first..]).for_each(|(at, &code)| *at = *at * card + code)
-            }
+            Self::Wide(column) => positions.iter_mut().zip(&column[first..]).for_each(|(at, &code)| deepen(at, code)),
         }
     }
 }

@@ -5,8 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use gpm_core::ground::Piece;
-
+use super::counting::count_columns;
 use crate::approx::is_cut;
 use crate::evidence::{Cell, Findings};
 use crate::network::Shape;
@@ -231,27 +230,4 @@ impl Intake {
             counts[pieces[piece].range.clone()].iter_mut().zip(own).for_each(|(count, more)| *count += more)
         })
     }
-}
-
-/// Counts the rows of a table without gaps in one piece.
-fn count_columns(shape: &Shape, piece: &Piece, table: &Dataset, counts: &mut [f64]) {
-    const BLOCK: usize = 2048;
-    // Rows in turn count in separate copies of a small table, so that a common entry does not wait on itself.
-    const COPIES: usize = 4;
-    let is_small = table.weights().is_none() && counts.len() * COPIES <= table.len().min(1 << 14);
-    let (mut copies, mut positions) = (vec![[0_u64; COPIES]; if is_small { counts.len() } else { 0 }], [0; BLOCK]);
-    for first in (0..table.len()).step_by(BLOCK) {
-        let positions = &mut positions[..BLOCK.min(table.len() - first)];
-        positions.fill(0);
-        piece.scope.iter().for_each(|&variable| {
-            table.columns()[variable].deepen(first, shape.ground.cards[variable] as u32, positions)
-        });
-        let (groups, _) = positions[..if is_small { positions.len() } else { 0 }].as_chunks::<COPIES>();
-        for group in groups {
-            (0..COPIES).for_each(|copy| copies[group[copy] as usize][copy] += 1);
-        }
-        (COPIES * groups.len()..positions.len())
-            .for_each(|row| counts[positions[row] as usize] += table.weight(first + row));
-    }
-    counts.iter_mut().zip(copies).for_each(|(count, copies)| *count += copies.iter().sum::<u64>() as f64);
 }

@@ -3,6 +3,7 @@
 mod ascent;
 mod contrastive;
 mod coordinates;
+mod counting;
 mod expectation;
 mod experience;
 mod fit;

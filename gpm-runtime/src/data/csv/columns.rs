@@ -9,12 +9,10 @@ use gpm_core::wording::Count;
 
 use super::Csv;
 use super::records::{Records, clean};
+use super::spellings::Spellings;
 use crate::Error;
 use crate::data::column::GAP;
 use crate::data::matching::StateReader;
-
-/// Spellings that are found by comparing with each; the rest are hashed.
-const FEW: usize = 12;
 
 enum States {
     /// A model's.
@@ -26,28 +24,16 @@ enum States {
 /// Reads one column. Each spelling is worked out once.
 pub struct Decoder {
     states: States,
-    few: Vec<(Box<[u8]>, u32)>,
-    many: HashMap<Box<[u8]>, u32>,
+    known: Spellings,
 }
 
 impl Decoder {
     pub fn closed(variable: Variable, reader: StateReader) -> Self {
-        Self { states: States::Closed(variable, reader), few: Vec::new(), many: HashMap::new() }
+        Self { states: States::Closed(variable, reader), known: Spellings::new() }
     }
 
     pub fn open() -> Self {
-        Self { states: States::Open(HashMap::new()), few: Vec::new(), many: HashMap::new() }
-    }
-
-    #[inline]
-    fn known(&self, cell: &[u8]) -> Option<u32> {
-        // For a few short words, a loop beats a call to `memcmp`.
-        let is_same = |spelling: &[u8]| spelling.len() == cell.len() && spelling.iter().zip(cell).all(|(a, b)| a == b);
-        self.few
-            .iter()
-            .find(|(spelling, _)| is_same(spelling))
-            .map(|&(_, code)| code)
-            .or_else(|| self.many.get(cell).copied())
+        Self { states: States::Open(HashMap::new()), known: Spellings::new() }
     }
 
     #[cold]
@@ -76,11 +62,7 @@ impl Decoder {
                 *states.entry(text.to_owned()).or_insert(next)
             }
         };
-        if self.few.len() < FEW {
-            self.few.push((cell.as_bytes().into(), code));
-        } else if self.many.len() < limits::STATES {
-            self.many.insert(cell.as_bytes().into(), code);
-        }
+        self.known.insert(cell.as_bytes(), code);
         Ok(code)
     }
 }
@@ -145,7 +127,8 @@ impl<'a> Columns<'a> {
         for (code, (column, decoder)) in
             self.row.iter_mut().zip(&mut self.decoders).filter_map(|(code, decoder)| Some((code, decoder.as_mut()?)))
         {
-            *code = match decoder.known(&records.record[*column]) {
+            let cell = records.record.range(*column).expect("the row is as wide as the header");
+            *code = match decoder.known.get(records.record.as_slice(), cell) {
                 Some(code) => code,
                 None => decoder
                     .learn(records.text(*column)?, &self.csv.missing)

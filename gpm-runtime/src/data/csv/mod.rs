@@ -3,6 +3,7 @@
 mod columns;
 mod header;
 mod records;
+mod spellings;
 mod write;
 
 use std::path::PathBuf;
