@@ -219,3 +219,20 @@ fn many_spellings_of_every_length_stay_apart() {
     let expected: Vec<_> = names.iter().chain(names.iter().rev()).cloned().collect();
     assert_eq!([cells(&table, "first"), cells(&table, "last")], [expected.clone(), expected]);
 }
+
+#[test]
+fn a_stray_quote_swallows_no_rows_and_a_cell_may_span_lines() {
+    let with_notes = |first: &str, last: &str| as_text(format!("a,note\n\nx,{first}\r\ny,\r\nz,{last}\r\n"));
+    for last in ["\"ok\"", "\"too", "", "5\" nail"] {
+        assert_fails_with(with_notes("\"big", last), &["line 3, column 2", "never closed"]);
+    }
+    let table = with_notes("\"one,\n\"\"two\"\"\" ", "5\" nail").unwrap();
+    assert_eq!(cells(&table, "note"), ["one,\n\"two\"", "(gap)", "5\" nail"]);
+}
+
+#[test]
+fn data_is_not_taken_for_a_title_or_a_header() {
+    assert_fails_with(as_text("x\nu\nv\nw,z\nk,l\n"), &["line 4", "2 cells"]);
+    assert_fails_with(as_text("a,\nx,y\nu,y\n"), &["line 2 looks like data", "`header_row`"]);
+    assert_eq!(as_text("x\r\ntrue\r\n\"\"\r\n\r\nfalse\r\n").unwrap().empty_rows(), 1);
+}

@@ -5,6 +5,7 @@ mod cliques;
 mod csv;
 mod enumeration;
 mod evidence;
+mod extremes;
 mod factors;
 mod files;
 mod i_maps;

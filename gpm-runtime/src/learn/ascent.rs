@@ -43,6 +43,7 @@ impl Ascent<'_> {
         self.rows.iter().for_each(|row| point[row.at.clone()].fill(f64::NEG_INFINITY));
         self.moving().zip(vector).for_each(|(at, &entry)| point[at] = entry);
         self.rows.iter().for_each(|row| to_probabilities(&mut point[row.at.clone()], false));
+        self.unknowns.keep_in_range(&mut point);
         point
     }
 
@@ -65,7 +66,7 @@ impl Ascent<'_> {
         Evaluation {
             value: data.ln_score - model.ln_score + self.unknowns.ln_prior(point),
             gradient: self.moving().map(|at| gradient[at]).collect(),
-            curvature: self.moving().map(|at| curvature[at].max(1e-200)).collect(),
+            curvature: self.moving().map(|at| curvature[at]).collect(),
         }
     }
 }

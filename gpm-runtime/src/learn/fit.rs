@@ -59,6 +59,7 @@ pub struct Fit<M> {
 
 impl<M: Model> Fit<M> {
     /// Learns again, with the same settings, from the earlier data and `more`. The earlier rows are not needed.
+    /// See [`Learner::update`].
     ///
     /// # Errors
     /// As [`Learner::fit`].
@@ -73,11 +74,8 @@ impl<M: Model> Fit<M> {
         experience: Experience,
         recipe: Recipe,
     ) -> Result<Self, Error> {
-        let network = if run.iterations == 0 && run.point == unknowns.start() {
-            unknowns.base().clone()
-        } else {
-            unknowns.network(&run.point)
-        };
+        let is_untouched = run.iterations == 0 && run.point == unknowns.start();
+        let network = if is_untouched { unknowns.base().clone() } else { unknowns.model(&run.point) };
         let (ln_z, z_is_exact) = ln_partitions(&network, &experience)?;
         let (data, data_is_exact) = match Expectation::of_data(&network, &experience, Counted::Informed) {
             Err(Error::Intractable { .. }) => (informed_by_structure(&network, &experience)?, false),
@@ -91,12 +89,11 @@ impl<M: Model> Fit<M> {
             (unknowns.coordinates.statistics(&network, &data.counts, |feature| feature), unknowns.start());
         let unsupported: Vec<_> =
             unknowns.rows.iter().filter(|row| statistics[row.at.clone()].iter().all(|&count| count == 0.0)).collect();
-        for Row { at, prior, .. } in unsupported.iter().filter(|_| run.iterations > 0) {
+        for Row { at, prior, .. } in &unsupported {
             at.clone()
                 .for_each(|entry| run.point[entry] = if *prior > 0.0 { 1.0 / at.len() as f64 } else { start[entry] });
         }
-        let network =
-            if unsupported.is_empty() || run.iterations == 0 { network } else { unknowns.network(&run.point) };
+        let network = if unsupported.is_empty() || is_untouched { network } else { unknowns.model(&run.point) };
 
         let (ln_likelihood, free_parameters, rows) = (data.ln_score - ln_z, unknowns.count(), experience.rows());
         Ok(Self {

@@ -142,15 +142,21 @@ impl<'a, M: Model> Learner<'a, M> {
         Self { progress: Box::new(callback), ..self }
     }
 
-    fn prepare(&self, data: &(impl Data<M> + ?Sized)) -> Result<(Unknowns, Experience), Error> {
+    fn prepare(&self, earlier: Option<&M>, data: &(impl Data<M> + ?Sized)) -> Result<(Unknowns, Experience), Error> {
         let Recipe { template, relearns, start, settings } = self.recipe.as_ref().map_err(Error::clone)?;
         settings.check()?;
-        let unknowns = Unknowns::new(template, *relearns, start.as_deref(), settings)?;
+        let earlier = earlier.map(|model| template.checked_values::<M>(&crate::params::params(model))).transpose()?;
+        let unknowns = Unknowns::new(template, *relearns, earlier.as_deref().or(start.as_deref()), settings)?;
         let keeps_rows = settings.estimator != Estimator::Exact && !unknowns.weights.is_empty();
         Intake::read(template, data, keeps_rows).map(|experience| (unknowns, experience))
     }
 
-    fn train(mut self, unknowns: &Unknowns, experience: Experience, start: Option<Vec<f64>>) -> Result<Fit<M>, Error> {
+    fn train(
+        mut self,
+        unknowns: &Unknowns,
+        experience: Experience,
+        earlier: Option<Vec<f64>>,
+    ) -> Result<Fit<M>, Error> {
         let recipe = self.recipe?;
         let (settings, progress) = (&recipe.settings, &mut *self.progress);
         let run = Training {
@@ -162,7 +168,7 @@ impl<'a, M: Model> Learner<'a, M> {
             is_stopped: false,
             is_coupled: false,
         }
-        .best(start)?;
+        .best(recipe.start.as_ref().map(|values| unknowns.start_from(values)), earlier)?;
         Fit::conclude(run, unknowns, experience, recipe)
     }
 
@@ -171,25 +177,24 @@ impl<'a, M: Model> Learner<'a, M> {
     /// # Errors
     /// If a setting or a row is not valid, a row is impossible under what is frozen, or the exact method is out of reach.
     pub fn fit(self, data: &(impl Data<M> + ?Sized)) -> Result<Fit<M>, Error> {
-        let (unknowns, experience) = self.prepare(data)?;
-        let start = self.recipe.as_ref().is_ok_and(|recipe| recipe.start.is_some()).then(|| unknowns.start());
-        self.train(&unknowns, experience, start)
+        let (unknowns, experience) = self.prepare(None, data)?;
+        self.train(&unknowns, experience, None)
     }
 
-    /// Goes on from a fitted model and its experience, perhaps both loaded from files, with `more` data.
+    /// Goes on from a fitted model and its experience, perhaps both loaded from files, with `more` data. If a fresh fit
+    /// of all the data is better, that is returned.
     ///
     /// # Errors
     /// As [`fit`](Self::fit), or if the model or the experience is of another structure.
     pub fn update(self, model: &M, experience: &Experience, more: &(impl Data<M> + ?Sized)) -> Result<Fit<M>, Error> {
-        let this = self.start(crate::params::params(model));
-        let (unknowns, experience) = this.prepare(&(experience, more))?;
+        let (unknowns, experience) = self.prepare(Some(model), &(experience, more))?;
         // The earlier data may have left zeros that the new rows contradict.
         const SMOOTHING: f64 = 1e-3;
         let mut start = unknowns.start();
         for row in &unknowns.rows {
             start[row.at.clone()].iter_mut().for_each(|p| *p += SMOOTHING * (1.0 / row.at.len() as f64 - *p));
         }
-        this.train(&unknowns, experience, Some(start))
+        self.train(&unknowns, experience, Some(start))
     }
 
     /// The Bayesian score of the structure under the [`prior`](Self::prior), for each factor and in total.
@@ -197,7 +202,7 @@ impl<'a, M: Model> Learner<'a, M> {
     /// # Errors
     /// Unless there is a prior, the rows are complete, and the model has only conditionals, those learned being tables.
     pub fn ln_marginal_likelihood(self, data: &(impl Data<M> + ?Sized)) -> Result<MarginalLikelihood, Error> {
-        let (unknowns, experience) = self.prepare(data)?;
+        let (unknowns, experience) = self.prepare(None, data)?;
         MarginalLikelihood::of(&unknowns, &experience)
     }
 }

@@ -79,11 +79,9 @@ impl MarginalLikelihood {
         let statistics = unknowns.coordinates.statistics(network, &counts, |feature| feature);
         let (mut scores, mut is_learned) = (vec![0.0; model.slots.len()], vec![false; model.slots.len()]);
         for row in &unknowns.rows {
-            let (counts, gain) = (&statistics[row.at.clone()], |prior: f64, count: f64| {
-                libm::lgamma(prior + count) - libm::lgamma(prior)
-            });
-            scores[row.slot] += counts.iter().map(|&count| gain(row.prior, count)).sum::<f64>()
-                - gain(row.prior * counts.len() as f64, counts.iter().sum());
+            let counts = &statistics[row.at.clone()];
+            scores[row.slot] += counts.iter().map(|&count| ln_rising(row.prior, count)).sum::<f64>()
+                - ln_rising(row.prior * counts.len() as f64, counts.iter().sum());
             is_learned[row.slot] = true;
         }
         for (id, factor) in model.factors.iter().enumerate().filter(|(_, factor)| !is_learned[factor.slot]) {
@@ -110,5 +108,15 @@ impl MarginalLikelihood {
             total: scores.iter().sum(),
             factors: model.slots.iter().map(|slot| slot.name.to_string()).zip(scores).collect(),
         })
+    }
+}
+
+/// ln Γ(α + n) - ln Γ(α). For a large α the two cancel, so their Stirling series are subtracted term by term.
+fn ln_rising(prior: f64, count: f64) -> f64 {
+    let both = prior + count;
+    if prior < 1e4 {
+        libm::lgamma(both) - libm::lgamma(prior)
+    } else {
+        (both - 0.5) * (count / prior).ln_1p() + count * (prior.ln() - 1.0) - count / (12.0 * prior * both)
     }
 }

@@ -31,6 +31,12 @@ pub struct Run {
     pub converged: bool,
 }
 
+impl Run {
+    fn new(restart: usize, point: Vec<f64>) -> Self {
+        Self { restart, point, trace: Vec::new(), iterations: 0, converged: false }
+    }
+}
+
 pub struct Training<'a> {
     pub unknowns: &'a Unknowns,
     pub experience: &'a Experience,
@@ -47,8 +53,9 @@ fn objective(run: &Run) -> f64 {
 }
 
 impl Training<'_> {
-    /// The best run from `start`, or from as many starts as the gaps call for.
-    pub fn best(&mut self, start: Option<Vec<f64>>) -> Result<Run, Error> {
+    /// The best run from `start`, or from as many starts as the gaps call for. One from an `earlier` model goes first, and
+    /// wins a near tie, so that hidden states keep their meaning.
+    pub fn best(&mut self, start: Option<Vec<f64>>, earlier: Option<Vec<f64>>) -> Result<Run, Error> {
         let (gaps, graph) = (self.experience.gaps(), &self.unknowns.base().shape().graph);
         self.is_coupled = (0..gaps.len()).any(|variable| gaps[variable] > 0 && graph.is_in_clique(variable));
         let has_hidden = self.experience.counted == 0.0 && gaps.contains(&self.experience.open.rows.len());
@@ -60,6 +67,21 @@ impl Training<'_> {
             1
         };
 
+        let tolerance = self.settings.tolerance();
+        let Some(point) = earlier else { return self.best_restart(start, is_random, is_sampled) };
+        let mut resumed = Run::new(0, point);
+        self.improve(&mut resumed, tolerance)?;
+        resumed.converged &= !self.is_stopped;
+        // Sampled objectives are too noisy to choose by.
+        if self.is_stopped || is_sampled || self.settings.max_iterations() == 0 {
+            return Ok(resumed);
+        }
+        let fresh = self.best_restart(start, is_random, is_sampled)?;
+        let is_better = objective(&fresh) - objective(&resumed) > ROUGH_TOLERANCE * objective(&fresh).abs();
+        Ok(if is_better { fresh } else { resumed })
+    }
+
+    fn best_restart(&mut self, start: Option<Vec<f64>>, is_random: bool, is_sampled: bool) -> Result<Run, Error> {
         let (mut best, tolerance) = (None::<Run>, self.settings.tolerance());
         for restart in 0..self.restarts {
             let point = match &start {
@@ -67,7 +89,7 @@ impl Training<'_> {
                 None if is_random => self.unknowns.random(&mut parallel::stream(self.settings.seed, restart)),
                 None => self.unknowns.uniform(),
             };
-            let mut run = Run { restart, point, trace: Vec::new(), iterations: 0, converged: false };
+            let mut run = Run::new(restart, point);
             self.improve(&mut run, if self.restarts > 1 { tolerance.max(ROUGH_TOLERANCE) } else { tolerance })?;
             best = best.filter(|best| objective(best) >= objective(&run)).or(Some(run));
             if self.is_stopped {
@@ -150,7 +172,11 @@ impl Training<'_> {
             }
 
             let now = expected.ln_score - ln_z + unknowns.ln_prior(&run.point);
-            run.converged = next == run.point || (step > 0 && now - objective(run) <= tolerance * now.abs());
+            // A tiny probability can double for many iterations before the objective shows it.
+            let growth = 1.0 + (100.0 * tolerance.sqrt()).max(0.01);
+            let is_growing = next.iter().zip(&run.point).any(|(&new, &old)| new != old && new > growth * old);
+            run.converged =
+                next == run.point || (step > 0 && !is_growing && now - objective(run) <= tolerance * now.abs());
             if !self.record(run, now) || run.converged {
                 break;
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gpm_core::ir::{Role, SlotId};
+use gpm_core::ir::{Family, Role, SlotId};
 use gpm_core::wording::Quoted;
 use rand::RngExt;
 
@@ -36,6 +36,8 @@ pub struct Unknowns {
     pub weights: Vec<Weight>,
     /// The model whose values stand wherever nothing is learned.
     base: Network,
+    /// The same distribution, with its features centred.
+    centred: Network,
 }
 
 fn find_slot(network: &Network, name: &str) -> Result<SlotId, Error> {
@@ -63,6 +65,22 @@ fn named_values(network: &Network, name: &str) -> Result<Vec<usize>, Error> {
     } else {
         Ok(values)
     }
+}
+
+/// Moves each feature by a constant until its range holds zero. That changes only Z, and makes its size its spread.
+fn centred(network: &Network) -> Network {
+    let mut values = network.values().to_vec();
+    for slot in &network.shape().layout.slots {
+        let Family::LogLinear { features: width } = slot.family else { continue };
+        for block in values[slot.range.clone()].chunks_mut(slot.range.len() / slot.blocks()) {
+            for first in width..2 * width {
+                let column = || block[first..].iter().step_by(width).copied();
+                let offset = 0_f64.max(column().fold(f64::MAX, f64::min)).min(column().fold(f64::MIN, f64::max));
+                block[first..].iter_mut().step_by(width).for_each(|feature| *feature -= offset);
+            }
+        }
+    }
+    network.with_values(values)
 }
 
 impl Unknowns {
@@ -116,13 +134,14 @@ impl Unknowns {
             .map(|(slot, at, _)| Weight { slot, at, l2: l2[slot] })
             .collect();
 
-        let mut unknowns =
-            Self { rows, weights, coordinates, base: template.with_values(start.map_or(marked, <[f64]>::to_vec)) };
+        let base = template.with_values(start.map_or(marked, <[f64]>::to_vec));
+        let mut unknowns = Self { rows, weights, coordinates, centred: base.clone(), base };
         if start.is_none() {
-            let mut values = unknowns.network(&unknowns.uniform()).values().to_vec();
+            let mut values = unknowns.model(&unknowns.uniform()).values().to_vec();
             shape.layout.settle(&shape.schema.model, &mut values)?;
             unknowns.base = template.with_values(values);
         }
+        unknowns.centred = centred(&unknowns.base);
         Ok(unknowns)
     }
 
@@ -150,6 +169,28 @@ impl Unknowns {
         self.coordinates.read(self.base.values())
     }
 
+    /// The start, with what is learned taken from other values.
+    pub fn start_from(&self, values: &[f64]) -> Vec<f64> {
+        let (mut point, other) = (self.start(), self.coordinates.read(values));
+        let learned =
+            self.rows.iter().flat_map(|row| row.at.clone()).chain(self.weights.iter().map(|weight| weight.at));
+        learned.filter(|&at| other[at].is_finite()).for_each(|at| point[at] = other[at]);
+        point
+    }
+
+    /// Keeps learned potentials within a float's range, so that none becomes a zero, which forbids a state.
+    pub fn keep_in_range(&self, point: &mut [f64]) {
+        const LARGEST: f64 = 300.0;
+        let slots = &self.base.shape().layout.slots;
+        for table in
+            self.weights.chunk_by(|a, b| a.slot == b.slot).filter(|all| slots[all[0].slot].family == Family::Table)
+        {
+            let largest = table.iter().map(|weight| point[weight.at]).fold(f64::MIN, f64::max);
+            let shift = if largest.abs() > LARGEST { largest } else { 0.0 };
+            table.iter().for_each(|weight| point[weight.at] = (point[weight.at] - shift).max(-2.0 * LARGEST));
+        }
+    }
+
     pub fn uniform(&self) -> Vec<f64> {
         let mut point = self.start();
         self.rows.iter().for_each(|row| point[row.at.clone()].fill(1.0 / row.at.len() as f64));
@@ -171,8 +212,8 @@ impl Unknowns {
     /// For each clique coordinate, the typical size of its feature where that is not zero: Σ f² / Σ |f|.
     pub fn feature_sizes(&self) -> Vec<f64> {
         let ones = vec![1.0; self.base.shape().ground.table_entries()];
-        let [squares, sizes] =
-            [|feature: f64| feature * feature, f64::abs].map(|of| self.coordinates.statistics(&self.base, &ones, of));
+        let [squares, sizes] = [|feature: f64| feature * feature, f64::abs]
+            .map(|of| self.coordinates.statistics(&self.centred, &ones, of));
         squares
             .iter()
             .zip(sizes)
@@ -181,13 +222,22 @@ impl Unknowns {
     }
 
     /// The model at a point. Slots with nothing to learn keep their bits.
+    pub fn model(&self, point: &[f64]) -> Network {
+        self.written(&self.base, point)
+    }
+
+    /// The same distribution, in the form to learn with.
     pub fn network(&self, point: &[f64]) -> Network {
+        self.written(&self.centred, point)
+    }
+
+    fn written(&self, network: &Network, point: &[f64]) -> Network {
         let (mut values, mut slots): (_, Vec<_>) =
-            (self.base.values().to_vec(), self.rows.iter().map(|row| row.slot).collect());
+            (network.values().to_vec(), self.rows.iter().map(|row| row.slot).collect());
         slots.extend(self.weights.iter().map(|weight| weight.slot));
         slots.dedup();
         slots.into_iter().for_each(|slot| self.coordinates.write(slot, point, &mut values));
-        self.base.with_values(values)
+        network.with_values(values)
     }
 
     /// What the prior and L2 add to the objective: Σ α ln θ - Σ c w².

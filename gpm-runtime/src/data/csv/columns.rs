@@ -8,7 +8,7 @@ use gpm_core::row::check_weight;
 use gpm_core::wording::Count;
 
 use super::Csv;
-use super::records::{Records, clean};
+use super::records::{Records, clean, unguarded};
 use super::spellings::Spellings;
 use crate::Error;
 use crate::data::column::GAP;
@@ -46,14 +46,16 @@ impl Decoder {
                 return Err(format!("`{}` is given, so it cannot be missing", variable.name));
             }
             _ if text.is_empty() || missing.iter().any(|other| other == text) => GAP,
-            States::Closed(variable, reader) => {
-                reader.read_exactly(cell).or_else(|| reader.read(text)).ok_or_else(|| {
+            States::Closed(variable, reader) => reader
+                .read_exactly(unguarded(cell))
+                .or_else(|| reader.read_exactly(cell))
+                .or_else(|| reader.read(text))
+                .ok_or_else(|| {
                     let means_missing =
                         ["na", "n/a", "nan", "null", "none", "?", "-", "."].contains(&&*text.to_lowercase());
                     let advice = if means_missing { ". If it means missing, say so with `missing`" } else { "" };
                     format!("{}{advice}", Error::unknown_state(variable, text))
-                })?
-            }
+                })?,
             States::Open(states) if states.len() == limits::STATES => {
                 return Err(format!("this column has over {} states", limits::STATES));
             }

@@ -39,12 +39,18 @@ impl Reading {
             .unwrap_or((0, 0))
     }
 
+    /// Whether one of a row's cells comes again further down its column.
+    fn looks_like_data(&self, row: usize) -> bool {
+        let (own, later) = (&self.rows[row], &self.rows[row + 1..]);
+        later.iter().any(|other| own.iter().zip(other).any(|(cell, below)| !cell.is_empty() && cell == below))
+    }
+
     /// The first row that is no title. A title has one cell filled, or is much shorter than the table.
     fn first_of_table(&self) -> usize {
         let filled = |row: &Vec<String>| row.iter().filter(|cell| !cell.is_empty()).count();
         let (width, most_filled) = (self.usual_width().0, self.rows.iter().map(filled).max().unwrap_or(0));
         let is_title = |row: &Vec<String>| {
-            let is_lone = most_filled > 1 && filled(row) == 1 && (!row[0].is_empty() || width > 2);
+            let is_lone = width.min(most_filled) > 1 && filled(row) == 1 && (!row[0].is_empty() || width > 2);
             is_lone || (2 * row.len() <= width && row.len() + 1 < width)
         };
         self.rows.iter().position(|row| !is_title(row)).unwrap_or(0)
@@ -93,7 +99,17 @@ pub fn locate(csv: &Csv, sample: &[u8], terminator: u8, wanted: Option<&[&str]>)
         Some(line) => {
             (0..best.rows.len()).find(|&row| allows(best, row)).ok_or(format!("line {line} has no header"))?
         }
-        None => best.first_of_table(),
+        None => match best.first_of_table() {
+            row if row > 0 && best.looks_like_data(row) => {
+                return Err(format!(
+                    "line {} is too short for the header, and line {} looks like data; complete the header, or say where \
+                     it is with `header_row`",
+                    best.lines[row - 1],
+                    best.lines[row]
+                ));
+            }
+            row => row,
+        },
     };
     Ok((best.delimiter, row))
 }

@@ -2,6 +2,7 @@
 
 mod columns;
 mod header;
+mod quotes;
 mod records;
 mod spellings;
 mod write;

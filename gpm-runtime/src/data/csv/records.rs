@@ -2,22 +2,21 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{Chain, Cursor, Read};
+use std::io::{Cursor, Read};
 use std::path::PathBuf;
 
 use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
 
+use super::quotes::{Recorded, runaway_cell};
 use super::{Csv, header};
 use crate::Error;
 
 /// The header must lie within this many bytes.
 const SAMPLE_BYTES: u64 = 1 << 20;
 
-/// The text with a last line break, and one more break that only a row with an unclosed quote reads.
-type Source<'a> = Chain<Box<dyn Read + 'a>, Cursor<[u8; 1]>>;
-
 pub struct Records<'a> {
-    reader: Reader<Source<'a>>,
+    reader: Reader<Recorded<Box<dyn Read + 'a>>>,
+    delimiter: u8,
     terminator: u8,
     path: PathBuf,
     pub record: ByteRecord,
@@ -30,13 +29,16 @@ pub fn clean(cell: &str) -> &str {
     let text = cell.trim();
     let unquoted = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).filter(|_| !cell.starts_with('"'));
     let text = unquoted.map_or(text, str::trim);
+    unguarded(text)
+}
+
+pub fn unguarded(text: &str) -> &str {
     text.strip_prefix('\'').filter(|rest| super::write::needs_guard(rest)).unwrap_or(text)
 }
 
 impl<'a> Records<'a> {
     pub fn new(source: impl Read + 'a, delimiter: u8, terminator: u8, path: PathBuf) -> Self {
-        let ended: Box<dyn Read> = Box::new(source.chain(Cursor::new([terminator])));
-        let source = ended.chain(Cursor::new([terminator]));
+        let source: Box<dyn Read> = Box::new(source.chain(Cursor::new([terminator])));
         let mut builder = ReaderBuilder::new();
         builder
             .has_headers(false)
@@ -44,7 +46,14 @@ impl<'a> Records<'a> {
             .delimiter(delimiter)
             .terminator(Terminator::Any(terminator))
             .buffer_capacity(1 << 16);
-        Self { reader: builder.from_reader(source), terminator, path, record: ByteRecord::new(), empty_rows: 0 }
+        Self {
+            reader: builder.from_reader(Recorded::new(source)),
+            delimiter,
+            terminator,
+            path,
+            record: ByteRecord::new(),
+            empty_rows: 0,
+        }
     }
 
     /// Opens the file, and reads up to its header. That is the row with the most of `wanted`, if they are known.
@@ -70,28 +79,34 @@ impl<'a> Records<'a> {
 
     /// Moves to the next row with something in it. Returns `false` at the end.
     pub fn advance(&mut self) -> Result<bool, Error> {
-        while self.reader.read_byte_record(&mut self.record).map_err(|error| Error::file(&self.path, None, error))? {
-            if self.ran_past_the_end() {
-                return Err(self.error(self.record.len() - 1, "this cell's quotation mark is never closed"));
+        loop {
+            self.reader.get_mut().keep_from = self.reader.position().byte();
+            if !self.reader.read_byte_record(&mut self.record).map_err(|error| Error::file(&self.path, None, error))? {
+                return Ok(false);
+            }
+            if self.record.as_slice().contains(&self.terminator)
+                && let Some(column) = runaway_cell(self.written(), self.delimiter, self.terminator)
+            {
+                return Err(self.error(column, "this cell's quotation mark is never closed"));
             }
             if !self.record.as_slice().iter().all(u8::is_ascii_whitespace) {
                 return Ok(true);
             }
-            self.empty_rows += usize::from(self.record.len() > 1);
+            self.empty_rows += usize::from(self.record.len() > 1 || self.written().contains(&b'"'));
         }
-        Ok(false)
     }
 
-    fn ran_past_the_end(&self) -> bool {
-        self.reader.get_ref().get_ref().1.position() > 0
+    /// The current row's bytes, with any blank lines before it.
+    fn written(&self) -> &[u8] {
+        let source = self.reader.get_ref();
+        source.bytes(source.keep_from..self.reader.position().byte())
     }
 
     /// The line on which the current row starts.
     pub fn line(&self) -> usize {
-        let after = self.reader.position();
-        let breaks_within = self.record.as_slice().iter().filter(|&&byte| byte == b'\n').count();
+        let (after, row) = (self.reader.position(), self.written().iter().skip_while(|&&byte| byte == b'\n'));
         match self.terminator {
-            b'\n' => after.line() as usize - usize::from(!self.ran_past_the_end()) - breaks_within,
+            b'\n' => after.line() as usize - row.filter(|&&byte| byte == b'\n').count(),
             _ => after.record() as usize,
         }
     }
