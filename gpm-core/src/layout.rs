@@ -112,12 +112,13 @@ impl Layout {
             let axes = layout.cards.len() - usize::from(layout.role == Role::Conditional);
             states.extend(states_at(row, &layout.cards[layout.selectors..axes]));
         }
-        let conditions = model.factors[layout.factor]
-            .scope
-            .iter()
-            .zip(states)
-            .map(|(&variable, state)| model.assignment(variable, state));
-        (conditions.collect(), place)
+        let scope = &model.factors[layout.factor].scope;
+        let mut conditions: Vec<_> =
+            scope.iter().zip(states).map(|(&variable, state)| model.assignment(variable, state)).collect();
+        if let Place::Parent(parent, Some(state)) = place {
+            conditions.push(model.assignment(scope[layout.selectors + parent], state));
+        }
+        (conditions, place)
     }
 
     /// Says in the model's words where a fault lies, given its position in the flat list.

@@ -91,3 +91,17 @@ fn a_huge_prior_scores_as_uniform_tables_do() {
         assert_near(&[score.total], &[-12.0 * 2_f64.ln()], 1e-8);
     }
 }
+
+#[test]
+fn an_unsupported_row_of_a_noisy_max_names_its_parents_state() {
+    let mut builder = Network::builder();
+    let network = builder
+        .numbered("dose", 3)
+        .numbered("pain", 2)
+        .unknown_table("dose", &[])
+        .unknown_noisy_max("pain", &["dose"])
+        .build()
+        .unwrap();
+    let fit = network.fit(&[network.evidence([("dose", "1"), ("pain", "1")]).unwrap()]).unwrap();
+    assert_eq!(fit.unsupported.iter().map(|row| &row.row).collect::<Vec<_>>(), ["dose = 0", "dose = 2"]);
+}

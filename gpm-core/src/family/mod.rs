@@ -59,8 +59,8 @@ pub enum Place {
     Row(usize),
     /// The field of this name.
     Field(&'static str),
-    /// The field of the parent at this position.
-    Parent(usize),
+    /// The field of the parent at this position and, if it has a row for each of its states, which.
+    Parent(usize, Option<usize>),
 }
 
 impl Place {
@@ -69,7 +69,7 @@ impl Place {
         match self {
             Self::Row(_) => None,
             Self::Field(name) => Some(name),
-            Self::Parent(parent) => Some(model.name_of(factor.scope[factor.selectors + parent])),
+            Self::Parent(parent, _) => Some(model.name_of(factor.scope[factor.selectors + parent])),
         }
     }
 }

@@ -175,7 +175,10 @@ impl<N: Noisy> Discrete for N {
 
     fn place(&self, shape: Shape<'_>, position: usize) -> Place {
         let row = position / N::row_width(shape.row_len());
-        parent_rows::<N>(shape).position(|rows| rows.contains(&row)).map_or(Place::Field("leak"), Place::Parent)
+        match parent_rows::<N>(shape).enumerate().find(|(_, rows)| rows.contains(&row)) {
+            Some((parent, rows)) => Place::Parent(parent, (rows.len() > 1).then_some(row - rows.start)),
+            None => Place::Field("leak"),
+        }
     }
 
     fn ln_weight(&self, shape: Shape<'_>, values: &[f64], at: Local<'_>) -> f64 {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use gpm_core::family::Place;
+
 use super::expectation::{Expectation, impossible_rows};
 use super::training::Run;
 use super::unknowns::{Row, Unknowns};
@@ -119,7 +121,9 @@ fn describe(unknowns: &Unknowns, Row { slot, at, .. }: &Row) -> Option<Unsupport
     let (model, layout) = (&shape.schema.model, &shape.layout.slots[*slot]);
     let position = layout.range.start + (at.start - coordinates.start) * layout.range.len() / coordinates.len();
     let (mut conditions, place) = shape.layout.locate(model, *slot, position);
-    conditions.extend(place.field(model, &model.factors[layout.factor]).map(str::to_owned));
+    if !matches!(place, Place::Parent(_, Some(_))) {
+        conditions.extend(place.field(model, &model.factors[layout.factor]).map(str::to_owned));
+    }
     (at.len() > 1).then(|| UnsupportedRow { factor: model.slots[*slot].name.to_string(), row: conditions.join(", ") })
 }
 
