@@ -236,3 +236,9 @@ fn data_is_not_taken_for_a_title_or_a_header() {
     assert_fails_with(as_text("a,\nx,y\nu,y\n"), &["line 2 looks like data", "`header_row`"]);
     assert_eq!(as_text("x\r\ntrue\r\n\"\"\r\n\r\nfalse\r\n").unwrap().empty_rows(), 1);
 }
+
+#[test]
+fn a_row_of_totals_is_no_data_but_total_may_be_a_state() {
+    assert_fails_with(as_text(format!("{CLEAN}Total,,2\n")), &["line 5", "row of totals"]);
+    assert_eq!(cells(&as_text("loss\nTotal\nPartial\nTotal\n").unwrap(), "loss"), ["Total", "Partial", "Total"]);
+}

@@ -20,6 +20,8 @@ use crate::learn::Intake;
 use crate::schema::SchemaRef;
 use crate::{Error, Model};
 
+const TOTALS: &str = "the last row looks like a row of totals; remove it or, if it is data, move it up";
+
 /// A CSV file with a header row. A learner streams it; [`read`](Self::read) and [`read_for`](Self::read_for) load it.
 ///
 /// The delimiter and any title above the header are detected. Spaces round a cell are ignored, and an empty cell is
@@ -95,10 +97,16 @@ impl Csv {
         let decoders = read.iter().map(|&column| Some((column, Decoder::open()))).collect();
         let (mut columns, mut codes, mut row_weights) =
             (Columns::new(self, &header, decoders, weights), vec![Vec::new(); read.len()], Vec::new());
+        let (mut totals, mut ends_with_totals) = (0, Ok(()));
         while let Some((row, weight)) = columns.next_row(&mut records)? {
+            // Any text is a state here, so nothing else would notice a spreadsheet's last row.
+            let is_totals = records.is_labelled_total();
+            totals += usize::from(is_totals);
+            ends_with_totals = if is_totals && totals == 1 { Err(records.error(0, TOTALS)) } else { Ok(()) };
             codes.iter_mut().zip(row).for_each(|(column, &code)| column.push(code));
             row_weights.push(weight);
         }
+        ends_with_totals?;
 
         let (states, ranks): (Vec<_>, Vec<_>) = columns.into_sorted_states().unzip();
         let variables = read

@@ -111,6 +111,12 @@ impl<'a> Records<'a> {
         }
     }
 
+    pub fn is_labelled_total(&self) -> bool {
+        ["total", "totals", "grand total"]
+            .iter()
+            .any(|label| self.record[0].trim_ascii().eq_ignore_ascii_case(label.as_bytes()))
+    }
+
     /// An error in a cell of the current row.
     pub fn error(&self, column: usize, why: impl Display) -> Error {
         Error::file(&self.path, Some((self.line(), column + 1)), why)
