@@ -117,6 +117,11 @@ impl Schema {
 
 #[cfg(feature = "std")]
 impl SchemaRef {
+    /// Variables without factors.
+    pub(crate) fn of_variables(name: &'static str, variables: Vec<gpm_core::ir::Variable>) -> Self {
+        Self::of(Model::flat(name.into(), variables.into(), Vec::new().into(), Vec::new().into()))
+    }
+
     pub(crate) fn of(model: Model) -> Self {
         Self::Shared(std::sync::Arc::new(Schema::of(model)))
     }

@@ -41,12 +41,10 @@ impl Discrete for Table {
     }
 
     fn set_coordinates(&self, shape: Shape<'_>, coordinates: &[f64], values: &mut [f64]) {
-        // A clique's scale does not matter, so it can be lowered to keep the weights finite.
-        let excess = (coordinates.iter().copied().fold(0.0, f64::max) - 700.0).max(0.0);
         values
             .iter_mut()
             .zip(coordinates)
-            .for_each(|(value, &at)| *value = if shape.role == Role::Potential { (at - excess).exp() } else { at });
+            .for_each(|(value, &at)| *value = if shape.role == Role::Potential { at.exp() } else { at });
     }
 
     fn slope(&self) -> f64 {

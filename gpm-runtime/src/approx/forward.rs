@@ -95,7 +95,7 @@ impl Sampler for LikelihoodWeighting {
         take: impl FnMut(T),
     ) -> Result<(), Error> {
         at_least_one(self.draws, "draws")?;
-        Support::of(network, seen, 0.0)?;
+        Support::of(network, seen)?;
         let graph = &network.shape().graph;
         let is_exact =
             |variable, cell| graph.is_given(variable) || graph.is_in_clique(variable) || matches!(cell, Cell::Set(_));

@@ -15,8 +15,8 @@ use super::samples::{Batch, Sampler};
 use super::sites::{self, Sites};
 use super::support::Support;
 use super::tally::BATCHES_PER_CHAIN;
-use super::{at_least_one, is_cut, ln_score_given};
-use crate::engine::{Lease, relevance};
+use super::{at_least_one, impossible, ln_score_given, matters};
+use crate::engine::relevance;
 use crate::evidence::{Cell, Findings};
 use crate::parallel::{self, Random};
 use crate::{Error, Evidence, Model, Network};
@@ -179,10 +179,8 @@ struct Scheme {
 impl Scheme {
     fn new(settings: &Gibbs, network: &Network, seen: Findings<'_>) -> Result<Self, Error> {
         at_least_one(settings.thin, "thin")?;
-        let (treatments, support) = (relevance(network, seen), Support::of(network, seen, 0.0)?);
-        let sites = Sites::new(network.shape(), |factor| {
-            !is_cut(factor, seen) && factor.child().is_none_or(|child| treatments[child] != Treatment::Pruned)
-        });
+        let (treatments, support) = (relevance(network, seen), Support::of(network, seen)?);
+        let sites = Sites::new(network.shape(), |factor| matters(factor, seen, &treatments));
         let (mut blocks, mut work_left) =
             (Vec::new(), MOST_BLOCK_WORK + WORK_PER_LOOSE_MEMBER * treatments.len() as f64);
         if settings.blocks {
@@ -244,7 +242,7 @@ impl Walker {
         if !scheme.settings.blocks {
             walker.search_for_possible_state()?;
         } else if !walker.draw_blocks(scheme.support.knots.len()) {
-            return Err(Lease::default().of(network).explain_conflict(network, seen));
+            return Err(impossible(network, seen));
         }
         walker.draw_singles(|ln_weight| if ln_weight == f64::NEG_INFINITY { ln_weight } else { 0.0 });
         (0..scheme.settings.burn_in).for_each(|_| walker.sweep());

@@ -9,8 +9,7 @@ use std::fmt;
 use gpm_core::family::advance;
 use gpm_core::ground::Piece;
 
-use super::{Method, at_least_one, is_cut, ln_score_given};
-use crate::engine::Lease;
+use super::{Method, at_least_one, impossible, is_cut, ln_score_given};
 use crate::evidence::Findings;
 use crate::exec::arithmetic::{larger, ln_add_exp};
 use crate::exec::workspace::to_probabilities;
@@ -89,13 +88,12 @@ impl LoopyBp {
         }
         let mut messages = Messages::new(network, seen, add);
         let mut report = Convergence { converged: false, iterations: 0, residual: 0.0, bethe_ln_z: None };
-        let impossible = || Lease::default().of(network).explain_conflict(network, seen);
         while !report.converged && report.iterations < at_least_one(self.max_iterations, "max_iterations")? {
             let (count, is_backwards) = (messages.nodes.len(), report.iterations % 2 == 1);
             let mut turns = (0..count).map(|turn| if is_backwards { count - 1 - turn } else { turn });
             report.residual = turns
                 .try_fold(0.0, |residual, node| Some(larger(residual, messages.update(node, self.damping)?)))
-                .ok_or_else(impossible)?;
+                .ok_or_else(|| impossible(network, seen))?;
             (report.converged, report.iterations) = (report.residual <= self.tolerance, report.iterations + 1);
             messages.add_up();
         }
@@ -113,8 +111,7 @@ impl Method for LoopyBp {
         marginals: &mut [f64],
     ) -> Result<(Option<f64>, Convergence), Error> {
         let (mut messages, report) = self.propagate(network, seen, ln_add_exp)?;
-        let bethe_ln_z =
-            messages.bethe(marginals).ok_or_else(|| Lease::default().of(network).explain_conflict(network, seen))?;
+        let bethe_ln_z = messages.bethe(marginals).ok_or_else(|| impossible(network, seen))?;
         Ok((Some(bethe_ln_z), Convergence { bethe_ln_z: Some(bethe_ln_z), ..report }))
     }
 

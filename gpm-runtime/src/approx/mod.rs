@@ -15,10 +15,12 @@ use std::ops::Deref;
 
 pub use forward::{ExactDraws, LikelihoodWeighting};
 pub use gibbs::{Chain, Gibbs};
+use gpm_core::plan::Treatment;
 pub use loopy::{Convergence, LoopyBp};
 pub use samples::{Sampler, Samples, Weighted};
 pub use tally::SamplingQuality;
 
+use crate::engine::Lease;
 use crate::evidence::{Cell, Findings};
 use crate::storage::Storage;
 use crate::{Best, Error, Marginals, Model, Network, State};
@@ -120,6 +122,16 @@ pub fn map_with<M: Model, A: Method>(
 /// Whether an intervention has removed a factor.
 pub(crate) fn is_cut(factor: &gpm_core::ir::Factor, seen: Findings<'_>) -> bool {
     factor.child().is_some_and(|child| matches!(seen.cells[child], Cell::Set(_)))
+}
+
+/// Whether a factor bears on the evidence: it is not cut, and something is known at or below it.
+fn matters(factor: &gpm_core::ir::Factor, seen: Findings<'_>, treatments: &[Treatment]) -> bool {
+    !is_cut(factor, seen) && factor.child().is_none_or(|child| treatments[child] != Treatment::Pruned)
+}
+
+/// The error for evidence that has been proved impossible.
+fn impossible(network: &Network, seen: Findings<'_>) -> Error {
+    Lease::default().of(network).explain_conflict(network, seen)
 }
 
 /// ln of the product of the factors that no intervention removed, and of the evidence's weights.

@@ -9,10 +9,9 @@ use gpm_core::family::advance;
 use gpm_core::graph::Graph;
 use gpm_core::ground::Piece;
 use gpm_core::ir::{FactorId, VariableId};
-use gpm_core::plan::Treatment;
 
-use super::is_cut;
-use crate::engine::{Lease, relevance};
+use super::{impossible, matters};
+use crate::engine::relevance;
 use crate::evidence::Findings;
 use crate::{Error, Network};
 
@@ -36,13 +35,12 @@ struct Analysis<'a> {
 }
 
 impl Support {
-    /// Counts as zero what is at most `negligible` times the largest entry beside it. Variables with nothing known below
-    /// them are left out. Fails if it finds the evidence impossible.
-    pub fn of(network: &Network, seen: Findings<'_>, negligible: f64) -> Result<Self, Error> {
-        Self::find(network, seen, negligible)
-            .ok_or_else(|| Lease::default().of(network).explain_conflict(network, seen))
+    /// Variables with nothing known below them are left out. Fails if it finds the evidence impossible.
+    pub fn of(network: &Network, seen: Findings<'_>) -> Result<Self, Error> {
+        Self::find(network, seen, 0.0).ok_or_else(|| impossible(network, seen))
     }
 
+    /// The same, counting as zero what is at most `negligible` times the largest entry beside it.
     pub fn find(network: &Network, seen: Findings<'_>, negligible: f64) -> Option<Self> {
         let (schema, treatments) = (network.schema(), relevance(network, seen));
         let possible = |variable| {
@@ -53,10 +51,7 @@ impl Support {
         let (allowed, is_unsafe) =
             ((0..schema.variables()).map(possible).collect(), vec![false; schema.total_states()]);
         let mut analysis = Analysis { network, allowed, is_unsafe, ln_negligible: negligible.ln(), has_changed: true };
-        let matters = |&id: &FactorId| {
-            let factor = &schema.model.factors[id];
-            !is_cut(factor, seen) && factor.child().is_none_or(|child| treatments[child] != Treatment::Pruned)
-        };
+        let matters = |&id: &FactorId| matters(&schema.model.factors[id], seen, &treatments);
         let mut harmful: Vec<_> = (0..schema.model.factors.len()).filter(matters).collect();
         for round in 1..=MOST_ROUNDS {
             analysis.is_unsafe.fill(false);

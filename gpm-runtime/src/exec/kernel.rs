@@ -79,55 +79,20 @@ fn listed<R: Semiring>(mut products: &[Pair], width: usize, mut z: usize, memory
 /// A function of its own, so that the loop over small contractions keeps its values in registers.
 #[inline(never)]
 fn contract_apart<S: Simd, R: Semiring>(simd: S, program: &Program, op: &Op, memory: &mut [R::Number]) {
+    // A macro, since a kernel gets the instruction set only if it is inlined into `vectorize`.
+    macro_rules! vectorized {
+        ($($kernel:tt)+) => {
+            simd.vectorize(
+                #[inline(always)]
+                || for_each_block::<R>(program, op, memory, #[inline(always)] |loops, z| loops.$($kernel)+(z)),
+            )
+        };
+    }
     match op.form {
-        Form::Zip => simd.vectorize(
-            #[inline(always)]
-            || {
-                for_each_block::<R>(
-                    program,
-                    op,
-                    memory,
-                    #[inline(always)]
-                    |loops, z| loops.runs::<false>(z),
-                )
-            },
-        ),
-        Form::Scale => simd.vectorize(
-            #[inline(always)]
-            || {
-                for_each_block::<R>(
-                    program,
-                    op,
-                    memory,
-                    #[inline(always)]
-                    |loops, z| loops.runs::<true>(z),
-                )
-            },
-        ),
-        Form::Dot => simd.vectorize(
-            #[inline(always)]
-            || {
-                for_each_block::<R>(
-                    program,
-                    op,
-                    memory,
-                    #[inline(always)]
-                    |loops, z| loops.dot(z),
-                )
-            },
-        ),
-        _ => simd.vectorize(
-            #[inline(always)]
-            || {
-                for_each_block::<R>(
-                    program,
-                    op,
-                    memory,
-                    #[inline(always)]
-                    |loops, z| loops.scalar(z),
-                )
-            },
-        ),
+        Form::Zip => vectorized!(runs::<false>),
+        Form::Scale => vectorized!(runs::<true>),
+        Form::Dot => vectorized!(dot),
+        _ => vectorized!(scalar),
     }
 }
 

@@ -5,6 +5,7 @@ use gpm_core::wording::Count;
 
 use super::{Factor, checked_entries, weight_of};
 use crate::Error;
+use crate::exec::arithmetic::dot;
 
 /// Solving for weights may take this many multiplications.
 const MOST_WORK: f64 = 2e9;
@@ -26,10 +27,6 @@ pub struct Features {
     /// A row of `width` for each joint state.
     pub(crate) values: Vec<f64>,
     pub(crate) width: usize,
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).fold(0.0, |sum, (a, b)| sum + a * b)
 }
 
 /// Subtracts from `vector` its part along each of the orthonormal `basis`, and returns those parts. Doing it twice

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::Error;
+use crate::exec::arithmetic::dot;
 
 const MEMORY: usize = 12;
 /// No coordinate moves by more than this many of its units at once, which keeps exponentials in range.
@@ -26,10 +27,6 @@ pub struct Lbfgs {
     units: Vec<f64>,
     /// Recent steps, and how the gradient fell over each.
     history: VecDeque<(Vec<f64>, Vec<f64>)>,
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 fn plus(a: &[f64], factor: f64, b: &[f64]) -> Vec<f64> {

@@ -112,8 +112,12 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    pub fn is_sampled(&self) -> bool {
+        matches!(self.estimator, Estimator::Contrastive { .. })
+    }
+
     pub fn max_iterations(&self) -> usize {
-        self.max_iterations.unwrap_or(if matches!(self.estimator, Estimator::Contrastive { .. }) { 2000 } else { 5000 })
+        self.max_iterations.unwrap_or(if self.is_sampled() { 2000 } else { 5000 })
     }
 
     pub fn tolerance(&self) -> f64 {

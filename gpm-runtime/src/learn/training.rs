@@ -60,7 +60,7 @@ impl Training<'_> {
         self.is_coupled = (0..gaps.len()).any(|variable| gaps[variable] > 0 && graph.is_in_clique(variable));
         let has_hidden = self.experience.counted == 0.0 && gaps.contains(&self.experience.open.rows.len());
         let is_random = start.is_none() && gaps.iter().any(|&count| count > 0) && self.unknowns.count() > 0;
-        let is_sampled = matches!(self.settings.estimator, Estimator::Contrastive { .. });
+        let is_sampled = self.settings.is_sampled();
         self.restarts = if is_random {
             self.settings.restarts.unwrap_or(if is_sampled { 1 } else { RESTARTS[usize::from(!has_hidden)] })
         } else {
@@ -68,7 +68,7 @@ impl Training<'_> {
         };
 
         let tolerance = self.settings.tolerance();
-        let Some(point) = earlier else { return self.best_restart(start, is_random, is_sampled) };
+        let Some(point) = earlier else { return self.best_restart(start, is_random) };
         let mut resumed = Run::new(0, point);
         self.improve(&mut resumed, tolerance)?;
         resumed.converged &= !self.is_stopped;
@@ -76,12 +76,12 @@ impl Training<'_> {
         if self.is_stopped || is_sampled || self.settings.max_iterations() == 0 {
             return Ok(resumed);
         }
-        let fresh = self.best_restart(start, is_random, is_sampled)?;
+        let fresh = self.best_restart(start, is_random)?;
         let is_better = objective(&fresh) - objective(&resumed) > ROUGH_TOLERANCE * objective(&fresh).abs();
         Ok(if is_better { fresh } else { resumed })
     }
 
-    fn best_restart(&mut self, start: Option<Vec<f64>>, is_random: bool, is_sampled: bool) -> Result<Run, Error> {
+    fn best_restart(&mut self, start: Option<Vec<f64>>, is_random: bool) -> Result<Run, Error> {
         let (mut best, tolerance) = (None::<Run>, self.settings.tolerance());
         for restart in 0..self.restarts {
             let point = match &start {
@@ -97,7 +97,7 @@ impl Training<'_> {
             }
         }
         let mut best = best.expect("there is at least one start");
-        if self.restarts > 1 && !is_sampled {
+        if self.restarts > 1 && !self.settings.is_sampled() {
             self.improve(&mut best, tolerance)?;
         }
         best.converged &= !self.is_stopped;

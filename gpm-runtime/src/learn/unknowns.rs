@@ -72,7 +72,7 @@ fn centred(network: &Network) -> Network {
     let mut values = network.values().to_vec();
     for slot in &network.shape().layout.slots {
         let Family::LogLinear { features: width } = slot.family else { continue };
-        for block in values[slot.range.clone()].chunks_mut(slot.range.len() / slot.blocks()) {
+        for block in values[slot.range.clone()].chunks_mut(slot.block_len) {
             for first in width..2 * width {
                 let column = || block[first..].iter().step_by(width).copied();
                 let offset = 0_f64.max(column().fold(f64::MAX, f64::min)).min(column().fold(f64::MIN, f64::max));
@@ -80,7 +80,7 @@ fn centred(network: &Network) -> Network {
             }
         }
     }
-    network.with_values(values)
+    if values == network.values() { network.clone() } else { network.with_values(values) }
 }
 
 impl Unknowns {

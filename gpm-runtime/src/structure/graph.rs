@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use gpm_core::graph::{self, OpenPath, Statement, Treewidth};
-use gpm_core::ir::{self, States, Variable, VariableId};
+use gpm_core::ir::{States, Variable, VariableId};
 use gpm_core::limits;
 use gpm_core::picture::Diagram;
 
@@ -111,8 +111,7 @@ impl Graph {
         check_distinct(variables.iter().map(AsRef::as_ref))?;
         let variables =
             variables.iter().map(|name| Variable::discrete(name.as_ref().to_owned().into(), States::BOOL, false));
-        let schema =
-            SchemaRef::of(ir::Model::flat("graph".into(), variables.collect(), Vec::new().into(), Vec::new().into()));
+        let schema = SchemaRef::of_variables("graph", variables.collect());
         let ids = pairs.iter().map(|(a, b)| match (schema.find(a.as_ref())?, schema.find(b.as_ref())?) {
             (first, second) if first == second => {
                 Err(Error::model(format!("an edge joins `{}` to itself", a.as_ref())))

@@ -39,13 +39,12 @@ impl Decoder {
     #[cold]
     fn learn(&mut self, cell: &str, missing: &[String]) -> Result<u32, String> {
         let text = clean(cell);
+        let is_gap = text.is_empty() || missing.iter().any(|other| other == text);
         let code = match &mut self.states {
-            States::Closed(variable, _)
-                if variable.given && (text.is_empty() || missing.iter().any(|other| other == text)) =>
-            {
+            States::Closed(variable, _) if variable.given && is_gap => {
                 return Err(format!("`{}` is given, so it cannot be missing", variable.name));
             }
-            _ if text.is_empty() || missing.iter().any(|other| other == text) => GAP,
+            _ if is_gap => GAP,
             States::Closed(variable, reader) => reader
                 .read_exactly(unguarded(cell))
                 .or_else(|| reader.read_exactly(cell))

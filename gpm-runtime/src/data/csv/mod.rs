@@ -10,7 +10,7 @@ mod write;
 use std::path::PathBuf;
 
 use columns::{Columns, Decoder};
-use gpm_core::ir::{self, States, Variable};
+use gpm_core::ir::{States, Variable};
 use records::Records;
 
 use super::column::GAP;
@@ -85,7 +85,7 @@ impl Csv {
     /// [`Error::File`], with the line and column of what is wrong.
     pub fn read(&self) -> Result<Dataset, Error> {
         let (mut records, header) = Records::open(self, None)?;
-        let no_variables = SchemaRef::of(table_of(Vec::new()));
+        let no_variables = SchemaRef::of_variables("table", Vec::new());
         let weights = self.weight_column(&header, &no_variables, &records)?;
         let is_read = |&column: &usize| {
             !header[column].is_empty() && Some(column) != weights && !self.hidden.contains(&header[column])
@@ -118,7 +118,7 @@ impl Csv {
             .zip(&ranks)
             .map(|(codes, ranks)| codes.into_iter().map(|code| if code == GAP { GAP } else { ranks[code as usize] }));
         let mut table = Dataset::of_columns(
-            &SchemaRef::of(table_of(variables.collect())),
+            &SchemaRef::of_variables("table", variables.collect()),
             row_weights.len(),
             codes,
             weights.map(|_| row_weights),
@@ -180,10 +180,6 @@ impl Csv {
         table.empty_rows = records.empty_rows;
         take(table)
     }
-}
-
-fn table_of(variables: Vec<Variable>) -> ir::Model {
-    ir::Model::flat("table".into(), variables.into(), Vec::new().into(), Vec::new().into())
 }
 
 impl<M> Data<M> for Csv {

@@ -1,4 +1,4 @@
-//! The state that each spelling of a cell stands for. Looking that up is a third of the time of reading a file.
+//! The state that each spelling of a cell stands for. It is looked up for every cell of a file.
 
 use std::collections::HashMap;
 use std::ops::Range;
