@@ -15,7 +15,7 @@ pub struct FieldSpec {
     pub len: usize,
     /// False if it is part of the structure, or is computed for each instance.
     pub is_parameter: bool,
-    /// Whether `l2` applies to it.
+    /// Whether `l1` and `l2` apply to it.
     pub is_penalised: bool,
 }
 
@@ -28,6 +28,8 @@ pub struct Constraints<'a> {
     pub floor: &'a [f64],
     /// The loss gains this times Σ w², over the fields that are penalised.
     pub l2: f64,
+    /// And this times Σ |w|.
+    pub l1: f64,
     /// The pseudo-count of each entry of a conditional table.
     pub prior: f64,
 }

@@ -6,7 +6,6 @@ use super::{
     Constraints, CoordinateScale, Dimensions, FactorFamily, Field, FieldSpec, Gathered, MStepReport, Rule,
     SlotStatistics, ranges,
 };
-use crate::math::inner;
 use crate::support::parallel::Random;
 
 /// A slot whose family is a [`Rule`]. Each block is one set.
@@ -84,13 +83,13 @@ impl FactorFamily for &Sets {
     }
 
     fn ln_prior(&self, constraints: Constraints<'_>, values: &[f64]) -> f64 {
-        let mut squares = 0.0;
+        let mut penalty = 0.0;
         for (_, range) in self.fields.iter().zip(ranges(&self.fields)).filter(|(field, _)| field.is_penalised) {
-            for set in values.chunks_exact(self.set_len()) {
-                squares += inner(&set[range.clone()], &set[range.clone()]);
+            for weight in values.chunks_exact(self.set_len()).flat_map(|set| &set[range.clone()]) {
+                penalty += (constraints.l1 + constraints.l2 * weight.abs()) * weight.abs();
             }
         }
-        if constraints.l2 > 0.0 { -constraints.l2 * squares } else { 0.0 }
+        -penalty
     }
 
     fn statistics(&self, seen: &SlotStatistics, values: &[f64]) -> Vec<f64> {

@@ -4,7 +4,7 @@ use gpm_core::ir::{Family, SlotId};
 use gpm_core::size::Interactions;
 use gpm_core::wording::Quoted;
 
-use super::{Prior, Recipe, Settings};
+use super::{Prior, Recipe};
 use crate::Error;
 use crate::family::{Constraints, FieldSpec};
 use crate::model::SizedModel;
@@ -26,6 +26,7 @@ pub struct SlotUnknowns {
     pub fields: Vec<bool>,
     pub prior: f64,
     pub l2: f64,
+    pub l1: f64,
 }
 
 /// A computed field that makes each row a problem of its own. A normal's mean and weights only come off its child.
@@ -114,16 +115,22 @@ fn check_frozen(
     )))
 }
 
-/// The strength of `l2` on each slot. One that names a factor wins over the general one, and a later over an earlier.
-fn l2_by_slot(model: &SizedModel, fields: &[Vec<FieldSpec>], settings: &Settings) -> Result<Vec<f64>, Error> {
-    let general = settings.l2.iter().rfind(|(name, _)| name.is_none()).map_or(0.0, |&(_, strength)| strength);
+/// The strength of a penalty on each slot. One that names a factor wins over the general one, and a later over an earlier.
+fn penalty_by_slot(
+    model: &SizedModel,
+    fields: &[Vec<FieldSpec>],
+    setting: &str,
+    requests: &[(Option<String>, f64)],
+) -> Result<Vec<f64>, Error> {
+    let general = requests.iter().rfind(|(name, _)| name.is_none()).map_or(0.0, |&(_, strength)| strength);
     let mut strengths = vec![general; model.slots.len()];
-    for (name, strength) in &settings.l2 {
+    for (name, strength) in requests {
         let Some(name) = name else { continue };
         let slot = find_slot(model, name)?;
         if !model.slots[slot].is_clique() && !fields[slot].iter().any(|field| field.is_penalised) {
             let advice = if model.slots[slot].sets.is_none() { "; give it a `prior`" } else { "" };
-            return Err(Error::wrong_variable(format!("`l2` is for cliques, and `{name}` is a conditional{advice}")));
+            let complaint = format!("`{setting}` is for cliques, and `{name}` is a conditional{advice}");
+            return Err(Error::wrong_variable(complaint));
         }
         strengths[slot] = *strength;
     }
@@ -144,7 +151,8 @@ impl Unknowns {
             learned = fields.iter().map(|fields| fields.iter().map(|field| field.is_parameter).collect()).collect();
         }
 
-        let l2 = l2_by_slot(model, &fields, &recipe.settings)?;
+        let l2 = penalty_by_slot(model, &fields, "l2", &recipe.settings.l2)?;
+        let l1 = penalty_by_slot(model, &fields, "l1", &recipe.settings.l1)?;
         let mut unknowns =
             Self { is_free: Vec::new(), slots: Vec::new(), cliques: Vec::new(), conditionals: Vec::new() };
         for (id, (slot, marks)) in model.slots.iter().zip(learned).enumerate() {
@@ -165,7 +173,7 @@ impl Unknowns {
                 Some(Prior::Bdeu(count)) => count / slot.as_table().block_coordinates() as f64,
                 None => 0.0,
             };
-            unknowns.slots.push(SlotUnknowns { fields: marks, prior, l2: l2[id] });
+            unknowns.slots.push(SlotUnknowns { fields: marks, prior, l2: l2[id], l1: l1[id] });
         }
         given.inspect(|values| unknowns.freeze_forbidden(model, values));
         Ok(unknowns)
@@ -228,6 +236,6 @@ impl Unknowns {
 
 impl SlotUnknowns {
     pub fn constraints<'a>(&'a self, floor: &'a [f64]) -> Constraints<'a> {
-        Constraints { is_free: &self.fields, floor, l2: self.l2, prior: self.prior }
+        Constraints { is_free: &self.fields, floor, l2: self.l2, l1: self.l1, prior: self.prior }
     }
 }

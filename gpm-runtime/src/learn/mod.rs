@@ -116,14 +116,25 @@ impl<'a, M: Model> Learner<'a, M> {
         self.set(|settings| settings.prior = Some(prior))
     }
 
-    /// Adds `strength` · Σ w² to the loss, over the weights and energies of discrete cliques, and a softmax's weights.
+    /// Adds `strength` · Σ w² to the loss, over the weights and energies of discrete cliques, and the weights of regressions.
     pub fn l2(self, strength: f64) -> Self {
         self.set(|settings| settings.l2.push((None, strength)))
     }
 
-    /// The same for one clique, in place of the general strength.
+    /// The same for one factor, in place of the general strength.
     pub fn l2_for(self, factor: &str, strength: f64) -> Self {
         self.set(|settings| settings.l2.push((Some(factor.to_owned()), strength)))
+    }
+
+    /// Adds `strength` · Σ |w| to the loss, over the same weights as [`l2`](Self::l2). Those that earn too little end at exactly 0.
+    #[doc(alias = "lasso")]
+    pub fn l1(self, strength: f64) -> Self {
+        self.set(|settings| settings.l1.push((None, strength)))
+    }
+
+    /// The same for one factor, in place of the general strength.
+    pub fn l1_for(self, factor: &str, strength: f64) -> Self {
+        self.set(|settings| settings.l1.push((Some(factor.to_owned()), strength)))
     }
 
     /// Learns cliques by [`Cd`], [`Pcd`], [`PseudoLikelihood`]  or [`LoopyBp`](crate::LoopyBp), in place of the exact gradient.

@@ -114,6 +114,7 @@ pub(crate) struct Settings {
     pub prior: Option<Prior>,
     /// For one factor, or for all; later ones win.
     pub l2: Vec<(Option<String>, f64)>,
+    pub l1: Vec<(Option<String>, f64)>,
     pub estimator: Estimator,
     pub restarts: Option<usize>,
     pub seed: u64,
@@ -148,6 +149,7 @@ impl Settings {
         };
         self.prior.map_or(Ok(()), |(Prior::Constant(count) | Prior::Bdeu(count))| check("prior", count))?;
         self.l2.iter().try_for_each(|&(_, strength)| check("l2", strength))?;
+        self.l1.iter().try_for_each(|&(_, strength)| check("l1", strength))?;
         check("tolerance", self.tolerance())?;
         check("covariance_floor", self.covariance_floor.unwrap_or(0.0))?;
         if let Estimator::Contrastive { sweeps, batch, rate, .. } = self.estimator {

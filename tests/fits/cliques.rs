@@ -1,0 +1,1 @@
+//! Penalties, offsets, margins and sampled gradients of cliques.

@@ -1,0 +1,1 @@
+//! What a fit reads of its data.

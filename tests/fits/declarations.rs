@@ -1,0 +1,1 @@
+//! `param`, `_` and the laws of first steps, as they are declared.

@@ -1,0 +1,1 @@
+//! Regressions of reals, counts and classes.

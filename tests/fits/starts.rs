@@ -1,0 +1,1 @@
+//! Where the fit of a mixture starts.
