@@ -100,8 +100,8 @@ pub use {
     kernels::pairwise::trws::Bound,
     kernels::propagation::{Convergence, LoopyBp},
     learn::{
-        Cd, Estimator, Fit, Floored, Learner, MarginalLikelihood, Pcd, Prior, Progress, PseudoLikelihood,
-        UnsupportedRow,
+        Cd, Estimator, Fit, Floored, Learner, LearningMethod, MarginalLikelihood, MaxMargin, Pcd, Prior, Progress,
+        PseudoLikelihood, UnsupportedRow,
     },
     ndarray,
     network::Network,
@@ -121,8 +121,8 @@ pub mod prelude {
     pub use crate::Csv;
     #[cfg(feature = "std")]
     pub use crate::{
-        Cd, DiagonalNormal, Expansion, Gibbs, LikelihoodWeighting, LoopyBp, Network, Normal, Pcd, Poisson, Prior,
-        PseudoLikelihood, Quadratic, Softmax, Sparse, StudentT, Trws, Vocabulary, ndarray,
+        Cd, DiagonalNormal, Expansion, Gibbs, LikelihoodWeighting, LoopyBp, MaxMargin, Network, Normal, Pcd, Poisson,
+        Prior, PseudoLikelihood, Quadratic, Softmax, Sparse, StudentT, Trws, Vocabulary, ndarray,
     };
     pub use crate::{Do, Domain, Likelihood, model, rand};
 }

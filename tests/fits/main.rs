@@ -4,6 +4,7 @@ mod cliques;
 mod data;
 mod declarations;
 mod forecasts;
+mod margins;
 mod regressions;
 mod starts;
 #[path = "../api/support.rs"]

@@ -11,6 +11,12 @@ pub fn advise(error: Error, problem: &Problem<'_>, at: &Distribution) -> Error {
     if !error.lacks_advice() {
         return error;
     }
+    if problem.settings.estimator == Estimator::MaxMargin {
+        return error.with_advice(
+            "`MaxMargin` needs an exact `map`, which on a wide grid needs two states and pairs that attract, as `Potts` \
+             does; or learn with `method(Pcd::default())` or `PseudoLikelihood`",
+        );
+    }
     let unknowns = &problem.unknowns;
     let learns_tables_of_cliques = unknowns.cliques.contains(&true) && problem.are_tables(&unknowns.cliques);
     let has_gaps = problem.has_gaps_in_cliques();
@@ -40,6 +46,8 @@ pub fn advise(error: Error, problem: &Problem<'_>, at: &Distribution) -> Error {
         "Learn with `method(LoopyBp::default())`, which approximates the expectations"
     } else if has_gaps {
         "Learn with `method(Pcd::default())`, `Cd` or `LoopyBp`, which do not need Z"
+    } else if is_cut(problem) {
+        "Learn with `method(Pcd::default())`, `Cd`, `PseudoLikelihood`, `LoopyBp` or `MaxMargin`, which do not need Z"
     } else {
         "Learn with `method(Pcd::default())`, `Cd`, `PseudoLikelihood` or `LoopyBp`, which do not need Z"
     })
@@ -51,6 +59,16 @@ pub fn densities_under_gaps(problem: &Problem<'_>, at: &Distribution) -> Error {
     Error::unsupported(format!(
         "`Cd` and `Pcd` cannot learn conditionals of reals or counts below gaps in cliques; {or_loopy}freeze them with `only`"
     ))
+}
+
+/// Whether a field's best state is a minimum cut at any weights: it has two states, and only smoothing cliques join them.
+fn is_cut(problem: &Problem<'_>) -> bool {
+    let model = problem.model;
+    model.slots.iter().filter(|slot| slot.is_clique()).all(|slot| match slot.layout.shape().cards {
+        [2] => true,
+        [2, 2] => slot.layout.family.is_smoothing(),
+        _ => false,
+    })
 }
 
 fn are_fields(problem: &Problem<'_>, at: &Distribution) -> bool {

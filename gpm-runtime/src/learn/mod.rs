@@ -14,6 +14,7 @@ mod init;
 mod labels;
 mod m_step;
 mod marginal_likelihood;
+mod max_margin;
 mod problem;
 mod restarts;
 pub mod score;
@@ -29,9 +30,10 @@ use std::ops::ControlFlow;
 pub use fit::{Fit, Floored, UnsupportedRow};
 use free_values::Unknowns;
 pub use marginal_likelihood::MarginalLikelihood;
+pub use max_margin::MaxMargin;
 use problem::{Problem, needs_rows};
 pub(crate) use settings::Settings;
-pub use settings::{Cd, Estimator, Pcd, Prior, PseudoLikelihood};
+pub use settings::{Cd, Estimator, LearningMethod, Pcd, Prior, PseudoLikelihood};
 
 use crate::Error;
 use crate::data::Data;
@@ -137,9 +139,14 @@ impl<'a, M: Model> Learner<'a, M> {
         self.set(|settings| settings.l1.push((Some(factor.to_owned()), strength)))
     }
 
-    /// Learns cliques by [`Cd`], [`Pcd`], [`PseudoLikelihood`]  or [`LoopyBp`](crate::LoopyBp), in place of the exact gradient.
-    pub fn method(self, method: impl Into<Estimator>) -> Self {
-        self.set(|settings| settings.estimator = method.into())
+    /// Learns cliques by [`Cd`], [`Pcd`], [`PseudoLikelihood`], [`LoopyBp`](crate::LoopyBp) or [`MaxMargin`], in place of the
+    /// exact gradient.
+    pub fn method(self, method: impl Into<LearningMethod>) -> Self {
+        let LearningMethod { estimator, max_margin } = method.into();
+        self.set(|settings| {
+            settings.estimator = estimator;
+            settings.max_margin = max_margin;
+        })
     }
 
     /// Random starts, if rows have gaps. By default 5, or 20 if a variable is never observed; 1 for `Cd` and `Pcd`.
@@ -157,7 +164,8 @@ impl<'a, M: Model> Learner<'a, M> {
         self.set(|settings| settings.max_iterations = Some(max_iterations))
     }
 
-    /// Stops when an iteration gains less than this share of the objective; 1e-11 by default.
+    /// Stops when an iteration gains less than this share of the objective; 1e-11 by default. Under [`MaxMargin`] it is the
+    /// share that the duality gap may be; 1e-3 by default.
     pub fn tolerance(self, tolerance: f64) -> Self {
         self.set(|settings| settings.tolerance = Some(tolerance))
     }
@@ -226,6 +234,9 @@ impl<'a, M: Model> Learner<'a, M> {
     /// As [`fit`](Self::fit), or if there is no start.
     pub fn gradient(self, data: &(impl Data<M> + ?Sized)) -> Result<M::Params, Error> {
         let recipe = self.checked_recipe()?;
+        if recipe.settings.estimator == Estimator::MaxMargin {
+            return Err(Error::unsupported("the loss of `MaxMargin` has kinks, so it has no gradient"));
+        }
         let gradient = score::estimate_gradient(recipe, data).map_err(Self::about_budget)?;
         Ok(M::params_of(&recipe.template, &gradient))
     }

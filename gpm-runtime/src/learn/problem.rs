@@ -27,7 +27,7 @@ pub struct Problem<'a> {
 pub fn needs_rows(settings: &Settings, unknowns: &Unknowns) -> bool {
     match settings.estimator {
         Estimator::Exact => false,
-        Estimator::Loopy(_) => true,
+        Estimator::Loopy(_) | Estimator::MaxMargin => true,
         _ => unknowns.cliques.contains(&true),
     }
 }

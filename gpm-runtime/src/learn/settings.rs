@@ -1,5 +1,6 @@
 //! How to learn.
 
+use super::MaxMargin;
 use crate::Error;
 use crate::kernels::propagation::LoopyBp;
 use crate::support::settings::at_least_one;
@@ -37,6 +38,27 @@ pub enum Estimator {
     PseudoLikelihood,
     /// L-BFGS on the Bethe estimate of the likelihood, whose gradient comes from these settings of belief propagation.
     Loopy(LoopyBp),
+    /// See [`MaxMargin`].
+    MaxMargin,
+}
+
+/// What [`Learner::method`](super::Learner::method) takes: an [`Estimator`], anything that turns into one, or [`MaxMargin`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct LearningMethod {
+    pub(super) estimator: Estimator,
+    pub(super) max_margin: MaxMargin,
+}
+
+impl<E: Into<Estimator>> From<E> for LearningMethod {
+    fn from(estimator: E) -> Self {
+        Self { estimator: estimator.into(), max_margin: MaxMargin::default() }
+    }
+}
+
+impl From<MaxMargin> for LearningMethod {
+    fn from(max_margin: MaxMargin) -> Self {
+        Self { estimator: Estimator::MaxMargin, max_margin }
+    }
 }
 
 impl From<LoopyBp> for Estimator {
@@ -116,6 +138,8 @@ pub(crate) struct Settings {
     pub l2: Vec<(Option<String>, f64)>,
     pub l1: Vec<(Option<String>, f64)>,
     pub estimator: Estimator,
+    /// The settings of that estimator.
+    pub max_margin: MaxMargin,
     pub restarts: Option<usize>,
     pub seed: u64,
     pub max_iterations: Option<usize>,
@@ -139,7 +163,7 @@ impl Settings {
     }
 
     pub fn tolerance(&self) -> f64 {
-        self.tolerance.unwrap_or(1e-11)
+        self.tolerance.unwrap_or(if self.estimator == Estimator::MaxMargin { 1e-3 } else { 1e-11 })
     }
 
     pub fn check(&self) -> Result<(), Error> {

@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use super::Progress;
 use super::advice::advise;
 use super::e_step::LnTotal;
 use super::m_step::Report;
 use super::problem::Problem;
+use super::{Estimator, Progress};
 use crate::Error;
 use crate::infer::Distribution;
 
@@ -75,6 +75,9 @@ impl Trainer<'_> {
     fn choose_method(&mut self, candidate: &mut Candidate, limits: Limits) -> Result<(), Error> {
         let problem = self.problem;
         let unknowns = &problem.unknowns;
+        if problem.settings.estimator == Estimator::MaxMargin {
+            return self.widen_margins(candidate, limits);
+        }
         if !unknowns.cliques.contains(&true) {
             return self.em(candidate, limits, &unknowns.conditionals, false);
         }

@@ -6,14 +6,27 @@
 //! ```text
 //! q = g
 //! newest to oldest:  αᵢ = sᵢ·q / sᵢ·yᵢ;  q -= αᵢ yᵢ
-//! q = H₀ q                                            H₀ is diagonal
+//! q = H₀ q                                            H₀ is diagonal in a whitened basis
 //! oldest to newest:  βᵢ = yᵢ·q / sᵢ·yᵢ;  q += (αᵢ - βᵢ) sᵢ
 //! ```
 //!
 //! Nocedal and Wright, *Numerical Optimization*, chapter 7.
+//!
+//! With a penalty Σ l1 · |x| it is OWL-QN (Andrew and Gao, 2007, "Scalable training of L1-regularized log-linear models").
+//! The penalised function is smooth within an orthant, so a coordinate that would cross 0 stops there, and g is the
+//! pseudo-gradient:
+//!
+//! ```text
+//! x ≠ 0:  ∂f/∂x - l1 · sign(x)
+//! x = 0:  ∂f/∂x moved towards 0 by l1, and no further
+//! ```
+//!
+//! Unlike in that paper, only a coordinate at 0 must move the way of its own g, and one that stays at 0 is left out of y.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
+use super::whitening::Whitening;
 use super::{add_scaled, inner, vectorised};
 use crate::Error;
 use crate::support::buffers::zeros;
@@ -56,9 +69,14 @@ struct CurvaturePair {
 #[derive(Default)]
 pub struct Lbfgs {
     pub point: Vec<f64>,
+    /// Without the `l1` penalty.
     pub here: Evaluation,
-    /// The coordinates that stay at 0 or above. At 0, their gradient must be given as 0 or above.
+    /// The coordinates that stay at 0 or above.
     pub bounded: Vec<usize>,
+    /// For each coordinate, what its absolute value costs. Empty for no penalty.
+    pub l1: Vec<f64>,
+    /// The basis in which the units and the guesses at the curvature hold. Points and gradients are never in it.
+    pub whitening: Whitening,
     /// The inverse of what counts as a step of 1 along each coordinate.
     scales: Vec<f64>,
     /// The inverse of the guessed curvature along each coordinate.
@@ -107,6 +125,11 @@ fn add_and_multiply(vector: &mut [f64], factor: f64, added: &[f64], other: &[f64
     })[0]
 }
 
+/// The slope of f - `strength` · |x| along its steepest ascent, where f has this `slope`.
+pub fn pseudo_gradient(slope: f64, x: f64, strength: f64) -> f64 {
+    if x == 0.0 { slope - slope.clamp(-strength, strength) } else { slope - strength.copysign(x) }
+}
+
 impl Lbfgs {
     pub fn new(point: Vec<f64>, here: Evaluation, mut units: Vec<f64>) -> Self {
         units.iter_mut().for_each(|unit| *unit = unit.recip());
@@ -114,6 +137,38 @@ impl Lbfgs {
         let mut this = Self { direction, point, here, scales: units, stretch: 1.0, ..Self::default() };
         this.take_curvature();
         this
+    }
+
+    /// What is maximised: the function less the `l1` penalty.
+    pub fn objective(&self) -> f64 {
+        self.here.value - self.penalty(&self.point)
+    }
+
+    fn penalty(&self, point: &[f64]) -> f64 {
+        self.l1.iter().zip(point).fold(0.0, |sum, (strength, entry)| sum + strength * entry.abs())
+    }
+
+    /// The steepest ascent of the objective within the bounds: the pseudo-gradient, projected. It is 0 at a maximum.
+    pub fn projected_gradient(&self) -> Cow<'_, [f64]> {
+        let mut gradient = Cow::Borrowed(&self.here.gradient[..]);
+        if !self.l1.is_empty() {
+            let terms = self.here.gradient.iter().zip(&self.point).zip(&self.l1);
+            gradient = terms.map(|((&slope, &entry), &strength)| pseudo_gradient(slope, entry, strength)).collect();
+        }
+        for &at in &self.bounded {
+            if self.point[at] <= 0.0 && gradient[at] < 0.0 {
+                gradient.to_mut()[at] = 0.0;
+            }
+        }
+        gradient
+    }
+
+    /// What a Newton step would gain if the guessed curvature were right: ½ Σ g² / curvature, for the projected gradient in
+    /// the whitened basis. It measures that gradient in the objective's own units.
+    pub fn promised_gain(&self) -> f64 {
+        let gradient = self.projected_gradient();
+        let whitened = self.whitening.whitened_gradient(&gradient);
+        0.5 * whitened.iter().zip(&self.inverses).map(|(slope, inverse)| slope * inverse * slope).sum::<f64>()
     }
 
     /// Takes `inverses` from the curvature at this point, if the function gave one.
@@ -129,12 +184,11 @@ impl Lbfgs {
         }
     }
 
-    /// Sets `direction` to H · g, and gives the slope along it.
+    /// Sets `direction` to H · g.
     ///
     /// Each update `direction += factor · pending` waits for the next inner product, so that one pass does both.
-    fn two_loop_recursion(&mut self) -> f64 {
-        let direction = &mut self.direction;
-        by_parts(direction.chunks_mut(PART).zip(self.here.gradient.chunks(PART)), |_, (part, gradient)| {
+    fn two_loop_recursion(&self, gradient: &[f64], direction: &mut [f64]) {
+        by_parts(direction.chunks_mut(PART).zip(gradient.chunks(PART)), |_, (part, gradient)| {
             part.copy_from_slice(gradient);
             []
         });
@@ -149,6 +203,10 @@ impl Lbfgs {
             pending = &pair.fall;
         }
 
+        if !self.whitening.is_empty() {
+            add_and_multiply(direction, std::mem::take(&mut factor), pending, &[]);
+            self.whitening.whiten_gradient(direction);
+        }
         // Multiply by H₀. Without a history the factor is 0, and any vector of the right length will do.
         let stretch = if self.history.is_empty() { 1.0 } else { self.stretch };
         let last = if self.history.is_empty() { &self.inverses[..] } else { pending };
@@ -158,6 +216,7 @@ impl Lbfgs {
             }
             []
         });
+        self.whitening.unwhiten(direction);
 
         factor = 0.0;
         pending = &[];
@@ -166,18 +225,71 @@ impl Lbfgs {
             factor = alpha - beta;
             pending = &pair.step;
         }
-        let mut slope = add_and_multiply(direction, factor, pending, &self.here.gradient);
+        add_and_multiply(direction, factor, pending, &[]);
+    }
 
-        // A coordinate at its bound stays there, unless both the direction and the gradient lead away.
-        for &at in self.bounded.iter().filter(|&&at| self.point[at] <= 0.0) {
-            if direction[at] < 0.0 || self.here.gradient[at] == 0.0 {
-                slope -= std::mem::take(&mut direction[at]) * self.here.gradient[at];
+    /// Whitened coordinates move in step, and holding one at 0 afterwards would spoil that. So this first settles which
+    /// stay at 0, and whitens only the others. Gives the projected gradient along those.
+    fn choose_face(&mut self) -> Vec<f64> {
+        let before: Vec<_> = self.whitening.members().collect();
+        let mut gradient = self.projected_gradient().into_owned();
+        let is_at_kink = |at: usize| self.point[at] == 0.0 && self.l1[at] > 0.0;
+        loop {
+            self.whitening.restrict(|at| !is_at_kink(at) || gradient[at] != 0.0);
+            let mut direction = gradient.clone();
+            self.whitening.whiten_gradient(&mut direction);
+            self.whitening.members().for_each(|at| direction[at] *= self.inverses[at]);
+            self.whitening.unwhiten(&mut direction);
+            let turns_back = |&at: &usize| is_at_kink(at) && direction[at] * gradient[at] <= 0.0;
+            let staying: Vec<_> = self.whitening.members().filter(turns_back).collect();
+            if staying.is_empty() {
+                break;
+            }
+            staying.into_iter().for_each(|at| gradient[at] = 0.0);
+        }
+        if !self.whitening.members().eq(before) {
+            self.history.clear();
+        }
+        gradient
+    }
+
+    /// The length of step at which the first whitened coordinate stops at 0, rounded up. Beyond it the others are out of step.
+    fn first_kink(&self) -> f64 {
+        let is_kinked = |&at: &usize| self.l1.get(at).is_some_and(|&strength| strength > 0.0);
+        let lengths = self.whitening.members().filter(is_kinked).map(|at| -self.point[at] / self.direction[at]);
+        lengths.filter(|&length| length > 0.0).fold(f64::INFINITY, f64::min) * (1.0 + 4.0 * f64::EPSILON)
+    }
+
+    /// Sets `direction`, and gives the objective's slope along it.
+    fn choose_direction(&mut self) -> f64 {
+        let is_on_a_face = !self.l1.is_empty() && !self.whitening.is_empty();
+        let on_face = is_on_a_face.then(|| self.choose_face());
+        let mut direction = std::mem::take(&mut self.direction);
+        let gradient = on_face.map_or_else(|| self.projected_gradient(), Cow::Owned);
+        self.two_loop_recursion(&gradient, &mut direction);
+
+        // A coordinate at a bound or a kink stays there, unless both the direction and the gradient lead the same way.
+        let kinked = (0..self.l1.len()).filter(|&at| self.l1[at] > 0.0);
+        for at in kinked.chain(self.bounded.iter().copied()) {
+            if self.point[at] == 0.0 && direction[at] * gradient[at] <= 0.0 {
+                direction[at] = 0.0;
             }
         }
+        let slope = add_and_multiply(&mut direction, 0.0, &[], &gradient);
+        self.direction = direction;
         slope
     }
 
-    /// `trial = point + length · direction`, within the bounds.
+    /// The objective's slope along `direction` at `trial`, where the function has this gradient.
+    fn slope_at_trial(&self, gradient: &[f64]) -> f64 {
+        if self.l1.is_empty() {
+            return inner(gradient, &self.direction);
+        }
+        let moving = (0..gradient.len()).filter(|&at| self.trial[at] != 0.0);
+        moving.map(|at| pseudo_gradient(gradient[at], self.trial[at], self.l1[at]) * self.direction[at]).sum()
+    }
+
+    /// `trial = point + length · direction`, within the bounds and the orthant.
     fn move_trial(&mut self, length: f64) {
         if self.trial.is_empty() {
             self.trial = zeros(self.point.len());
@@ -189,6 +301,11 @@ impl Lbfgs {
             }
             []
         });
+        for ((trial, entry), &strength) in self.trial.iter_mut().zip(&self.point).zip(&self.l1) {
+            if strength > 0.0 && *trial * entry < 0.0 {
+                *trial = 0.0;
+            }
+        }
         for &at in &self.bounded {
             self.trial[at] = self.trial[at].max(0.0);
         }
@@ -199,11 +316,14 @@ impl Lbfgs {
         &mut self,
         mut evaluate: impl FnMut(&[f64]) -> Result<Evaluation, Error>,
     ) -> Result<Option<Evaluation>, Error> {
-        let slope = self.two_loop_recursion();
-        let sizes = self.direction.iter().zip(&self.scales).map(|(entry, scale)| (entry * scale).abs());
+        let slope = self.choose_direction();
+        let objective = self.objective();
+        let whitened = self.whitening.whitened(&self.direction);
+        let sizes = whitened.iter().zip(&self.scales).map(|(entry, scale)| (entry * scale).abs());
         let mut longest = LONGEST_STEP / sizes.fold(0.0, super::semiring::larger);
         let mut length = longest.min(1.0);
-        // The length and the outcome of the best step so far.
+        // The length and the outcome of the best step so far, and its objective.
+        let mut best_objective = objective;
         let mut best: Option<(f64, Evaluation)> = None;
         // The history can make a coordinate that no longer matters race ahead, and so hold all others back.
         if longest < 0.02 && !self.history.is_empty() {
@@ -211,7 +331,7 @@ impl Lbfgs {
         }
         for _ in 0..30 {
             // A gain below the value's rounding could not be seen.
-            if slope.is_nan() || length * slope <= f64::EPSILON * self.here.value.abs() {
+            if slope.is_nan() || length * slope <= f64::EPSILON * objective.abs() {
                 break;
             }
             self.move_trial(length);
@@ -219,19 +339,19 @@ impl Lbfgs {
                 Err(Error::ImpossibleEvidence { .. }) => None,
                 there => Some(there?),
             };
-            let to_beat = match &best {
-                Some((_, best)) => best.value,
-                None => self.here.value + SUFFICIENT_GAIN * length * slope,
-            };
-            match there.filter(|there| there.value > to_beat) {
-                Some(there) if length < longest && inner(&there.gradient, &self.direction) > STILL_STEEP * slope => {
+            let to_beat = if best.is_some() { best_objective } else { objective + SUFFICIENT_GAIN * length * slope };
+            let penalty = self.penalty(&self.trial);
+            match there.filter(|there| there.value - penalty > to_beat) {
+                Some(there) if length < longest && self.slope_at_trial(&there.gradient) > STILL_STEEP * slope => {
+                    best_objective = there.value - penalty;
                     best = Some((length, there));
                     length = longest.min(4.0 * length);
                 }
                 Some(there) => return Ok(Some(there)),
                 None if best.is_some() => break,
                 None => {
-                    length *= 0.4;
+                    let kink = self.first_kink();
+                    length = if kink < length { kink } else { 0.4 * length };
                     // A step that has been shortened is not lengthened again.
                     longest = 0.0;
                 }
@@ -260,11 +380,17 @@ impl Lbfgs {
     }
 
     /// Turns the last point and its gradient, in place, into the newest pair.
-    fn remember(&mut self, old_point: Vec<f64>, old_gradient: Vec<f64>) {
+    fn remember(&mut self, old_point: Vec<f64>, mut old_gradient: Vec<f64>) {
+        // Leaving out what stayed at 0 makes H the inverse for the coordinates that move.
+        for at in 0..self.l1.len() {
+            if old_point[at] == 0.0 && self.point[at] == 0.0 {
+                old_gradient[at] = self.here.gradient[at];
+            }
+        }
         let mut pair = CurvaturePair { step: old_point, fall: old_gradient, product: 0.0 };
         let parts = pair.step.chunks_mut(PART).zip(pair.fall.chunks_mut(PART));
-        let [step_fall, step_step, fall_fall, fall_weighted] = by_parts(parts, |first, (step, fall)| {
-            let mut sums = [0.0; 4];
+        let [step_fall, mut fall_weighted] = by_parts(parts, |first, (step, fall)| {
+            let mut sums = [0.0; 2];
             let mut weighted = [0.0; PIECE];
             let pieces = step.chunks_mut(PIECE).zip(fall.chunks_mut(PIECE));
             for (first, (step, fall)) in (first..).step_by(PIECE).zip(pieces) {
@@ -274,13 +400,16 @@ impl Lbfgs {
                 for ((entry, fall), inverse) in weighted.iter_mut().zip(&*fall).zip(&self.inverses[first..]) {
                     *entry = fall * inverse;
                 }
-                let products = [inner(step, fall), inner(step, step), inner(fall, fall), inner(fall, weighted)];
-                add_scaled(&mut sums, 1.0, &products);
+                add_scaled(&mut sums, 1.0, &[inner(step, fall), inner(fall, weighted)]);
             }
             sums
         });
+        if !self.whitening.is_empty() {
+            let fall = self.whitening.whitened_gradient(&pair.fall);
+            fall_weighted = fall.iter().zip(&self.inverses).map(|(fall, inverse)| fall * inverse * fall).sum();
+        }
         // A step over which the function was not concave would spoil the estimate.
-        if step_fall > 1e-12 * (step_step * fall_fall).sqrt() {
+        if step_fall > f64::EPSILON * fall_weighted && fall_weighted > 0.0 {
             pair.product = step_fall;
             self.stretch = step_fall / fall_weighted;
             self.history.push_back(pair);

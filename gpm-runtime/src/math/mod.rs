@@ -20,6 +20,7 @@ pub mod probe;
 pub mod semiring;
 pub mod simd;
 pub mod weights;
+pub mod whitening;
 pub mod wide_float;
 pub mod wide_integer;
 

@@ -65,6 +65,9 @@ impl<'a> Contrast<'a> {
                 "`Cd` and `Pcd` learn only cliques of discrete variables; a `Quadratic` is learned exactly",
             ));
         }
+        if !coordinates.l1().is_empty() {
+            return Err(Error::unsupported("`Cd` and `Pcd` take no `l1`; use `l2`, or another method"));
+        }
         let sampling = Sampling { sweeps, batch, persistent };
         let moves_in =
             |model: &crate::model::SizedModel| model.ir().factors.iter().any(|factor| coordinates.moving[factor.slot]);

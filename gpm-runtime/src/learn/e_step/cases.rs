@@ -28,10 +28,10 @@ const OVERHEAD: usize = 16;
 #[derive(Clone)]
 pub struct CaseBatch {
     pub case: Case,
-    weight: f64,
+    pub weight: f64,
     /// The weight of all batches with the same Z if it is the first of them, and else 0.
     shared_weight: f64,
-    rows: Range<usize>,
+    pub rows: Range<usize>,
 }
 
 #[derive(Clone)]

@@ -35,7 +35,7 @@ pub enum Side {
 #[derive(Debug, Clone, Copy)]
 pub struct Pass<'a> {
     pub side: Side,
-    /// `Cd` and `Pcd` draw their own expectations, so here they stand for the exact ones.
+    /// `Cd`, `Pcd` and `MaxMargin` find their own statistics, so here they stand for the exact ones.
     pub estimator: Estimator,
     /// For each slot, whether its statistics are.
     pub wanted: &'a [bool],
@@ -117,8 +117,8 @@ impl<'a> EStep<'a> {
         keeps_rows: bool,
     ) -> Result<Self, Error> {
         let rows = experience.rows();
-        // The learner's belief propagation runs on fields, which are made from cases.
-        let may_count = !matches!(estimator, Estimator::Loopy(_));
+        // The learner's belief propagation runs on fields, which are made from cases. A margin is a case's too.
+        let may_count = !matches!(estimator, Estimator::Loopy(_) | Estimator::MaxMargin);
         if may_count && at.model.is_product_of_tables {
             let tables = Some(TableRows::new(at.clone(), Cow::Borrowed(experience)));
             return Ok(Self { tables, cases: None, estimator, rows, elements: rows });

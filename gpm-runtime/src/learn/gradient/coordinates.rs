@@ -1,5 +1,6 @@
 //! Some slots' values as one *point* without constraints, which L-BFGS and Adam can move.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use gpm_core::ir::SlotId;
@@ -14,6 +15,7 @@ use crate::infer::query::Statistics;
 use crate::learn::e_step::Side;
 use crate::learn::m_step::Report;
 use crate::learn::problem::Problem;
+use crate::math::whitening::Whitening;
 use crate::support::buffers::{copied, zeros};
 
 /// What the data and the model expect.
@@ -44,6 +46,21 @@ pub trait Chart: Sync {
     /// For each coordinate, the change that moves an energy by about 1.
     fn units(&self, origin: &[f64]) -> Vec<f64>;
 
+    /// For each coordinate, the strength of the penalty on its absolute value. `ln_prior` and `gradient` leave that out.
+    fn l1(&self) -> f64 {
+        0.0
+    }
+
+    /// Whether some coordinate is bounded or held, and so must not be mixed with others.
+    fn has_constraints(&self) -> bool {
+        true
+    }
+
+    /// The largest size of a coordinate that the values can hold. `write` clamps any larger.
+    fn widest(&self) -> f64 {
+        f64::INFINITY
+    }
+
     /// For each block, in how many directions a floor holds it up.
     fn floored(&self) -> Vec<usize> {
         Vec::new()
@@ -55,6 +72,12 @@ pub struct Span<'a> {
     pub slot: SlotId,
     pub range: Range<usize>,
     chart: Box<dyn Chart + 'a>,
+}
+
+impl Span<'_> {
+    pub fn has_constraints(&self) -> bool {
+        self.chart.has_constraints()
+    }
 }
 
 pub struct Coordinates<'a> {
@@ -83,7 +106,7 @@ impl<'a> Coordinates<'a> {
                     let constraints = unknowns.constraints(&problem.summary.floors[id].variances);
                     Box::new(QuadraticChart::new(&seen.statistics.0[id], constraints))
                 }
-                _ if slot.is_clique() => Box::new(CliqueWeights::new(slot.as_table(), values, unknowns.l2, is_sparse)),
+                _ if slot.is_clique() => Box::new(CliqueWeights::new(slot.as_table(), values, unknowns, is_sparse)),
                 _ => Box::new(Logits::new(slot.as_table(), values, unknowns.constraints(&[]))),
             };
             let start = spans.last().map_or(0, |last| last.range.end);
@@ -117,6 +140,26 @@ impl<'a> Coordinates<'a> {
         self.origin.with_checked_values(values)
     }
 
+    /// Where all are cliques of discrete variables: their weights in a distribution, and 0 for one that forbids a state.
+    pub fn weights(&self, at: &Distribution) -> Vec<f64> {
+        let mut weights = Vec::with_capacity(self.len());
+        for span in &self.spans {
+            let table = at.model.slots[span.slot].as_table();
+            let of_slot = table.coordinates(&at.values()[table.layout.range.clone()]);
+            weights.extend(of_slot.into_iter().map(|weight| if weight.is_finite() { weight } else { 0.0 }));
+        }
+        weights
+    }
+
+    /// Whether some potential has come to the end of a float's range, as one does that must offset inputs far from 0.
+    pub fn is_out_of_range(&self, point: &[f64]) -> bool {
+        let is_out = |span: &Span<'_>| {
+            let nearly_widest = 0.99 * span.chart.widest();
+            point[span.range.clone()].iter().any(|weight| weight.abs() > nearly_widest)
+        };
+        self.spans.iter().any(is_out)
+    }
+
     pub fn ln_prior(&self, point: &[f64]) -> f64 {
         let term = |span: &Span<'_>| span.chart.ln_prior(&point[span.range.clone()], self.origin_of(span));
         self.spans.iter().map(term).sum()
@@ -127,7 +170,12 @@ impl<'a> Coordinates<'a> {
         let term = |span: &Span<'_>| {
             let table = self.problem.model.slots[span.slot].as_table();
             let sums = table.sums(&seen.0[span.slot], self.origin_of(span), |x| x);
-            table.slope() * crate::math::simd::inner(&point[span.range.clone()], &sums)
+            let mut weights = Cow::Borrowed(&point[span.range.clone()]);
+            let widest = span.chart.widest();
+            if widest.is_finite() {
+                weights.to_mut().iter_mut().for_each(|weight| *weight = weight.clamp(-widest, widest));
+            }
+            table.slope() * crate::math::simd::inner(&weights, &sums)
         };
         self.spans.iter().map(term).sum()
     }
@@ -169,6 +217,19 @@ impl<'a> Coordinates<'a> {
             });
         }
         Ok(units)
+    }
+
+    /// For each coordinate, the strength of the penalty on its absolute value. Empty if there is none.
+    pub fn l1(&self) -> Vec<f64> {
+        if self.spans.iter().all(|span| span.chart.l1() == 0.0) {
+            return Vec::new();
+        }
+        self.spans.iter().flat_map(|span| std::iter::repeat_n(span.chart.l1(), span.range.len())).collect()
+    }
+
+    /// A basis in which the dense inputs of cliques are uncorrelated.
+    pub fn whitening(&self) -> Result<Whitening, Error> {
+        super::inputs::whitening(self.problem, self)
     }
 
     /// The coordinates that are never negative.

@@ -5,6 +5,7 @@
 //! ```
 
 pub mod coordinates;
+mod inputs;
 mod logits;
 mod quadratic;
 mod weights;
@@ -22,6 +23,8 @@ use crate::math::lbfgs::{Evaluation, Lbfgs};
 
 /// One small gain may be only a poor direction.
 const CALM_STEPS: usize = 5;
+/// A gain in ln likelihood that is of no account.
+const SLIGHT_GAIN: f64 = 1e-3;
 
 /// The objective as a function of some slots' coordinates.
 pub struct Ascent<'a> {
@@ -91,6 +94,8 @@ impl<'a> Ascent<'a> {
         }
         let mut climber = Lbfgs::new(point, here, coordinates.units()?);
         climber.bounded = coordinates.bounded();
+        climber.l1 = coordinates.l1();
+        climber.whitening = coordinates.whitening()?;
         Ok(climber)
     }
 
@@ -117,17 +122,18 @@ impl Trainer<'_> {
         let ln_prior_of_rest = problem.unknowns.ln_prior(problem.model, candidate.distribution.values(), &resting);
         let iterations_before = candidate.iterations;
         let mut calm = 0;
-        while self.record(candidate, climber.here.value + ln_prior_of_rest, limits) && calm < CALM_STEPS {
-            let before = climber.here.value;
+        while self.record(candidate, climber.objective() + ln_prior_of_rest, limits) && calm < CALM_STEPS {
+            let before = climber.objective();
             if !ascent.step(&mut climber)? {
                 calm = CALM_STEPS;
                 break;
             }
-            calm = if climber.here.value - before <= limits.tolerance * before.abs() { calm + 1 } else { 0 };
+            calm = if climber.objective() - before <= limits.tolerance * before.abs() { calm + 1 } else { 0 };
             candidate.iterations += 1;
         }
 
-        candidate.converged = calm == CALM_STEPS;
+        let is_held_back = ascent.coordinates.is_out_of_range(&climber.point) && climber.promised_gain() > SLIGHT_GAIN;
+        candidate.converged = calm == CALM_STEPS && !is_held_back;
         if candidate.iterations > iterations_before {
             candidate.distribution = ascent.coordinates.distribution(&climber.point)?;
         }

@@ -1,9 +1,11 @@
-//! A clique of discrete variables, by the weights w in which its logarithm is linear. Its penalty is l2 · Σ w².
+//! A clique of discrete variables, by the weights w in which its logarithm is linear. Its penalty is
+//! l1 · Σ |w| + l2 · Σ w².
 
 use gpm_core::ir::Family;
 
 use super::coordinates::{Chart, Sides};
 use crate::family::{SlotStatistics, Tabular};
+use crate::learn::free_values::SlotUnknowns;
 use crate::math::{inner, largest};
 
 /// The logarithm of a learned potential stays within this, so that none becomes a zero, which forbids a state.
@@ -13,16 +15,17 @@ pub struct CliqueWeights<'a> {
     table: Tabular<'a>,
     /// The weights that forbid a state, and their places. A point has 0 there.
     forbidden: Vec<(usize, f64)>,
+    l1: f64,
     l2: f64,
     /// What the squared features of each side count for in the curvature.
     share: f64,
 }
 
 impl<'a> CliqueWeights<'a> {
-    pub fn new(table: Tabular<'a>, origin: &[f64], l2: f64, is_sparse: bool) -> Self {
+    pub fn new(table: Tabular<'a>, origin: &[f64], unknowns: &SlotUnknowns, is_sparse: bool) -> Self {
         let weights = table.coordinates(origin).into_iter().enumerate();
         let forbidden = weights.filter(|(_, weight)| !weight.is_finite()).collect();
-        Self { table, forbidden, l2, share: if is_sparse { 1e-4 } else { 0.5 } }
+        Self { table, forbidden, l1: unknowns.l1, l2: unknowns.l2, share: if is_sparse { 1e-4 } else { 0.5 } }
     }
 
     fn is_of_potentials(&self) -> bool {
@@ -50,7 +53,7 @@ impl Chart for CliqueWeights<'_> {
         if self.forbidden.is_empty() && !self.is_of_potentials() {
             return self.table.set_coordinates(point, values);
         }
-        let widest = if self.is_of_potentials() { WIDEST } else { f64::INFINITY };
+        let widest = self.widest();
         let mut weights: Vec<_> = point.iter().map(|weight| weight.clamp(-widest, widest)).collect();
         self.forbidden.iter().for_each(|&(at, weight)| weights[at] = weight);
         self.table.set_coordinates(&weights, values);
@@ -85,5 +88,17 @@ impl Chart for CliqueWeights<'_> {
 
     fn units(&self, origin: &[f64]) -> Vec<f64> {
         self.table.units(origin)
+    }
+
+    fn l1(&self) -> f64 {
+        self.l1
+    }
+
+    fn has_constraints(&self) -> bool {
+        !self.forbidden.is_empty() || self.table.layout.family.is_smoothing()
+    }
+
+    fn widest(&self) -> f64 {
+        if self.is_of_potentials() { WIDEST } else { f64::INFINITY }
     }
 }
