@@ -141,8 +141,8 @@ pub mod __private {
     /// For models that run with no allocator.
     pub mod embedded {
         pub use super::{
-            Schema, call, debug_state, exactly, factor, flat_index, ir, is_row, joint_states, never, row, slot,
-            state_offsets, variable, width,
+            REMAINDER, Schema, call, debug_state, exactly, factor, flat_index, ir, is_row, joint_states, never, row,
+            slot, state_offsets, variable, width,
         };
         pub use crate::__embedded_model as model;
         pub use crate::embedded::*;
@@ -150,7 +150,7 @@ pub mod __private {
 
     pub use crate::macros::AllValuesWritten;
     pub use crate::plain::Sealed;
-    pub use crate::plain::cursor::{call, exactly, flat_index, is_row, joint_states, never, width};
+    pub use crate::plain::cursor::{BLANK, REMAINDER, call, exactly, flat_index, is_row, joint_states, never, width};
     pub use crate::plain::schema::{Schema, SchemaRef, debug_state, factor, slot, state_offsets, variable};
 
     #[cfg(feature = "std")]
@@ -168,6 +168,7 @@ pub mod __private {
         crate::learn::score::{gradient, statistics},
         crate::math::simd::INSTRUCTION_SET_LIMIT,
         crate::model::Source,
+        crate::model::shared::{DeclaredParams, ParamType, ParamValues},
         crate::model::writer::{Instance, Writer},
         crate::network::approximate::{map_with, marginals_with},
         crate::network::model::StraightLine,

@@ -11,6 +11,7 @@ mod marginals;
 mod model_type;
 mod params;
 mod schema;
+mod shared;
 mod sizes;
 mod state;
 mod straight_line;
@@ -115,9 +116,10 @@ impl Emitter<'_> {
         }
     }
 
-    /// The sizes, indices and givens that values may read.
+    /// The sizes, params, indices and givens that values may read.
     fn names_bound_for_values(&self) -> HashSet<String> {
         let mut names: Vec<_> = self.contents.sizes.iter().map(|(_, name)| name).collect();
+        names.extend(self.contents.params.iter().map(|param| &param.ident));
         for slot in &self.contents.slots {
             names.extend(slot.mentions.iter().map(|(_, name)| name));
             names.extend(slot.computing().flat_map(|computing| &computing.reads.indices).map(|(name, _)| name));

@@ -206,7 +206,7 @@ impl Emitter<'_> {
     /// `new`, or where values are missing a `new` that cannot be called and says why.
     fn constructor(&self) -> TokenStream {
         let name = &self.model.name;
-        let unknown: Vec<_> = self.contents.unknown_slots().map(|slot| &slot.ident).collect();
+        let unknown = self.contents.unknowns();
         if self.model.is_sound && !unknown.is_empty() {
             let missing = match &unknown[..] {
                 [only] => quote!(__values::#only),

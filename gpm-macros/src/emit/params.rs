@@ -1,4 +1,4 @@
-//! `…Params`, with a field for each slot.
+//! `…Params`, with a field for each slot and each param.
 
 use gpm_core::ir::Family;
 use gpm_core::layout::statement;
@@ -6,8 +6,9 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::learning::serde_impls;
+use super::shared::ParamField;
 use super::{Emitter, Item, as_text, docs_or, number, variant_name};
-use crate::lower::Slot;
+use crate::lower::{Param, Slot};
 
 /// The longest tuple that indexes a table.
 const LONGEST_KEY: usize = 12;
@@ -68,16 +69,22 @@ impl Emitter<'_> {
         let reads = fields.iter().map(|(id, Slot { ident, .. }, _, method)| quote!(#ident: slots.#method(#id)));
         let writes =
             fields.iter().map(|(id, Slot { ident, .. }, _, method)| quote!(__gpm::ParamsWriter::#method(&mut slots, #id, &params.#ident);));
+        let params = self.contents.params.iter().enumerate().map(|(id, param)| {
+            let (ident, ParamField { read, method, .. }) = (&param.ident, ParamField::of(id, param));
+            (quote!(#ident: #read), quote!(__gpm::ParamsWriter::#method(&mut slots, #id, &params.#ident);))
+        });
+        let (param_reads, param_writes): (Vec<_>, Vec<_>) = params.unzip();
         quote! {
             #[inline]
             fn params_of(network: &__crate::Network, values: &[f64]) -> #name {
                 let slots = __gpm::ParamsReader::new(network, values);
-                #name { #(#reads,)* }
+                #name { #(#param_reads,)* #(#reads,)* }
             }
 
             #[inline]
             fn write_params(network: &__crate::Network, params: &#name, values: &mut [f64]) -> ::core::result::Result<(), __crate::Error> {
                 let mut slots = __gpm::ParamsWriter::new(network, values);
+                #(#param_writes)*
                 #(#writes)*
                 slots.finish(values)
             }
@@ -95,14 +102,22 @@ impl Emitter<'_> {
             let docs = docs_or(docs, &format!("The {what} of {}.", as_text(&statement(ir, factor))));
             quote!(#docs pub #ident: #kind)
         });
-        let doc = format!(
+        let params = self.contents.params.iter().enumerate().map(|(id, param @ Param { ident, docs, .. })| {
+            let docs = docs_or(docs, &format!("The param `{ident}`."));
+            let kind = ParamField::of(id, param).kind;
+            quote!(#docs pub #ident: #kind)
+        });
+        let mut doc = format!(
             "The values of each factor of [`{model}`]. A list has a set for each untied index and each state of the discrete \
              parents, the last changing fastest. A field that mentions a given or an index is a placeholder here, and is not read."
         );
+        if !self.contents.params.is_empty() {
+            doc += " One that mentions a param is worked out from it, so of that only the `_`s are read.";
+        }
         let public = quote! {
             #[doc = #doc]
             #[derive(::core::clone::Clone, ::core::cmp::PartialEq, ::core::fmt::Debug)]
-            #visibility struct #name { #(#fields,)* }
+            #visibility struct #name { #(#params,)* #(#fields,)* }
         };
         let (sizes, numbers) = self.sizes_argument();
         // Its fields' shapes must be known without the sizes.

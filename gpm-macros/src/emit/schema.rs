@@ -30,7 +30,7 @@ fn indices(indices: &[Index]) -> TokenStream {
     }))
 }
 
-fn extent(length: &Length) -> TokenStream {
+pub(super) fn extent(length: &Length) -> TokenStream {
     match length {
         Length::Fixed(count) => quote!(__gpm::ir::Extent::Fixed(#count)),
         Length::Constant(expr) => quote!(__gpm::ir::Extent::Fixed(#expr)),

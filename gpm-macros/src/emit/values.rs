@@ -9,7 +9,7 @@ use syn::{Expr, ExprClosure, ExprRepeat, Ident};
 use super::{Emitter, local, number};
 use crate::hygiene::{adopted, bindable, generated};
 use crate::lower::{
-    Alternative, Domain, Form, Leaf, Meaning, Number, Part, Pattern, Size, SizeCheck, Slot, Tabulation,
+    Alternative, Domain, Form, Leaf, Meaning, Number, Part, Pattern, Size, SizeCheck, Slot, Stage, Tabulation,
 };
 
 fn float(value: &Number) -> TokenStream {
@@ -20,6 +20,8 @@ fn float(value: &Number) -> TokenStream {
             quote!(#literal)
         }
         Number::Constant(expr) | Number::Computed(expr) => quote!(#expr),
+        Number::Blank(_) => quote!(__gpm::BLANK),
+        Number::Remainder => quote!(__gpm::REMAINDER),
     }
 }
 
@@ -111,38 +113,55 @@ impl Emitter<'_> {
         quote!(<#kind as __crate::Discrete>::from_state(#at[#position]))
     }
 
-    /// Writes the parts that are `computed` for each instance of a model with plates, or else the others.
-    pub(super) fn slot(&self, id: usize, slot: &Slot, computed: bool) -> TokenStream {
+    /// Writes the parts that belong to one stage, and passes over the others.
+    pub(super) fn slot(&self, id: usize, slot: &Slot, stage: Stage) -> TokenStream {
         if slot.parts.iter().all(|part| matches!(part, Part::Unknown(_))) {
             return TokenStream::new();
         }
         let (values, width, id) = (local("values"), width_of(id), number(id));
         let (selectors, shared) = slot.leading.split_at(slot.selectors);
+        let is_due = |part: &Part| self.contents.stage(slot, part) == stage;
         let parts = slot.parts.iter().map(|part| match part {
-            Part::Number { value, is_computed, .. } if *is_computed == computed => self.leaf(value, Meaning::Energy),
+            Part::Number { value, .. } if is_due(part) => self.leaf(value, Meaning::Energy),
             Part::Number { .. } => quote!(#values.skip(1);),
-            Part::Weights(weights) => quote_spanned!(generated(weights.span())=> #values.weights(&(#weights));),
-            Part::Known(_) if computed == slot.reads.is_empty() => TokenStream::new(),
-            Part::LogLinear { weights, features, is_computed } => {
-                let weights = weights.as_ref().filter(|_| is_computed[0] == computed);
+            Part::Weights(weights) if is_due(part) => {
+                quote_spanned!(generated(weights.span())=> #values.weights(&(#weights));)
+            }
+            Part::Weights(_) => TokenStream::new(),
+            Part::LogLinear { weights, features, is_computed: [_, computes_features] } => {
+                let weights = weights.as_ref().filter(|_| is_due(part));
                 let weights =
                     weights.map_or_else(|| quote!(#values.skip(#width);), |leaf| self.leaf(leaf, Meaning::Numbers));
-                let table = self.for_each_state(&features.over, &local("at"), slot, self.entry(features));
-                let features =
-                    (is_computed[1] == computed).then(|| self.for_each_state(shared, &local("shared"), slot, table));
+                let features = if stage == if *computes_features { Stage::Computed } else { Stage::Declared } {
+                    let table = self.for_each_state(&features.over, &local("at"), slot, self.entry(features));
+                    self.for_each_state(shared, &local("shared"), slot, table)
+                } else {
+                    self.skip(&[shared, &features.over].concat(), Meaning::Numbers)
+                };
                 quote!({ const __WIDTH: usize = #width; #weights #features })
             }
             Part::Field { .. } => unreachable!("only a density has such fields"),
-            Part::Known(tabulation) => {
+            Part::Known(tabulation) if is_due(part) => {
                 self.for_each_state(&tabulation.over, &local("at"), slot, self.entry(tabulation))
             }
-            Part::Unknown(over) => {
-                let cards = over.iter().map(|&variable| self.card_of(variable));
-                quote!(#values.skip(1 #(* #cards)*);)
-            }
+            Part::Known(Tabulation { over, meaning, .. }) => self.skip(over, *meaning),
+            Part::Unknown(over) => self.skip(over, Meaning::Weight),
         });
         let blocks = self.for_each_state(selectors, &local("selected"), slot, parts.collect());
         quote!(#values.slot(#id); #blocks)
+    }
+
+    /// Passes over a leaf for each joint state of `over`.
+    fn skip(&self, over: &[VariableId], meaning: Meaning) -> TokenStream {
+        let values = local("values");
+        let cards = over.iter().map(|&variable| self.card_of(variable));
+        let length = match meaning {
+            Meaning::Row(child) => self.card_of(child),
+            Meaning::Numbers => quote!(__WIDTH),
+            Meaning::Chance | Meaning::Weight | Meaning::Energy => quote!(1),
+            Meaning::Field | Meaning::Set => unreachable!("a density's sets are passed over one at a time"),
+        };
+        quote!(#values.skip(1_usize #(.saturating_mul(#cards))*.saturating_mul(#length));)
     }
 
     /// Writes the entry for the joint state `at`.
@@ -158,6 +177,7 @@ impl Emitter<'_> {
         let cards = over[first..].iter().map(|&variable| self.card_of(variable));
         let states: Vec<_> = (first..over.len()).map(number).map(|position| quote!(#at[#position])).collect();
         match form {
+            Form::Blank(span) => self.leaf(&Leaf::Blank(*span), *meaning),
             Form::List(leaves) if states.is_empty() => self.leaf(&leaves[0], *meaning),
             Form::List(leaves) => {
                 let positions = (0..leaves.len()).map(number);
@@ -315,7 +335,12 @@ impl Emitter<'_> {
                 quote!(#check #write)
             }
             (Leaf::Number(number), _) => write(float(number), Span::call_site()),
-            (Leaf::Row { entries, remainder, span }, _) => self.row(entries, *remainder, meaning, *span),
+            (Leaf::Blank(_), Meaning::Field | Meaning::Set) => {
+                let values = local("values");
+                quote!(#values.skip_set();)
+            }
+            (Leaf::Blank(_), _) => self.skip(&[], meaning),
+            (Leaf::Row { entries, span }, _) => self.row(entries, meaning, *span),
             (Leaf::State(state), Meaning::Row(child)) => {
                 write(self.state_value(child, *state, Span::call_site()), Span::call_site())
             }
@@ -344,21 +369,23 @@ impl Emitter<'_> {
         }
     }
 
-    fn row(&self, entries: &[Number], remainder: Option<usize>, meaning: Meaning, span: Span) -> TokenStream {
-        let (values, floats, length) = (local("values"), entries.iter().map(float), number(entries.len()));
-        let array = quote_spanned!(span=> [#(#floats),*]);
-        let mut code = self.write(&array, meaning, span);
+    fn row(&self, entries: &[Number], meaning: Meaning, span: Span) -> TokenStream {
+        let floats = entries.iter().map(float);
+        let mut code = self.write(&quote_spanned!(span=> [#(#floats),*]), meaning, span);
         let has = |is: fn(&Number) -> bool| entries.iter().any(is);
-        let position = remainder.map(number);
         if matches!(meaning, Meaning::Row(_))
             && has(|entry| matches!(entry, Number::Constant(_)))
             && !has(|entry| matches!(entry, Number::Computed(_)))
         {
-            let remainder = position.as_ref().map_or_else(|| quote!(None), |position| quote!(Some(#position)));
+            // For the check, the first `_` takes all of the remainder.
+            let is_open = |entry: &Number| matches!(entry, Number::Blank(_) | Number::Remainder);
+            let floats = entries.iter().map(|entry| if is_open(entry) { quote!(0.0) } else { float(entry) });
+            let array = quote_spanned!(span=> [#(#floats),*]);
+            let position = entries.iter().position(is_open).map(number);
+            let remainder = position.map_or_else(|| quote!(None), |position| quote!(Some(#position)));
             let holds = quote!(__gpm::is_row(#array, ::core::option::Option::#remainder));
             code.extend(compile_time_check(span, &holds, "these probabilities are negative or do not sum to 1"));
         }
-        code.extend(position.map(|position| quote!(#values.remainder(#length, #position);)));
         code
     }
 }

@@ -1,4 +1,4 @@
-//! The functions that write a model's values: once, and for each instance.
+//! The functions that write a model's values: once, whenever its params change, and for each instance.
 
 use gpm_core::ir::Index;
 use proc_macro2::{Literal, TokenStream};
@@ -7,16 +7,16 @@ use syn::spanned::Spanned;
 
 use super::{Emitter, local, number, size_local};
 use crate::hygiene::{bindable, generated};
-use crate::lower::{Domain, FieldValues, Length, Part, Slot};
+use crate::lower::{Domain, FieldValues, Length, Part, Slot, Stage};
 
 impl Emitter<'_> {
-    /// Writes those parts of a density that are computed, or the others.
-    fn density(&self, id: usize, slot: &Slot, computed: bool) -> TokenStream {
+    /// Writes those parts of a density that belong to one stage.
+    fn density(&self, id: usize, slot: &Slot, stage: Stage) -> TokenStream {
         let (values, id) = (local("values"), number(id));
         let parts = slot.parts.iter().filter_map(|part| match part {
-            Part::Known(sets) => (computed != slot.reads.is_empty())
-                .then(|| self.for_each_state(&sets.over, &local("at"), slot, self.entry(sets))),
-            Part::Field { name, values: written, is_computed } if *is_computed == computed => {
+            _ if self.contents.stage(slot, part) != stage => None,
+            Part::Known(sets) => Some(self.for_each_state(&sets.over, &local("at"), slot, self.entry(sets))),
+            Part::Field { name, values: written, .. } => {
                 let name = syn::ext::IdentExt::unraw(name).to_string();
                 Some(match written {
                     FieldValues::Every(expr) => {
@@ -33,11 +33,51 @@ impl Emitter<'_> {
         parts.map(|part| quote!(#values.slot(#id); #part)).collect()
     }
 
-    fn written(&self, id: usize, slot: &Slot, computed: bool) -> TokenStream {
+    fn written(&self, id: usize, slot: &Slot, stage: Stage) -> TokenStream {
         match self.contents.ir.slots[id].family.is_tabular() {
-            true => self.slot(id, slot, computed),
-            false => self.density(id, slot, computed),
+            true => self.slot(id, slot, stage),
+            false => self.density(id, slot, stage),
         }
+    }
+
+    /// The same for all the slot's untied copies.
+    fn written_for_all(&self, id: usize, slot: &Slot, stage: Stage) -> TokenStream {
+        let written = self.written(id, slot, stage);
+        if written.is_empty() || self.contents.ir.slots[id].untied.is_empty() {
+            return written;
+        }
+        let values = local("values");
+        quote!(#written #values.untie();)
+    }
+
+    /// Binds the sizes, by their names and as the locals that hold them.
+    fn size_bindings(&self) -> TokenStream {
+        let values = local("values");
+        let (locals, numbers): (Vec<_>, Vec<_>) =
+            (0..self.contents.size_names().len()).map(|size| (size_local(size), size)).unzip();
+        let names = self.contents.sizes.iter().map(|(_, name)| name);
+        let bindable = bindable(names.clone());
+        quote!(#bindable #(let #locals = #values.size(#numbers);)* #(let #names = #locals;)*)
+    }
+
+    /// The function that writes the values that follow from the params, if there are any.
+    fn derived_values(&self) -> Option<TokenStream> {
+        if self.contents.params.is_empty() {
+            return None;
+        }
+        let [values, params] = ["values", "params"].map(local);
+        let sizes = self.size_bindings();
+        let bindings = self.param_bindings(&self.params_read(self.sound_slots(), Stage::Derived), &quote!(#params));
+        let slots = self.sound_slots().iter().enumerate();
+        let derived = slots.filter(|(_, slot)| !self.params_read([*slot], Stage::Derived).is_empty());
+        let derived = derived.map(|(id, slot)| self.written_for_all(id, slot, Stage::Derived));
+        Some(quote! {
+            fn __derived_values(#params: __gpm::ParamValues<'_>, #values: &mut __gpm::Writer<'_>) {
+                #sizes
+                #bindings
+                #(#derived)*
+            }
+        })
     }
 
     /// The type that one element of a given has in a value.
@@ -75,7 +115,8 @@ impl Emitter<'_> {
             Index::At(_) => unreachable!("a number has no name"),
         });
         let bindable = bindable(slot.reads.indices.iter().map(|(name, _)| name));
-        quote!(#bindable #(#givens)* #(#indices)*)
+        let params = self.param_bindings(&self.params_read([slot], Stage::Computed), &quote!(#instance.params()));
+        quote!(#bindable #(#givens)* #(#indices)* #params)
     }
 
     /// For a user's own family: its rule, and the checks that its fields exist.
@@ -116,22 +157,15 @@ impl Emitter<'_> {
     /// The functions that write the values, given the types of their `Writer` and `Instance`.
     pub(super) fn value_functions(&self, [writer, reader]: [TokenStream; 2]) -> TokenStream {
         let [values, instance, factor] = ["values", "instance", "factor"].map(local);
-        let (locals, numbers): (Vec<_>, Vec<_>) =
-            (0..self.contents.size_names().len()).map(|size| (size_local(size), size)).unzip();
-        let names = self.contents.sizes.iter().map(|(_, name)| name);
-        let bindable = bindable(names.clone());
-        let sizes = quote!(#bindable #(let #locals = #values.size(#numbers);)* #(let #names = #locals;)*);
+        let sizes = self.size_bindings();
         let sound = self.sound_slots().iter().enumerate();
         let imported = self.imported_values();
-        let declared = sound.clone().filter(|_| imported.is_none()).map(|(id, slot)| {
-            let (written, is_untied) = (self.written(id, slot, false), !self.contents.ir.slots[id].untied.is_empty());
-            let untie = (is_untied && !written.is_empty()).then(|| quote!(#values.untie();));
-            quote!(#written #untie)
-        });
+        let declared = sound.clone().filter(|_| imported.is_none());
+        let declared = declared.map(|(id, slot)| self.written_for_all(id, slot, Stage::Declared));
         let computed = sound.flat_map(|(id, slot)| slot.computing().map(move |computing| (id, computing)));
         let arms = computed.map(|(id, slot)| {
             let first_factor = number(slot.factor);
-            let (bindings, written) = (self.bindings(slot), self.written(id, slot, true));
+            let (bindings, written) = (self.bindings(slot), self.written(id, slot, Stage::Computed));
             quote!(#first_factor => { #bindings #written })
         });
         let checks = self.value_checks();
@@ -162,13 +196,16 @@ impl Emitter<'_> {
         });
         let (rules, custom_checks): (Vec<_>, Vec<_>) = sound.filter_map(|(id, slot)| self.custom(id, slot)).unzip();
         let functions = self.value_functions([quote!(__gpm::Writer), quote!(__gpm::Instance)]);
+        let derived = self.derived_values();
+        let params = self.declared_params();
         quote! {
             #functions
+            #derived
             static __CUSTOM: &[(usize, &dyn __gpm::Rule)] = &[#(#rules),*];
             static __BLUEPRINT: __gpm::Blueprint = __gpm::Blueprint::new(
                 &__SCHEMA,
                 __declared_values,
-                __gpm::Source { compute: __computed_values, computed: &[#(#fields),*], custom: __crate::List::Static(__CUSTOM) },
+                __gpm::Source { compute: __computed_values, computed: &[#(#fields),*], custom: __crate::List::Static(__CUSTOM), params: #params },
             );
             #(#custom_checks)*
             // What the declaration mentions is in use, even if the model is not.

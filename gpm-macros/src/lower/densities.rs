@@ -3,8 +3,9 @@
 use gpm_core::ir::{Extent, Family, Kind, VariableId};
 use syn::{Expr, Ident};
 
+use super::blanks::asymmetric;
 use super::fields::{check_field_names, family_literals, fields_of, name_of, names_of};
-use super::literals::{elements, fold};
+use super::literals::{elements, fold, is_number};
 use super::model::Contents;
 use super::names::text_of;
 use super::part::{FieldValues, Meaning, Part};
@@ -90,9 +91,16 @@ impl Layout {
             inner = entries[0];
         }
         let known = |lengths: &[Option<usize>]| lengths.iter().copied().collect::<Option<Vec<_>>>();
-        let (Some(shape), Some(cards), Some(_)) = (known(shape), known(&self.cards), fold(inner)) else {
+        let (Some(shape), Some(cards), true) = (known(shape), known(&self.cards), is_number(inner)) else {
             return Ok(());
         };
+        if matches!(*field, "cov" | "precision")
+            && found == shape
+            && let Some(blank) = asymmetric(value)
+        {
+            let help = "write `_` on both sides of the diagonal, or on neither";
+            return Err(mistake_in(blank, format!("`{field}` is symmetric, and this `_` has no mirror image"), help));
+        }
         let squeezed = |shape: &[usize]| shape.iter().copied().filter(|&length| length != 1).collect::<Vec<_>>();
         let is_square = shape.len() == 2 && shape[0] == shape[1];
         let fits = |found: &[usize]| {

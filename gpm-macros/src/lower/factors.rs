@@ -6,22 +6,28 @@ use gpm_core::validate::{self, Culprit};
 
 use super::model::{Contents, Domain};
 use super::names::text_of;
-use super::repeats;
 use super::rules::{computes_values_for_each_instance, excuses_broken_variables};
 use super::scope::Scope;
 use super::slot::Slot;
 use super::statement::Statement;
-use super::tying::{group_by_name, lower_slot, separate_scales};
+use super::tying::{group_by_name, lower_slot, separate_scales, share_within_runs};
+use super::{ranges, repeats};
 use crate::mistakes::{Mistakes, mistake};
 use crate::syntax;
 
 /// Adds the factors and slots. Returns whether the graph is the one that the user meant.
 pub fn declare(written: Vec<syntax::Factor>, scope: &Scope, contents: &mut Contents, mistakes: &mut Mistakes) -> bool {
+    let written: Vec<_> =
+        written.into_iter().zip(0..).map(|(syntax, id)| mistakes.keep(ranges::written_out(syntax, id))).collect();
+    let are_ranges_valid = written.iter().all(Option::is_some);
+    let written: Vec<_> = written.into_iter().flatten().flatten().collect();
     let count = written.len();
     let mut statements: Vec<_> =
         written.into_iter().filter_map(|syntax| Statement::resolve(syntax, scope, contents, mistakes)).collect();
-    let all_resolved = statements.len() == count && statements.iter().all(|statement| statement.is_resolved);
+    let all_resolved =
+        are_ranges_valid && statements.len() == count && statements.iter().all(|statement| statement.is_resolved);
     add_priors(&mut statements, contents);
+    share_within_runs(&mut statements);
     separate_scales(&mut statements, contents, mistakes);
 
     let (slot_of, groups) = group_by_name(&statements);

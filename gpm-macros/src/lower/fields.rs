@@ -7,8 +7,8 @@ use quote::quote_spanned;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprStruct, Ident, Member};
 
-use super::floats;
 use super::names::text_of;
+use super::{blanks, floats};
 use crate::hygiene::generated;
 use crate::mistakes::{all, mistake, suggestion};
 use crate::syntax::{Factor, Form, Values};
@@ -50,6 +50,7 @@ pub fn as_fields(expr: &mut Expr) {
             let name = text_of(name);
             let mut value = value.clone();
             floats::everywhere(&mut value);
+            blanks::mark(&mut value);
             quote_spanned!(generated(value.span())=> .with(#name, &(#value)))
         });
         *result = Expr::Verbatim(

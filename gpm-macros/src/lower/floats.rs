@@ -53,10 +53,12 @@ pub fn in_rows(expr: &mut Expr) {
 
 /// Applies `change` to each expression that lies `depth` arrays deep.
 pub fn each_at_depth(expr: &mut Expr, depth: usize, change: &dyn Fn(&mut Expr)) {
-    match expr {
-        leaf if depth == 0 => change(leaf),
+    if depth == 0 {
+        return change(expr);
+    }
+    each_result(expr, &|result| match result {
         Expr::Array(array) => array.elems.iter_mut().for_each(|inner| each_at_depth(inner, depth - 1, change)),
         Expr::Repeat(repeat) => each_at_depth(&mut repeat.expr, depth - 1, change),
         _ => {}
-    }
+    });
 }

@@ -6,6 +6,7 @@ use gpm_core::wording::{Count, Quoted};
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, Lit, UnOp};
 
+use super::blanks::{self, is_blank};
 use super::fields::as_fields;
 use super::floats;
 use super::literals::{bare, elements, fold, integer, is_literal, is_number};
@@ -17,13 +18,17 @@ use super::rules::lower_case_names_vary;
 use crate::mistakes::{all, mistake_in};
 
 impl Meaning {
-    /// `expr`, which gives such leaves, with its integers as floats where they cannot be states.
+    /// `expr`, which gives such leaves, with its integers as floats where they cannot be states, and its `_`s marked.
     pub fn with_floats(self, expr: &Expr, contents: &Contents) -> Box<Expr> {
         let mut expr = Box::new(expr.clone());
         match self {
             Self::Set => as_fields(&mut expr),
             Self::Row(child) if !matches!(contents.variables[child].domain, Domain::Bool) => floats::in_rows(&mut expr),
             _ => floats::everywhere(&mut expr),
+        }
+        match self {
+            Self::Row(_) => blanks::mark_in_row(&mut expr),
+            _ => blanks::mark(&mut expr),
         }
         expr
     }
@@ -35,9 +40,16 @@ pub fn variable_named(expr: &Expr, contents: &Contents) -> Option<VariableId> {
     contents.variables.iter().position(|variable| path.path.is_ident(&variable.ident))
 }
 
+/// Whether this is the bare name of a param.
+pub fn is_param(expr: &Expr, contents: &Contents) -> bool {
+    let Expr::Path(path) = bare(expr) else { return false };
+    path.path.get_ident().is_some_and(|name| contents.param(name).is_some())
+}
+
 fn is_constant(expr: &Expr, contents: &Contents) -> bool {
     match bare(expr) {
         Expr::Lit(_) => true,
+        _ if is_param(expr, contents) => false,
         Expr::Path(path) if lower_case_names_vary(contents) => {
             path.path.get_ident().is_none_or(|name| !text_of(name).contains(char::is_lowercase))
         }
@@ -51,6 +63,7 @@ fn is_constant(expr: &Expr, contents: &Contents) -> bool {
 fn number(expr: &Expr, check: fn(f64) -> Result<(), Fault>, help: &str, contents: &Contents) -> syn::Result<Number> {
     match fold(expr) {
         Some(value) => check(value).map(|()| Number::Known(value)).map_err(|fault| mistake_in(expr, fault, help)),
+        None if is_blank(expr) => Ok(Number::Blank(expr.span())),
         None if is_literal(expr) || elements(expr).is_some() => Err(mistake_in(expr, "expected a number", help)),
         None if is_constant(expr, contents) => Ok(Number::Constant(Meaning::Weight.with_floats(expr, contents))),
         None => Ok(Number::Computed(Meaning::Weight.with_floats(expr, contents))),
@@ -62,6 +75,7 @@ const PROBABILITY: &str = "a probability is a number from 0 to 1";
 pub fn leaf(expr: &Expr, meaning: Meaning, contents: &Contents) -> syn::Result<Leaf> {
     let number = |check, help| number(expr, check, help, contents).map(Leaf::Number);
     match meaning {
+        _ if is_blank(expr) => Ok(Leaf::Blank(expr.span())),
         Meaning::Row(child) => distribution(expr, child, contents),
         Meaning::Numbers => numbers(expr, contents),
         Meaning::Field | Meaning::Set => Ok(Leaf::Expr(meaning.with_floats(expr, contents))),
@@ -78,7 +92,7 @@ fn numbers(expr: &Expr, contents: &Contents) -> syn::Result<Leaf> {
     let entries = all(written.iter().map(|entry| {
         number(entry, |weight| row::check_weight(weight.abs()), "a weight is a finite number", contents)
     }))?;
-    Ok(Leaf::Row { entries, remainder: None, span: expr.span() })
+    Ok(Leaf::Row { entries, span: expr.span() })
 }
 
 fn distribution(expr: &Expr, child: VariableId, contents: &Contents) -> syn::Result<Leaf> {
@@ -89,6 +103,7 @@ fn distribution(expr: &Expr, child: VariableId, contents: &Contents) -> syn::Res
     let domain = &contents.variables[child].domain;
     let is_variant_like = |ident: &Ident| text_of(ident).starts_with(char::is_uppercase);
     match (bare(expr), domain) {
+        _ if is_param(expr, contents) => Ok(Leaf::Expr(Box::new(expr.clone()))),
         (Expr::Lit(syn::ExprLit { lit: Lit::Bool(value), .. }), Domain::Bool) => {
             Ok(Leaf::State(usize::from(value.value)))
         }
@@ -132,25 +147,19 @@ fn literal_row(row: &Expr, written: &[&Expr], child: VariableId, contents: &Cont
             format!("this row has {}, but `{name}` has {}", Count(written.len(), "value"), Count(card, "state"));
         return Err(mistake_in(row, message, format!("give a probability for each of {}", Quoted(states.iter()))));
     }
-    let mut remainder = None;
-    let entries = all(written.iter().enumerate().map(|(position, entry)| match bare(entry) {
-        Expr::Infer(_) if remainder.replace(position).is_some() => {
-            Err(mistake_in(entry, "a row has at most one `_`", "write this probability out"))
-        }
-        Expr::Infer(_) => Ok(Number::Known(0.0)),
-        _ => number(entry, row::check_weight, PROBABILITY, contents),
+    let blanks = written.iter().filter(|entry| is_blank(entry)).count();
+    let entries = all(written.iter().map(|entry| match is_blank(entry) && blanks == 1 {
+        true => Ok(Number::Remainder),
+        false => number(entry, row::check_weight, PROBABILITY, contents),
     }))?;
-    let known = entries.iter().map(|entry| if let Number::Known(value) = entry { Some(*value) } else { None });
-    if let Some(mut values) = known.collect::<Option<Vec<_>>>() {
-        if let Some(position) = remainder {
-            row::fill_remainder(&mut values, position);
-        }
-        let help = if remainder.is_some() {
-            "leave something for `_`"
-        } else {
-            "correct a value, or write `_` for the remainder"
-        };
-        row::check_row(&values, LITERAL_TOLERANCE).map_err(|fault| mistake_in(row, fault, help))?;
+    let literals: Vec<_> = written.iter().filter_map(|entry| fold(entry)).collect();
+    let sum: f64 = literals.iter().sum();
+    if blanks > 0 && sum > 1.0 + LITERAL_TOLERANCE {
+        return Err(mistake_in(row, Fault::Sum(sum), "leave something for `_`"));
     }
-    Ok(Leaf::Row { entries, remainder, span: row.span() })
+    if literals.len() == written.len() {
+        let help = "correct a value, or write `_` for the remainder";
+        row::check_row(&literals, LITERAL_TOLERANCE).map_err(|fault| mistake_in(row, fault, help))?;
+    }
+    Ok(Leaf::Row { entries, span: row.span() })
 }

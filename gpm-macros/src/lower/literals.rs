@@ -1,7 +1,7 @@
 //! What the macro can read from Rust expressions: numbers, arrays, and the names that a closure binds.
 
 use quote::ToTokens;
-use syn::{BinOp, Expr, ExprClosure, Ident, Lit, Pat, UnOp};
+use syn::{BinOp, Expr, ExprClosure, Ident, Lit, Pat, Path, PathArguments, UnOp};
 
 use crate::syntax::{Form, Values, free_names};
 
@@ -57,6 +57,20 @@ pub fn is_number(expr: &Expr) -> bool {
 
 pub fn is_literal(expr: &Expr) -> bool {
     is_number(expr) || matches!(bare(expr), Expr::Lit(_))
+}
+
+/// The `n` of a type such as `Sparse<n>`.
+pub fn length_argument(path: &Path) -> Option<Expr> {
+    match &path.segments.last()?.arguments {
+        PathArguments::AngleBracketed(arguments) => syn::parse2(arguments.args.to_token_stream()).ok(),
+        _ => None,
+    }
+}
+
+/// The names that some values read from outside.
+pub fn names_read(values: &Values) -> Vec<Ident> {
+    let bound = bound_names(values);
+    free_names(values.tokens.clone()).into_iter().filter(|name| !bound.contains(name)).collect()
 }
 
 /// The names that a closure's parameters bind.

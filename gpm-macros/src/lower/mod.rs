@@ -3,6 +3,7 @@
 //! Imports run one way. Each group below uses only its own files and those of the groups before it.
 
 // Reading Rust tokens.
+mod blanks;
 mod fields;
 mod floats;
 mod literals;
@@ -17,6 +18,7 @@ mod slot;
 
 // Declarations.
 mod import;
+mod params;
 mod plates;
 mod variables;
 
@@ -26,6 +28,7 @@ mod families;
 mod leaf;
 mod mentions;
 mod patterns;
+mod ranges;
 mod statement;
 mod values;
 mod weighted;
@@ -37,10 +40,10 @@ mod repeats;
 mod tying;
 
 pub use densities::choosers;
-pub use model::{Contents, Domain, Enum, Length, Model, Size, SizeCheck, Variable};
+pub use model::{Contents, Domain, Enum, Length, Model, Param, ParamType, Size, SizeCheck, Variable};
 pub use names::raw_if_keyword;
 pub use part::{Alternative, FieldValues, Form, Leaf, Meaning, Number, Part, Pattern, Tabulation};
-pub use slot::Slot;
+pub use slot::{Slot, Stage};
 use syn::Ident;
 
 use crate::mistakes::{Mistakes, mistake};
@@ -67,9 +70,14 @@ pub fn lower(Declaration { docs, visibility, name, body }: Declaration, mistakes
 fn declared(name: &Ident, mut statements: Statements, mistakes: &mut Mistakes) -> Contents {
     let mut contents = Contents::empty(name);
     plates::declare(&mut statements, &mut contents, mistakes);
+    params::declare(&statements, &mut contents, mistakes);
     let scope = variables::declare(name, &mut statements, &mut contents, mistakes);
+    if statements.unparsed.is_empty() {
+        params::check_used(&statements.factors, &contents, mistakes);
+    }
     let graph_is_whole =
         factors::declare(statements.factors, &scope, &mut contents, mistakes) && statements.unparsed.is_empty();
+    params::check_against_factors(&mut contents, mistakes);
     assertions::check(&statements.assertions, &scope, &contents, graph_is_whole, mistakes);
     contents
 }

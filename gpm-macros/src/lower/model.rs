@@ -9,7 +9,7 @@ use syn::{Attribute, Expr, Ident, Path, Visibility};
 
 use super::names::text_of;
 use super::part::Part;
-use super::slot::Slot;
+use super::slot::{Slot, Stage};
 
 /// A model, and what the emitter needs beside its IR. The lists run parallel to the IR's.
 pub struct Model {
@@ -25,6 +25,7 @@ pub struct Contents {
     pub ir: ir::Model,
     pub variables: Vec<Variable>,
     pub enums: Vec<Enum>,
+    pub params: Vec<Param>,
     pub slots: Vec<Slot>,
     pub file: Option<ImportedFile>,
     /// Checks that only the Rust compiler can make.
@@ -49,6 +50,22 @@ pub enum Length {
     Size(usize),
     /// One that the macro cannot evaluate.
     Constant(Box<Expr>),
+}
+
+/// A named unknown that values may mention.
+pub struct Param {
+    pub ident: Ident,
+    pub docs: Vec<Attribute>,
+    pub kind: ParamType,
+}
+
+#[derive(Clone)]
+pub enum ParamType {
+    Real,
+    Vector(Length),
+    Positive,
+    Probability,
+    Covariance(Length),
 }
 
 pub struct Variable {
@@ -131,6 +148,7 @@ impl Contents {
             ir,
             variables: Vec::new(),
             enums: Vec::new(),
+            params: Vec::new(),
             slots: Vec::new(),
             file: None,
             size_checks: Vec::new(),
@@ -156,10 +174,28 @@ impl Contents {
         self.sizes.iter().map(|(_, size)| text_of(size)).chain(derived).collect()
     }
 
-    /// The slots with values left to learn.
-    pub fn unknown_slots(&self) -> impl Iterator<Item = &Slot> {
-        self.slots.iter().filter(|slot| {
-            slot.parts.iter().any(|part| matches!(part, Part::Unknown(_) | Part::LogLinear { weights: None, .. }))
-        })
+    /// The position of the param with this name.
+    pub fn param(&self, name: &Ident) -> Option<usize> {
+        self.params.iter().position(|param| text_of(&param.ident) == text_of(name))
+    }
+
+    /// When a part of a slot is written. Of a log-linear clique, that goes for its weights.
+    pub fn stage(&self, slot: &Slot, part: &Part) -> Stage {
+        if slot.computes(part) {
+            Stage::Computed
+        } else if !self.params.is_empty() && part.names().iter().any(|name| self.param(name).is_some()) {
+            Stage::Derived
+        } else {
+            Stage::Declared
+        }
+    }
+
+    /// The names of the slots with values left to learn, and of the params.
+    pub fn unknowns(&self) -> Vec<&Ident> {
+        let is_unknown = |part: &Part| {
+            matches!(part, Part::Unknown(_) | Part::LogLinear { weights: None, .. }) || part.first_blank().is_some()
+        };
+        let slots = self.slots.iter().filter(|slot| slot.parts.iter().any(is_unknown));
+        slots.map(|slot| &slot.ident).chain(self.params.iter().map(|param| &param.ident)).collect()
     }
 }

@@ -10,6 +10,7 @@ use syn::{Expr, Ident};
 use super::literals::integer;
 use super::model::{Contents, Length};
 use super::names::text_of;
+use super::params::check_is_structure;
 use crate::mistakes::{Mistakes, all, mistake, mistake_in, suggestion};
 use crate::syntax::{self, Access, Position, Statements, free_names};
 
@@ -75,6 +76,9 @@ pub fn declare(statements: &mut Statements, contents: &mut Contents, mistakes: &
         });
         axes[id].wraps |= wraps;
         let Some(bound) = bound else { continue };
+        if mistakes.keep(check_is_structure(bound.to_token_stream(), statements)).is_none() {
+            continue;
+        }
         let length = contents.length(bound);
         if contents.bounds[id].replace(length).is_some() {
             let help = format!("write it once, and elsewhere just `plate {name}`");
@@ -124,8 +128,9 @@ fn index(
 ) -> syn::Result<(Option<AxisId>, Index)> {
     let (name, offset) = match &written.form {
         Position::At(position) => return Ok((None, Index::At(*position))),
-        Position::First(_) => {
-            return Err(mistake_in(&written.tokens, "a range is not an index", "only `given x[0..n];` takes one"));
+        Position::Range(..) => {
+            let help = "only the variables of an arrow or a clique take one, and `given x[0..n];`";
+            return Err(mistake_in(&written.tokens, "a range is not an index", help));
         }
         Position::Offset(name, offset) => (name, *offset),
     };
@@ -260,8 +265,10 @@ pub fn check_child(child: &Access, indices: &[Index], running: &[AxisId], conten
 /// `given x[0..4];`
 pub fn given_first(access: &Access, variable: &ir::Variable) -> syn::Result<usize> {
     match access.indices.as_deref() {
-        Some([syntax::Index { form: Position::First(count), .. }]) if variable.axes.len() == 1 && !variable.given => {
-            Ok(*count)
+        Some([syntax::Index { form: Position::Range(None, first), .. }])
+            if first.start == 0 && variable.axes.len() == 1 && !variable.given =>
+        {
+            Ok(first.len())
         }
         _ => {
             let help = format!(

@@ -12,14 +12,16 @@ use crate::mistakes::{Mistakes, mistake, suggestion};
 pub struct Scope {
     ids: HashMap<String, VariableId>,
     names: Vec<String>,
+    /// The names of the params, which may be taken for variables.
+    params: Vec<String>,
     /// Words of statements that did not parse, whose absence is not reported a second time.
     unparsed: HashSet<String>,
 }
 
 impl Scope {
     /// One with no variables yet. `unparsed` holds the statements that did not parse.
-    pub fn new(unparsed: TokenStream) -> Self {
-        Self { ids: HashMap::new(), names: Vec::new(), unparsed: free_words(unparsed).into_iter().collect() }
+    pub fn new(unparsed: TokenStream, params: Vec<String>) -> Self {
+        Self { ids: HashMap::new(), names: Vec::new(), params, unparsed: free_words(unparsed).into_iter().collect() }
     }
 
     /// Gives the next id to a name that is new.
@@ -36,7 +38,10 @@ impl Scope {
     pub fn resolve(&self, name: &Ident, mistakes: &mut Mistakes) -> Option<VariableId> {
         let found = self.get(name);
         let text = text_of(name);
-        if found.is_none() && !self.unparsed.contains(&text) {
+        if found.is_none() && self.params.contains(&text) {
+            let help = format!("only values can mention a param, as in `mean: {name}`");
+            mistakes.add(mistake(name.span(), format!("`{text}` is a param, not a variable"), help));
+        } else if found.is_none() && !self.unparsed.contains(&text) {
             let help = suggestion(&text, "variables", &self.names);
             mistakes.add(mistake(name.span(), format!("there is no variable `{text}`"), help));
         }

@@ -11,6 +11,17 @@ use crate::syntax::{Values, free_names};
 /// Some fields of a family, and its name if they must be all.
 pub type WrittenFields = (Vec<Ident>, Option<Span>);
 
+/// When some values are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// Once, as they mention nothing that changes.
+    Declared,
+    /// Whenever the params change, which they mention.
+    Derived,
+    /// For each instance, as they mention a given or an index.
+    Computed,
+}
+
 pub struct Slot {
     pub ident: Ident,
     /// The factor that gives its values, or else its first.
@@ -36,6 +47,16 @@ impl Slot {
     /// Itself and its others, as far as they compute something for each instance.
     pub fn computing(&self) -> impl Iterator<Item = &Self> + Clone {
         std::iter::once(self).chain(&self.others).filter(|slot| !slot.reads.is_empty())
+    }
+
+    /// Whether one of its parts is computed for each instance. Of a log-linear clique, that goes for its weights.
+    pub fn computes(&self, part: &Part) -> bool {
+        match part {
+            Part::Field { is_computed, .. } | Part::Number { is_computed, .. } => *is_computed,
+            Part::LogLinear { is_computed: [weights, _], .. } => *weights,
+            Part::Known(_) => !self.reads.is_empty(),
+            Part::Unknown(_) | Part::Weights(_) => false,
+        }
     }
 
     /// The fields that it computes for each instance; none if that is its whole table.

@@ -157,6 +157,9 @@ impl Statement {
     pub fn default_name(&self, all: &[Self], contents: &Contents) -> String {
         let name = default_name(self.role, self.variables.iter().map(|&id| contents.ir.name_of(id)));
         let Some((child, indices)) = self.child() else { return name };
+        if let Some(run) = &self.syntax.run {
+            return format!("{name}_{}", run.suffix);
+        }
         let is_branch = |(variable, indices): (VariableId, &[Index])| {
             variable == child && indices.iter().any(|index| matches!(index, Index::End(..)))
         };

@@ -8,6 +8,7 @@ use gpm_core::plates::default_family;
 use quote::ToTokens;
 use syn::Ident;
 
+use super::blanks::check_stand_alone;
 use super::densities;
 use super::families;
 use super::literals::bound_names;
@@ -18,8 +19,8 @@ use super::rules::{computes_values_for_each_instance, tied_cliques_may_differ_in
 use super::scope::Scope;
 use super::slot::Slot;
 use super::statement::Statement;
-use crate::mistakes::{Mistakes, mistake};
-use crate::syntax::{Form, Values, free_names};
+use crate::mistakes::{self, Mistakes, mistake};
+use crate::syntax::{Form, Run, Values, free_names};
 
 /// Tied `Potts` cliques share their weight. Where their scales differ, each keeps its own, which is 1 unless written.
 pub fn separate_scales(statements: &mut [Statement], contents: &Contents, mistakes: &mut Mistakes) {
@@ -37,12 +38,34 @@ pub fn separate_scales(statements: &mut [Statement], contents: &Contents, mistak
     }
 }
 
+/// The statements that one with a range stands for are tied, so the first writes the values for all. If each computes all its
+/// values for itself, they have nothing to share.
+pub fn share_within_runs(statements: &mut [Statement]) {
+    for statement in statements {
+        let Some(Run { is_first, .. }) = statement.syntax.run else { continue };
+        if statement.syntax.values.is_some() && statement.values().all(|values| statement.computes(values)) {
+            statement.syntax.run = None;
+        } else if !is_first && statement.bare_values().is_some() {
+            statement.syntax.values = None;
+        }
+    }
+}
+
+/// What ties a statement to others.
+#[derive(PartialEq, Eq, Hash)]
+enum Tie {
+    Name(String),
+    Run(usize),
+}
+
 /// The slot of each statement, and the statements of each slot.
 pub fn group_by_name(statements: &[Statement]) -> (Vec<SlotId>, Vec<Vec<&Statement>>) {
     let mut named = HashMap::new();
     let mut groups = Vec::<Vec<_>>::new();
     let slot_of = statements.iter().map(|statement| {
-        let slot = statement.name().map_or(groups.len(), |name| *named.entry(text_of(name)).or_insert(groups.len()));
+        let name = statement.name().map(|name| Tie::Name(text_of(name)));
+        let tie = name.or(statement.syntax.run.as_ref().map(|run| Tie::Run(run.id)));
+        let slot = tie.map_or(groups.len(), |tie| *named.entry(tie).or_insert(groups.len()));
         groups.resize_with(groups.len().max(slot + 1), Vec::new);
         groups[slot].push(statement);
         slot
@@ -67,7 +90,7 @@ pub fn lower_slot(
 
     let (family, path) = mistakes.keep(families::family(group, contents)).unzip();
     let parts = match family {
-        Some(family) if writer.is_resolved => mistakes.keep(families::parts(family, writer, contents)),
+        Some(family) if writer.is_resolved => mistakes.keep(parts(family, writer, contents)),
         _ => None,
     };
     // A `LogLinear` is nothing without its features.
@@ -90,14 +113,40 @@ pub fn lower_slot(
         let computes_for_itself = other.is_resolved && !other.mentions.is_empty() && !std::ptr::eq(other, writer);
         if computes_for_itself
             && let Some(family) = family
-            && let Some(parts) = mistakes.keep(families::parts(family, other, contents))
+            && let Some(parts) = mistakes.keep(self::parts(family, other, contents))
         {
             let plain = Slot::plain(slot.ident.clone(), position(other, all), parts);
             slot.others.push(Slot { reads: other.mentions.clone(), ..plain });
         }
     }
     mistakes.keep(check_slot(&slot, group, family));
+    mistakes.keep(check_blanks_are_shared(&slot));
     (slot, family.unwrap_or_else(|| default_family(&contents.ir, first.role, &first.variables)))
+}
+
+/// The parts of the values that one statement writes.
+fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> syn::Result<Vec<Part>> {
+    let expressions = statement.values().flat_map(|values| match &values.form {
+        Form::Arms(arms) => arms.iter().map(|(_, body)| body).collect(),
+        Form::Closure(closure) => vec![&*closure.body],
+        Form::Expr(expr) => vec![expr],
+        Form::Family(_) => Vec::new(),
+    });
+    mistakes::all(expressions.map(check_stand_alone))?;
+    families::parts(family, statement, contents)
+}
+
+/// Values that are computed for each instance are not stored, so they have no place for a `_`.
+fn check_blanks_are_shared(slot: &Slot) -> syn::Result<()> {
+    for computing in slot.computing() {
+        let mut computed = computing.parts.iter().filter(|part| computing.computes(part));
+        if let Some(blank) = computed.find_map(Part::first_blank) {
+            let message =
+                "this `_` is among values that mention a given or an index, which are computed for each instance";
+            return Err(mistake(blank, message, "declare a `param`, and write its name here"));
+        }
+    }
+    Ok(())
 }
 
 fn position(statement: &Statement, all: &[Statement]) -> usize {

@@ -2,14 +2,17 @@
 
 use gpm_core::ir::{Family, VariableId};
 use gpm_core::wording::Count;
+use quote::quote;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprClosure};
 
+use super::blanks::is_blank;
 use super::floats;
-use super::leaf::{leaf, variable_named};
-use super::literals::{elements, fold, is_literal, is_number, parameters};
+use super::leaf::{is_param, leaf, variable_named};
+use super::literals::{elements, fold, is_literal, is_number, names_read, parameters};
 use super::model::{Contents, Domain, Size, SizeCheck};
 use super::names::text_of;
+use super::params::check_is_fixed;
 use super::part::{Form, Leaf, Meaning, Number, Tabulation};
 use super::patterns;
 use crate::mistakes::{all, both, mistake, mistake_in};
@@ -40,6 +43,7 @@ pub fn tabulation(
             let body = meaning.with_floats(&closure.body, contents);
             Form::Closure(Box::new(ExprClosure { body, ..closure.clone() }))
         }
+        syntax::Form::Expr(expr) if is_blank(expr) => Form::Blank(expr.span()),
         syntax::Form::Expr(expr) if !over.is_empty() && is_function(expr, contents) => {
             Form::Function(Box::new(expr.clone()))
         }
@@ -56,24 +60,35 @@ pub fn tabulation(
         syntax::Form::Expr(expr) => arrays(expr, over, meaning, contents)
             .map_err(|error| wrong_layout(expr, over, meaning, contents).unwrap_or(error))?,
     };
-    Ok(Tabulation { over: over.to_vec(), meaning, form, span: values.tokens.span() })
+    Ok(Tabulation { over: over.to_vec(), meaning, form, names: names_read(values), span: values.tokens.span() })
 }
 
 /// A path in lower case, as a function's is and a constant's is not.
 pub fn is_function(expr: &Expr, contents: &Contents) -> bool {
     let Expr::Path(path) = expr else { return false };
     variable_named(expr, contents).is_none()
+        && !is_param(expr, contents)
         && path.path.segments.last().is_some_and(|last| text_of(&last.ident).starts_with(char::is_lowercase))
 }
 
 /// A log-linear clique's features: a closure or a function.
 pub fn features(values: &Values, over: &[VariableId], contents: &mut Contents) -> syn::Result<Tabulation> {
+    const HELP: &str = "it is the `weights` that are learned";
+    let names = names_read(values);
+    check_is_fixed(quote!(#(#names)*), "a feature", HELP, contents)?;
     match &values.form {
-        syntax::Form::Closure(_) => tabulation(values, over, Meaning::Numbers, contents),
+        syntax::Form::Closure(_) => {
+            let features = tabulation(values, over, Meaning::Numbers, contents)?;
+            match features.form.first_blank() {
+                Some(blank) => Err(mistake(blank, "a feature cannot be learned", HELP)),
+                None => Ok(features),
+            }
+        }
         syntax::Form::Expr(path @ Expr::Path(_)) => Ok(Tabulation {
             over: over.to_vec(),
             meaning: Meaning::Numbers,
             form: Form::Function(Box::new(path.clone())),
+            names,
             span: path.span(),
         }),
         _ => Err(mistake_in(
@@ -107,6 +122,9 @@ fn check_parameters(closure: &ExprClosure, over: &[VariableId], contents: &Conte
 
 /// Nested arrays, any of which may be a constant such as `MOVE` in `[MOVE, MOVE]`.
 fn arrays(expr: &Expr, over: &[VariableId], meaning: Meaning, contents: &mut Contents) -> syn::Result<Form> {
+    if is_blank(expr) {
+        return Ok(Form::Blank(expr.span()));
+    }
     if is_written_out(expr, over.len()) {
         return nested(expr, over, meaning, contents).map(Form::List);
     }
@@ -124,7 +142,7 @@ fn is_written_out(expr: &Expr, depth: usize) -> bool {
     match elements(expr) {
         _ if depth == 0 => true,
         Some(entries) => entries.into_iter().all(|entry| is_written_out(entry, depth - 1)),
-        None => is_literal(expr),
+        None => is_literal(expr) && !is_blank(expr),
     }
 }
 
@@ -198,6 +216,7 @@ pub fn when_present(
     let present = leaf(row, meaning, contents)?;
     let loser = if family == Family::NoisyMin { idle.len() - 1 } else { 0 };
     idle[loser] = Number::Known(1.0);
-    let absent = Leaf::Row { entries: idle, remainder: None, span: row.span() };
-    Ok(Tabulation { over: vec![parent], meaning, form: Form::List(vec![absent, present]), span: row.span() })
+    let absent = Leaf::Row { entries: idle, span: row.span() };
+    let form = Form::List(vec![absent, present]);
+    Ok(Tabulation { over: vec![parent], meaning, form, names: names_read(values), span: row.span() })
 }

@@ -7,8 +7,10 @@ use gpm_core::ir::{self, Extent, Kind, States};
 use quote::ToTokens;
 use syn::{Attribute, Ident};
 
+use super::literals::length_argument;
 use super::model::{Contents, Domain, Enum, Length, Variable, Variant};
 use super::names::text_of;
+use super::params::check_is_structure;
 use super::plates;
 use super::rules::reserves_plated_suffixes;
 use super::scope::Scope;
@@ -18,14 +20,15 @@ use crate::syntax::{Statements, Type, Variables};
 /// Adds the enums and the variables, and completes the sizes and the bounds of the axes.
 pub fn declare(model: &Ident, all: &mut Statements, contents: &mut Contents, mistakes: &mut Mistakes) -> Scope {
     let statements = std::mem::take(&mut all.variables);
-    let mut scope = Scope::new(all.unparsed.clone());
+    let mut scope =
+        Scope::new(all.unparsed.clone(), contents.params.iter().map(|param| text_of(&param.ident)).collect());
     // Enums first, since a variable may use one that is declared further down.
     for statement in &statements {
         if let Type::Enum { name, variants } = &statement.kind {
             declare_enum(model, name, variants, &mut contents.enums, mistakes);
         }
     }
-    let domains = statements.iter().map(|statement| mistakes.keep(domain(&statement.kind, contents)));
+    let domains = statements.iter().map(|statement| mistakes.keep(domain(&statement.kind, all, contents)));
     let domains: Vec<_> = domains.map(|domain| domain.unwrap_or(Domain::Broken)).collect();
     contents.declares_non_discrete_type = domains
         .iter()
@@ -112,7 +115,7 @@ fn declare_enum(
     enums.push(Enum { ident: name.clone(), variants, aliases: Vec::new() });
 }
 
-fn domain(kind: &Type, contents: &mut Contents) -> syn::Result<Domain> {
+fn domain(kind: &Type, all: &Statements, contents: &mut Contents) -> syn::Result<Domain> {
     const UNSUPPORTED: [&str; 14] =
         ["f32", "u8", "u16", "u64", "usize", "i8", "i16", "i32", "i64", "isize", "char", "String", "Vec", "Option"];
     let inline = |name: &Ident| contents.enums.iter().position(|other| other.ident == *name).map(Domain::Enum);
@@ -120,6 +123,9 @@ fn domain(kind: &Type, contents: &mut Contents) -> syn::Result<Domain> {
         let help = "use `bool`, `0..n`, `enum Name { .. }`, your own enum with `#[derive(Domain)]`, `f64`, `[f64; d]`, or `u32` for a count";
         Err(mistake_in(tokens, "a variable cannot have this type", help))
     };
+    if let Type::Range(length) | Type::Vector(length) = kind {
+        check_is_structure(length.to_token_stream(), all)?;
+    }
     match kind {
         Type::Range(end) => Ok(match contents.length(end) {
             Length::Fixed(count) => Domain::Range(count),
@@ -129,13 +135,10 @@ fn domain(kind: &Type, contents: &mut Contents) -> syn::Result<Domain> {
         Type::Vector(length) => Ok(Domain::Vector(contents.length(length))),
         Type::Enum { name, .. } => Ok(inline(name).unwrap_or(Domain::Broken)),
         Type::Named(path) if path.segments.len() == 1 && path.segments[0].ident == "Sparse" => {
-            let length = match &path.segments[0].arguments {
-                syn::PathArguments::AngleBracketed(arguments) => syn::parse2(arguments.args.to_token_stream()).ok(),
-                _ => None,
-            };
-            let length = length.ok_or_else(|| {
+            let length = length_argument(path).ok_or_else(|| {
                 mistake_in(path, "this lacks its length", "write `Sparse<n>`, with a size or a number")
             })?;
+            check_is_structure(length.to_token_stream(), all)?;
             Ok(Domain::Sparse(contents.length(&length)))
         }
         Type::Named(path) if path.is_ident("bool") => Ok(Domain::Bool),

@@ -4,10 +4,12 @@ use gpm_core::ir::Family;
 use gpm_core::row::check_weight;
 use syn::Ident;
 
+use super::blanks::is_blank;
 use super::fields::{check_field_names, names_of};
 use super::leaf::leaf;
 use super::literals::fold;
 use super::model::Contents;
+use super::params::check_is_fixed;
 use super::part::{Leaf, Meaning, Number, Part};
 use super::statement::Statement;
 use crate::mistakes::{all, mistake, mistake_in};
@@ -47,6 +49,13 @@ pub fn parts(
         let is_computed = statement.computes(values);
         match &values.form {
             Form::Expr(expr) if family.is_smoothing() => {
+                if name != "weight" {
+                    let help = "it is the `weight` that is learned, and that may mention params and givens";
+                    check_is_fixed(expr, &format!("a `{name}`"), help, contents)?;
+                    if is_blank(expr) {
+                        return Err(mistake_in(expr, format!("a `{name}` cannot be learned"), help));
+                    }
+                }
                 if name != "scale"
                     && let Some(Err(fault)) = fold(expr).map(check_weight)
                 {

@@ -33,6 +33,7 @@ pub struct Statements {
     pub edges: Vec<Edges>,
     /// `given x[0..4];`
     pub given_firsts: Vec<Access>,
+    pub params: Vec<Params>,
     pub variables: Vec<Variables>,
     pub factors: Vec<Factor>,
     pub assertions: Vec<Assertion>,
@@ -46,6 +47,16 @@ pub struct Variables {
     pub given: bool,
     pub names: Vec<Access>,
     pub kind: Type,
+    /// The indices of the blocks that it is in.
+    pub within: Vec<Ident>,
+}
+
+/// `param a, b: TYPE;`
+pub struct Params {
+    pub docs: Vec<Attribute>,
+    pub names: Vec<Access>,
+    pub kind: Type,
+    pub type_tokens: TokenStream,
     /// The indices of the blocks that it is in.
     pub within: Vec<Ident>,
 }
@@ -65,7 +76,7 @@ pub enum Type {
 }
 
 /// `HEAD as name ~ Family { .. } = VALUES;`
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Factor {
     pub docs: Vec<Attribute>,
     /// The `clique` keyword; without it, the last variable is the child.
@@ -77,20 +88,53 @@ pub struct Factor {
     pub family: Option<Family>,
     pub energy: Option<Span>,
     pub values: Option<Values>,
+    /// If it was written out from a range in the child.
+    pub run: Option<Run>,
+}
+
+/// Marks one of the statements that `x[0..3] = ..;` stands for.
+#[derive(Clone)]
+pub struct Run {
+    /// The same for all of them.
+    pub id: usize,
+    pub is_first: bool,
+    /// Follows the child's name, in the name of the values that they share.
+    pub suffix: String,
+}
+
+impl Factor {
+    /// Its values, or else the fields and the features of its families.
+    pub fn all_values(&self) -> Vec<&Values> {
+        let mut all: Vec<_> = self.family.iter().flat_map(Family::all_values).collect();
+        match &self.values {
+            Some(Values { form: Form::Family(family), .. }) => all.extend(family.all_values()),
+            values => all.extend(values),
+        }
+        all
+    }
 }
 
 /// `NoisyOr { leak: 0.1 }` or `LogLinear(features) { weights: [1.0] }`
+#[derive(Clone)]
 pub struct Family {
     pub name: Ident,
     pub argument: Option<Box<Values>>,
     pub fields: Vec<(Ident, Values)>,
 }
 
+impl Family {
+    fn all_values(&self) -> impl Iterator<Item = &Values> {
+        self.fields.iter().map(|(_, values)| values).chain(self.argument.as_deref())
+    }
+}
+
+#[derive(Clone)]
 pub struct Values {
     pub tokens: TokenStream,
     pub form: Form,
 }
 
+#[derive(Clone)]
 pub enum Form {
     Arms(Vec<(Pat, Expr)>),
     Closure(ExprClosure),

@@ -1,9 +1,11 @@
 //! Plates, edges, and the indices of an access such as `y[r + 1, c]`.
 
+use std::ops::Range;
+
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
-use syn::{Expr, Ident, LitInt, Token, token};
+use syn::{Expr, Ident, LitInt, RangeLimits, Token, token};
 
 use super::{consumed, is_punctuation};
 use crate::mistakes::mistake;
@@ -45,8 +47,8 @@ pub enum Position {
     /// `t`, `t - 1` or `t + 1`
     Offset(Ident, isize),
     At(usize),
-    /// `0..4`
-    First(usize),
+    /// `0..4`, or `t - 4..t` with its index
+    Range(Option<Ident>, Range<isize>),
 }
 
 impl Access {
@@ -67,10 +69,7 @@ pub fn axes(input: ParseStream<'_>) -> syn::Result<Vec<Axis>> {
     // `plate t in 0..n` is how Rust would say it.
     let end = |bound| match bound {
         Expr::Range(syn::ExprRange {
-            start: Some(start),
-            end: Some(end),
-            limits: syn::RangeLimits::HalfOpen(_),
-            ..
+            start: Some(start), end: Some(end), limits: RangeLimits::HalfOpen(_), ..
         }) if quote::quote!(#start).to_string() == "0" => *end,
         other => other,
     };
@@ -106,28 +105,48 @@ pub fn indices(input: ParseStream<'_>) -> syn::Result<Vec<Index>> {
     Ok(input.parse_terminated(index, Token![,])?.into_iter().collect())
 }
 
+/// A number, or a plate's index with a number added.
+fn point(input: ParseStream<'_>) -> syn::Result<(Option<Ident>, isize)> {
+    let number = || input.parse::<LitInt>()?.base10_parse::<u32>().map(|number| number as isize);
+    if input.peek(LitInt) {
+        return Ok((None, number()?));
+    }
+    let name = input.parse()?;
+    let offset = if input.parse::<Option<Token![-]>>()?.is_some() {
+        -number()?
+    } else if input.parse::<Option<Token![+]>>()?.is_some() {
+        number()?
+    } else {
+        0
+    };
+    Ok((Some(name), offset))
+}
+
+fn position(input: ParseStream<'_>) -> syn::Result<Position> {
+    let (index, first) = if input.peek(Token![..]) { (None, 0) } else { point(input)? };
+    if !input.peek(Token![..]) {
+        return Ok(index.map_or(Position::At(first.unsigned_abs()), |index| Position::Offset(index, first)));
+    }
+    let is_closed = matches!(input.parse()?, RangeLimits::Closed(_));
+    let end_span = input.span();
+    match point(input)? {
+        (other, end) if other == index => Ok(Position::Range(index, first..end + isize::from(is_closed))),
+        _ => Err(syn::Error::new(end_span, "")),
+    }
+}
+
 fn index(input: ParseStream<'_>) -> syn::Result<Index> {
     let start = input.cursor();
-    let number = || input.parse::<LitInt>()?.base10_parse::<u32>().map(|number| number as usize);
-    let position = || -> syn::Result<Position> {
-        if input.peek(LitInt) {
-            return match (number()?, input.parse::<Option<Token![..]>>()?) {
-                (position, None) => Ok(Position::At(position)),
-                (0, Some(_)) => number().map(Position::First),
-                (_, Some(dots)) => Err(syn::Error::new(dots.spans[0], "")),
-            };
-        }
-        let name = input.parse()?;
-        let sign = if input.parse::<Option<Token![-]>>()?.is_some() {
-            -1
-        } else {
-            isize::from(input.parse::<Option<Token![+]>>()?.is_some())
-        };
-        Ok(Position::Offset(name, if sign == 0 { 0 } else { sign * number()? as isize }))
+    let is_range = {
+        let ahead = input.fork();
+        ahead.peek(Token![..]) || (point(&ahead).is_ok() && ahead.peek(Token![..]))
     };
-    let form = position()
+    let form = position(input)
         .and_then(|form| if input.is_empty() || input.peek(Token![,]) { Ok(form) } else { Err(input.error("")) });
-    let help = "an index is a plate's own with perhaps a number added, such as `t` or `t - 1`, or just a number";
+    let help = match is_range {
+        true => "a range is between two numbers, as in `0..4`, or two offsets of one index, as in `t - 4..t`",
+        false => "an index is a plate's own with perhaps a number added, such as `t` or `t - 1`, or just a number",
+    };
     let form = form.map_err(|error| mistake(error.span(), "this is not an index", help))?;
     Ok(Index { form, tokens: consumed(start, input) })
 }

@@ -6,7 +6,7 @@ use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Ident, LitInt, Token, token};
 
 use super::plates::{self, access};
-use super::{Access, Assertion, Claim, Edges, Factor, Statements, Type, Variables, consumed, docs, values};
+use super::{Access, Assertion, Claim, Edges, Factor, Params, Statements, Type, Variables, consumed, docs, values};
 use crate::mistakes::{mistake, mistake_in};
 
 mod keyword {
@@ -16,6 +16,7 @@ mod keyword {
     syn::custom_keyword!(edges);
     syn::custom_keyword!(given);
     syn::custom_keyword!(independent);
+    syn::custom_keyword!(param);
     syn::custom_keyword!(plate);
     syn::custom_keyword!(size);
     syn::custom_keyword!(treewidth);
@@ -42,6 +43,8 @@ pub fn parse(
     } else if starts(input.peek(keyword::size)) {
         let names = Punctuated::<Ident, Token![,]>::parse_separated_nonempty(input)?;
         statements.sizes.extend(names.into_iter().map(|name| (docs.clone(), name)));
+    } else if starts(input.peek(keyword::param)) {
+        statements.params.push(params(input, docs, within)?);
     } else if input.peek(keyword::assert) && (input.peek2(Ident) || input.peek2(Token![!])) {
         input.parse::<keyword::assert>()?;
         statements.assertions.push(assertion(input)?);
@@ -74,6 +77,23 @@ pub fn parse(
             "every statement ends with `;`",
         )),
     }
+}
+
+/// What follows `param`.
+fn params(input: ParseStream<'_>, docs: Vec<Attribute>, within: &[Ident]) -> syn::Result<Params> {
+    let names = names(input)?;
+    if input.parse::<Option<Token![:]>>()?.is_none() {
+        let help =
+            format!("write `param {}: f64;`, or with `Positive`, `Probability` or `Covariance<d>`", names[0].name);
+        return Err(mistake(input.span(), "expected `:` and a type", help));
+    }
+    let start = input.cursor();
+    let kind = variable_type(input)?;
+    if input.peek(Token![=]) {
+        let help = "give it one with `from_params` or the learner's `start`; for a known number, use a `const`";
+        return Err(mistake(input.span(), "a param is unknown, so it is declared with no value", help));
+    }
+    Ok(Params { docs, names, kind, type_tokens: consumed(start, input), within: within.to_vec() })
 }
 
 fn block(input: ParseStream<'_>, indices: Vec<Ident>) -> syn::Result<Option<(Vec<Ident>, TokenStream)>> {
@@ -134,7 +154,7 @@ fn factor(
     if input.peek(Token![as]) || input.peek(Token![~]) {
         return Err(mistake(input.span(), "this comes too late", "the order is `as name`, `~ Family`, `= VALUES`"));
     }
-    Ok(Factor { docs, clique, variables, name, family, energy, values, within: within.to_vec() })
+    Ok(Factor { docs, clique, variables, name, family, energy, values, within: within.to_vec(), run: None })
 }
 
 fn variable_type(input: ParseStream<'_>) -> syn::Result<Type> {

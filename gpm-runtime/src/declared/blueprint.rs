@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use super::blanks::check_blanks;
 use crate::Error;
 use crate::infer::Distribution;
 use crate::learn::Learner;
-use crate::model::{ParameterSet, SizedModel, Source, Writer, fill_neutral};
+use crate::model::neutral::fill_slots;
+use crate::model::{ParameterSet, SizedModel, Source, Writer};
 use crate::network::{Model, Network};
 use crate::plain::{Schema, SchemaRef};
 use crate::structure::Structure;
@@ -13,7 +15,7 @@ use crate::structure::Structure;
 /// A declared model before its sizes are known.
 pub struct Blueprint {
     schema: &'static Schema,
-    /// Writes the values that the declaration gives, but for those that are computed for each instance.
+    /// Writes the values that the declaration gives, but for those that are derived from params or computed for each instance.
     declared: fn(&mut Writer<'_>),
     source: Source,
     /// Models of the same sizes as the last one share its plans.
@@ -41,14 +43,19 @@ impl Blueprint {
         Ok(last.insert(Arc::new(model)).clone())
     }
 
-    /// With NaN for the unknown. What is computed has a placeholder.
+    /// With NaN for the unknown, and for what is derived from params. What is computed has a placeholder.
     fn values(&self, model: &SizedModel) -> Result<Vec<f64>, Error> {
         let mut writer = Writer::new(model, vec![f64::NAN; model.parameter_count()], 0);
         (self.declared)(&mut writer);
         let mut values = writer.finish()?;
+        if values.iter().any(|value| value.is_nan()) {
+            // From here on, a `_` is a NaN like any other.
+            values.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = f64::NAN);
+            check_blanks(model, &values)?;
+        }
         if !self.source.computed.is_empty() {
             let mut neutral = vec![f64::NAN; values.len()];
-            fill_neutral(model, &mut neutral);
+            fill_slots(model, &mut neutral);
             model.computed().for_each(|at| values[at] = neutral[at]);
         }
         Ok(values)

@@ -1,5 +1,6 @@
 //! What generated code calls.
 
+mod blanks;
 pub mod blueprint;
 pub mod finding;
 pub mod params;

@@ -62,6 +62,13 @@ impl Distribution {
         Self { parameters: other.parameters.clone(), tables: Arc::default(), parts: Arc::default(), ..self.clone() }
     }
 
+    /// With values from outside: their params are checked, and what is derived from those is written anew.
+    pub fn with_derived_values(&self, mut values: Vec<f64>) -> Result<Self, Error> {
+        self.model.check_params(&values)?;
+        self.model.derive(&mut values)?;
+        self.with_checked_values(values)
+    }
+
     pub fn with_checked_values(&self, values: Vec<f64>) -> Result<Self, Error> {
         self.omitting(values, self.parameters.omissions)
     }

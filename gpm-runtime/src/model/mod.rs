@@ -1,7 +1,9 @@
 //! A model with its sizes filled in, and its parameters.
 
+pub mod neutral;
 pub mod parameters;
 pub mod parts;
+pub mod shared;
 pub mod slots;
 pub mod tables;
 pub mod tabulation;
@@ -15,6 +17,7 @@ use gpm_core::ir::{self, Axis, Extent, FactorId, Family, Index, Kind, Model, Rep
 use gpm_core::layout::{first_users, statement};
 use gpm_core::{List, limits};
 use parts::{Origin, Part, TablePart};
+use shared::{DeclaredParams, DerivedPlaces, ParamForm};
 use slots::SlotForm;
 use tabulation::Tabulation;
 
@@ -23,7 +26,8 @@ use crate::kernels::log_tree::Programs;
 use crate::plain::SchemaRef;
 use crate::{Error, Text};
 
-pub use parameters::{Levelling, Omissions, ParameterSet, Prepared, fill_neutral};
+pub use neutral::fill_neutral;
+pub use parameters::{Levelling, Omissions, ParameterSet, Prepared};
 pub use writer::{Instance, Writer};
 
 /// The most coordinates of a vector, or of all a factor's real variables.
@@ -38,11 +42,14 @@ pub struct Source {
     pub computed: &'static [(FactorId, &'static [&'static str])],
     /// The slots of users' own families.
     pub custom: List<(SlotId, &'static dyn Rule)>,
+    /// Its `param`s, and the values that follow from them.
+    pub params: DeclaredParams,
 }
 
 impl Source {
     /// Of a model that has none.
-    pub const NONE: Self = Self { compute: |_, _, _| {}, computed: &[], custom: List::EMPTY };
+    pub const NONE: Self =
+        Self { compute: |_, _, _| {}, computed: &[], custom: List::EMPTY, params: DeclaredParams::NONE };
 }
 
 pub struct FactorForm {
@@ -73,6 +80,12 @@ pub struct SizedModel {
     pub variables: Vec<VariableForm>,
     pub factors: Vec<FactorForm>,
     pub slots: Vec<SlotForm>,
+    /// Their values come after those of all the slots.
+    pub params: Vec<ParamForm>,
+    /// For each value, whether [`derive`](Self::derive) writes it. That goes for all of a field or a table that mentions a
+    /// param, but for its `_`s.
+    pub is_derived: Vec<bool>,
+    pub derived: DerivedPlaces,
     pub graph: Graph,
     /// The variables, parents first.
     pub topological: Vec<VariableId>,
@@ -123,10 +136,12 @@ impl SizedModel {
             let slot = model.slot_form(slot, factor)?;
             model.slots.push(slot);
         }
-        (0..model.factors.len()).try_for_each(|factor| model.check_tie(factor)).map(|()| model)
+        (0..model.factors.len()).try_for_each(|factor| model.check_tie(factor))?;
+        model.lay_out_params()?;
+        Ok(model)
     }
 
-    /// All but the slots, which the caller lays out.
+    /// All but the slots and the params, which the caller lays out.
     fn without_slots(schema: SchemaRef, sizes: Vec<usize>, source: Source) -> Self {
         let ir = &schema.model;
         let graph = Graph::of(ir);
@@ -135,6 +150,9 @@ impl SizedModel {
             sizes,
             factors: Vec::new(),
             slots: Vec::new(),
+            params: Vec::new(),
+            is_derived: Vec::new(),
+            derived: DerivedPlaces::default(),
             topological: graph.topological_order(),
             givens: (0..ir.variables.len()).filter(|&variable| ir.variables[variable].given).collect(),
             has_cliques: ir.factors.iter().any(|factor| factor.role == Role::Potential),
@@ -160,6 +178,9 @@ impl SizedModel {
     pub fn with_structure(&self, ir: Model) -> Self {
         let mut model = Self::without_slots(SchemaRef::of(ir), self.sizes.clone(), self.source.clone());
         model.slots.clone_from(&self.slots);
+        model.params.clone_from(&self.params);
+        model.is_derived.clone_from(&self.is_derived);
+        model.derived.clone_from(&self.derived);
         for (slot, factor) in first_users(model.ir()).into_iter().enumerate() {
             model.slots[slot].layout.factor = factor;
         }
@@ -187,8 +208,12 @@ impl SizedModel {
         &self.schema.model
     }
 
+    /// The length of the flat list of values: those of the slots, and then those of the params.
     pub fn parameter_count(&self) -> usize {
-        self.slots.last().map_or(0, |slot| slot.layout.range.end)
+        match self.params.last() {
+            Some(param) => param.range.end,
+            None => self.slots.last().map_or(0, |slot| slot.layout.range.end),
+        }
     }
 
     /// Refuses a noisy factor that is too wide to be written out as one table, as every schedule but the compiled one does.

@@ -1,5 +1,6 @@
 //! A model's values, checked and made ready for use.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use gpm_core::family::{Local, advance};
@@ -115,7 +116,7 @@ fn settle(model: &SizedModel, id: SlotId, values: &mut [f64]) -> Result<(), Erro
     })
 }
 
-/// The values of all of a model's slots.
+/// The values of all of a model's slots and params.
 pub struct ParameterSet {
     /// As the slots' layouts arrange them. NaN marks one that is still to be learned.
     pub values: Vec<f64>,
@@ -167,10 +168,13 @@ impl ParameterSet {
 }
 
 fn check_known(model: &SizedModel, values: &[f64]) -> Result<(), Error> {
-    let is_unknown =
-        |slot: &SlotForm| values[slot.layout.range.clone()].iter().fold(false, |any, value| any | value.is_nan());
-    let slots = model.slots.iter().zip(&model.ir().slots);
-    let unknown: Vec<_> = slots.filter(|(slot, _)| is_unknown(slot)).map(|(_, slot)| &slot.name).collect();
+    let is_unknown = |range: &Range<usize>| {
+        let marked = values[range.clone()].iter().zip(&model.is_derived[range.clone()]);
+        marked.fold(false, |any, (value, is_derived)| any | (value.is_nan() & !is_derived))
+    };
+    let slots = model.slots.iter().zip(&model.ir().slots).map(|(form, slot)| (&*slot.name, &form.layout.range));
+    let params = model.params.iter().map(|param| (param.name, &param.range));
+    let unknown: Vec<_> = slots.chain(params).filter(|(_, range)| is_unknown(range)).map(|(name, _)| name).collect();
     if unknown.is_empty() {
         return Ok(());
     }
@@ -192,13 +196,4 @@ fn prepare(
         }
     };
     model.slots.iter().enumerate().map(prepare).collect()
-}
-
-/// Valid values that say as little as they can, in each place that is NaN.
-pub fn fill_neutral(model: &SizedModel, values: &mut [f64]) {
-    for slot in &model.slots {
-        let neutral = slot.family().neutral();
-        let pairs = values[slot.layout.range.clone()].iter_mut().zip(neutral.iter().cycle());
-        pairs.filter(|(value, _)| value.is_nan()).for_each(|(value, &neutral)| *value = neutral);
-    }
 }

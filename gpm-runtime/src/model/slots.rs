@@ -1,6 +1,7 @@
 //! Where each slot's parameters lie, and what they are for.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use gpm_core::family::{Shape, entries};
 use gpm_core::ir::{FactorId, Family, Role, SlotId};
@@ -24,6 +25,8 @@ pub struct SlotForm {
     pub sets: Option<Sets>,
     /// For each field, or each of a tabular family's parts: whether it is computed for each instance, and so is no parameter.
     pub is_computed: Vec<bool>,
+    /// Whether what is computed for each instance mentions a param.
+    pub mentions_params: bool,
 }
 
 impl SlotForm {
@@ -53,6 +56,15 @@ impl SlotForm {
 
     pub fn is_clique(&self) -> bool {
         self.layout.shape().role == Role::Potential
+    }
+
+    /// Where each of its rows of probabilities lies among the values. A `NoisyOr` has single chances, and so no rows.
+    pub fn rows(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let has_rows =
+            !self.is_clique() && matches!(self.layout.family, Family::Table | Family::NoisyMax | Family::NoisyMin);
+        let range = if has_rows { self.layout.range.clone() } else { 0..0 };
+        let length = self.layout.shape().row_len().max(1);
+        range.step_by(length).map(move |start| start..start + length)
     }
 
     pub fn has_computed(&self) -> bool {
@@ -164,7 +176,9 @@ impl SizedModel {
             None => family.parts().iter().map(|part| is_computed(part)).collect(),
         };
         let copies = entries(&copies);
-        Ok(SlotForm { layout, copies, selectors: givens.len(), entries: entries(&choice_cards), sets, is_computed })
+        let mentions_params = self.source.params.computing_slots.contains(&id);
+        let entries = entries(&choice_cards);
+        Ok(SlotForm { layout, copies, selectors: givens.len(), entries, sets, is_computed, mentions_params })
     }
 
     pub(super) fn check_tie(&self, factor: FactorId) -> Result<(), Error> {

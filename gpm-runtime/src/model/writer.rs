@@ -7,12 +7,13 @@ use gpm_core::ir::{FactorId, SlotId};
 use gpm_core::row::Fault;
 
 use super::SizedModel;
+use super::shared::ParamValues;
 use crate::Error;
 use crate::evidence::cells::{Cells, Tensor};
 use crate::evidence::{Case, Column, Sparse};
 use crate::family::{Fields, Parameters, Sets, ranges};
 use crate::plain::Discrete;
-use crate::plain::cursor::Cursor;
+use crate::plain::cursor::{Cursor, is_blank};
 
 /// Writes the values of all slots, or of one copy of one.
 #[derive(Debug)]
@@ -23,6 +24,8 @@ pub struct Writer<'a> {
     /// Where the values in the cursor start among all of the model's.
     origin: usize,
     mistake: Option<Error>,
+    /// Whether NaN and infinities pass, so that only a wrong shape is a mistake.
+    accepts_any_number: bool,
 }
 
 impl Deref for Writer<'_> {
@@ -63,11 +66,15 @@ impl<P: Parameters> IntoFields for P {
 
 impl<'a> Writer<'a> {
     pub(crate) fn new(model: &'a SizedModel, values: Vec<f64>, origin: usize) -> Self {
-        Self { model, cursor: Cursor::over(values), slot: 0, origin, mistake: None }
+        Self { model, cursor: Cursor::over(values), slot: 0, origin, mistake: None, accepts_any_number: false }
+    }
+
+    pub(crate) fn accepting_any_number(self) -> Self {
+        Self { accepts_any_number: true, ..self }
     }
 
     pub(crate) fn finish(self) -> Result<Vec<f64>, Error> {
-        let fault = self.cursor.fault.map(|(position, fault)| {
+        let fault = self.cursor.fault.filter(|_| !self.accepts_any_number).map(|(position, fault)| {
             let slot = self.model.slots.partition_point(|slot| slot.layout.range.end <= self.origin + position);
             self.model.fault(slot, self.origin + position - self.model.slots[slot].layout.range.start, fault)
         });
@@ -111,7 +118,10 @@ impl<'a> Writer<'a> {
     /// A distribution over `card` states, where that is a size: a probability for each, or one state.
     pub fn sized_row(&mut self, row: impl SizedRow, card: usize) {
         match row.probabilities(card) {
-            Ok(row) => row.into_iter().for_each(|probability| self.number(probability)),
+            Ok(row) => {
+                row.into_iter().for_each(|probability| self.number(probability));
+                self.end_row(card);
+            }
             Err(fault) => {
                 self.refuse(fault);
                 self.skip(card);
@@ -154,10 +164,18 @@ impl<'a> Writer<'a> {
         let Sets { fields, rule, .. } = self.sets();
         let found = fields.iter().zip(ranges(fields)).find(|(field, _)| field.name == name);
         let (field, range) = found.ok_or_else(|| format!("a `{}` has no field `{name}`", rule.name()))?;
-        if let Some(&number) = numbers.iter().find(|number| !number.is_finite()) {
+        let is_refused = |number: f64| !number.is_finite() && !is_blank(number) && !self.accepts_any_number;
+        if let Some(&number) = numbers.iter().find(|&&number| is_refused(number)) {
             return Err(format!("in `{name}`, {}", Fault::NotFinite(number)));
         }
         let place = &mut self.cursor.values[self.cursor.next..][range];
+        // A lone `_` is the whole field, where a lone number might be only its diagonal.
+        if let ([], &[number]) = (shape, numbers)
+            && is_blank(number)
+        {
+            place.fill(number);
+            return Ok(());
+        }
         if field.fit(shape, numbers, place) { Ok(()) } else { Err(field.misfit(shape)) }
     }
 
@@ -171,6 +189,16 @@ impl<'a> Writer<'a> {
     fn next_set(&mut self, written: Result<(), String>) {
         written.unwrap_or_else(|why| self.refuse(why));
         self.cursor.next += self.model.slots[self.slot].layout.block_len;
+    }
+
+    /// Leaves the next set as it is.
+    pub fn skip_set(&mut self) {
+        self.next_set(Ok(()));
+    }
+
+    /// Writes one field of the next set if it fits, and stays at that set.
+    pub(crate) fn offer(&mut self, name: &str, tensor: &Tensor) {
+        _ = self.put_tensor(name, tensor);
     }
 
     /// One field of the next set.
@@ -255,6 +283,8 @@ impl<const N: usize> SizedRow for [f64; N] {
 /// One instance of a factor: its indices, and the givens at the first positions of its scope.
 pub struct Instance<'a> {
     pub(crate) model: &'a SizedModel,
+    /// All those of the model, among which are its params.
+    pub(crate) values: &'a [f64],
     pub(crate) case: &'a Case,
     /// The index that a filter's first step here has in its whole stream.
     pub(crate) origin: usize,
@@ -269,6 +299,12 @@ impl<'a> Instance<'a> {
     fn given(&self, position: usize) -> (&'a Column, usize) {
         let variable = self.model.ir().factors[self.factor].scope[position];
         (self.case.columns[variable].as_ref().expect("givens have no gaps"), self.elements[position])
+    }
+
+    /// The params of the model that is being queried.
+    #[inline]
+    pub fn params(&self) -> ParamValues<'a> {
+        ParamValues::new(self.model, self.values)
     }
 
     /// The running index of an axis.

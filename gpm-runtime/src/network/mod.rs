@@ -106,7 +106,7 @@ impl Network {
     pub(crate) fn with_params_of<M: Model>(&self, params: &M::Params) -> Result<Self, Error> {
         let mut values = self.values().to_vec();
         M::write_params(self, params, &mut values)?;
-        Ok(self.with_distribution(self.distribution().with_checked_values(values)?))
+        Ok(self.with_distribution(self.distribution().with_derived_values(values)?))
     }
 
     /// The same structure with these values.

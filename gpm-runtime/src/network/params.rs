@@ -13,6 +13,7 @@ use crate::plain::{Schema, SchemaRef};
 
 /// The values of each factor of a [`Network`](crate::Network), flat, as its builder takes them. A factor is named by
 /// `named`, by its child, or as `clique_a_b`. A family with fields has them one after another, for each set in turn.
+/// Each `param` of a declaration follows the factors, under its own name.
 ///
 /// They are in the order of the states of the network that they came from. A network that lists the same states in
 /// another order matches them by name. Two `Params` are equal if their names and numbers are.
@@ -40,10 +41,16 @@ pub(crate) fn unknown_factor<'a>(name: &str, valid: impl Iterator<Item = &'a str
     Error::unknown_name(format!("there is no factor `{name}`{guess}; the factors are {}", Quoted(valid)))
 }
 
+/// The name of each factor and each `param`, and where its values are.
+fn places(network: &Network) -> impl Iterator<Item = (&str, Vec<usize>)> + Clone {
+    let slots = network.slots().map(|(name, layout)| (name, layout.adjustable().collect()));
+    slots.chain(network.model().params.iter().map(|param| (param.name, param.range.clone().collect())))
+}
+
 impl Params {
     pub(crate) fn read(network: &Network, values: &[f64]) -> Self {
         let factors =
-            network.slots().map(|(name, layout)| (name.to_owned(), layout.adjustable().map(|at| values[at]).collect()));
+            places(network).map(|(name, places)| (name.to_owned(), places.into_iter().map(|at| values[at]).collect()));
         Self { factors: factors.collect(), origin: Some(network.schema().clone()) }
     }
 
@@ -52,6 +59,11 @@ impl Params {
         let Some(reordering) = self.reordering_for(network.schema()) else {
             return self.write_by_position(network, values);
         };
+        network.model().check_can_reorder().map_err(|why| {
+            Error::other_model(format!(
+                "these parameters are from a model that lists its states in another order: {why}"
+            ))
+        })?;
         // What is not a parameter, such as a clique's features, is the network's own and must not move.
         let mut unordered = vec![0.0; values.len()];
         self.write_by_position(network, &mut unordered)?;
@@ -65,6 +77,9 @@ impl Params {
         })?;
         for (layout, slot) in layouts.iter().zip(reordered) {
             layout.adjustable().for_each(|at| values[at] = slot[at - layout.range.start]);
+        }
+        for param in &network.model().params {
+            values[param.range.clone()].copy_from_slice(&unordered[param.range.clone()]);
         }
         Ok(())
     }
@@ -87,15 +102,15 @@ impl Params {
 
     fn write_by_position(&self, network: &Network, values: &mut [f64]) -> Result<(), Error> {
         let mut unused: HashMap<_, _> = self.iter().collect();
-        for (name, layout) in network.slots() {
+        for (name, places) in places(network) {
             let given = unused.remove(name).ok_or_else(|| Error::missing(format!("these parameters lack `{name}`")))?;
-            if given.len() != layout.adjustable().count() {
-                let needed = Count(layout.adjustable().count(), "value");
+            if given.len() != places.len() {
+                let needed = Count(places.len(), "value");
                 return Err(Error::shape(format!("`{name}` needs {needed}, but has {}", given.len())));
             }
-            layout.adjustable().zip(given).for_each(|(at, &value)| values[at] = value);
+            places.into_iter().zip(given).for_each(|(at, &value)| values[at] = value);
         }
-        unused.keys().min().map_or(Ok(()), |extra| Err(unknown_factor(extra, network.slots().map(|(name, _)| name))))
+        unused.keys().min().map_or(Ok(()), |extra| Err(unknown_factor(extra, places(network).map(|(name, _)| name))))
     }
 
     fn position(&self, factor: &str) -> Result<usize, Error> {

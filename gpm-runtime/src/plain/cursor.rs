@@ -7,6 +7,18 @@ use gpm_core::row::{Fault, LITERAL_TOLERANCE, check_row, fill_remainder};
 
 use super::Discrete;
 
+/// What a declaration's `_` is written as: a NaN that no arithmetic makes, so that it is told from a value that went wrong.
+pub const BLANK: f64 = f64::from_bits(0x7ff8_0000_0000_005f);
+
+/// The same, as the only one of its row.
+pub const REMAINDER: f64 = BLANK;
+
+/// Whether a number stands for `_`.
+#[inline]
+pub fn is_blank(number: f64) -> bool {
+    number.to_bits() == BLANK.to_bits()
+}
+
 /// The distribution of a variable of type `D` with `N` states, as an arm or a closure may give it: a probability for
 /// each state, the one value that it takes, or for a `bool` the probability of `true`.
 #[diagnostic::on_unimplemented(
@@ -35,6 +47,10 @@ impl<D: Discrete, const N: usize> Row<D, N> for D {
 
 impl Row<bool, 2> for f64 {
     fn write(self, row: &mut [f64]) -> Result<(), Fault> {
+        if is_blank(self) {
+            row.fill(BLANK);
+            return Ok(());
+        }
         row.copy_from_slice(&[1.0 - self, self]);
         gpm_core::row::check_probability(self)
     }
@@ -63,9 +79,9 @@ impl<S: DerefMut<Target = [f64]>> Cursor<S> {
         self.fault.get_or_insert((self.next, fault));
     }
 
-    /// Moves past what was just written, none of which may pass for unknown.
+    /// Moves past what was just written, none of which may pass for unknown unless it is a `_`.
     fn advance(&mut self, count: usize) {
-        if self.values[self.next..self.next + count].iter().any(|value| value.is_nan()) {
+        if self.values[self.next..self.next + count].iter().any(|&value| value.is_nan() && !is_blank(value)) {
             self.report(Fault::NotFinite(f64::NAN));
         }
         self.next += count;
@@ -75,7 +91,7 @@ impl<S: DerefMut<Target = [f64]>> Cursor<S> {
     #[inline]
     pub fn number(&mut self, number: f64) {
         self.values[self.next] = number;
-        if number.is_nan() {
+        if number.is_nan() && !is_blank(number) {
             self.report(Fault::NotFinite(number));
         }
         self.next += 1;
@@ -84,6 +100,7 @@ impl<S: DerefMut<Target = [f64]>> Cursor<S> {
     /// A row of `count` equal probabilities, which may be too long for the stack.
     pub fn repeat(&mut self, probability: f64, count: usize) {
         (0..count).for_each(|_| self.number(probability));
+        self.end_row(count);
     }
 
     /// Weights or features.
@@ -97,12 +114,15 @@ impl<S: DerefMut<Target = [f64]>> Cursor<S> {
             self.report(fault);
         }
         self.advance(N);
+        self.end_row(N);
     }
 
-    /// Sets the entry at `position` of the row just written, whose length is `length`, to what the others leave.
-    pub fn remainder(&mut self, length: usize, position: usize) {
-        if let Some(start) = self.next.checked_sub(length) {
-            fill_remainder(&mut self.values[start..self.next], position);
+    /// If the row just written has a single `_`, sets that to what the other entries leave.
+    pub(crate) fn end_row(&mut self, length: usize) {
+        let row = &mut self.values[self.next - length..self.next];
+        let mut blanks = (0..length).filter(|&position| is_blank(row[position]));
+        if let (Some(position), None) = (blanks.next(), blanks.next()) {
+            fill_remainder(row, position);
         }
     }
 
@@ -122,7 +142,7 @@ pub fn flat_index<const N: usize>(states: [usize; N], cards: [usize; N]) -> usiz
     states.iter().zip(cards).fold(0, |index, (state, card)| index * card + state)
 }
 
-/// Whether constants make a valid row, with `_` at `remainder`.
+/// Whether constants make a valid row, with a `_` at `remainder`. Any other `_` is given as 0.
 pub const fn is_row<const N: usize>(mut row: [f64; N], remainder: Option<usize>) -> bool {
     if let Some(position) = remainder {
         fill_remainder(&mut row, position);

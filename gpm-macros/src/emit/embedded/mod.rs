@@ -19,7 +19,7 @@ impl Emitter<'_> {
     /// Why it cannot run so.
     pub(super) fn obstacle(&self) -> Option<String> {
         let (contents, ir) = (self.contents, &self.contents.ir);
-        let unknown: Vec<_> = contents.unknown_slots().map(|slot| &slot.ident).collect();
+        let unknown = contents.unknowns();
         let is_hidden_count =
             |&id: &usize| matches!(contents.variables[id].domain, Domain::Count) && !ir.variables[id].given;
         let is_served = |factor: &&gpm_core::ir::Factor| match ir.family_of(factor) {

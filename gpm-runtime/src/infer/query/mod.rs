@@ -302,7 +302,8 @@ impl<'a> Query<'a> {
     #[inline(always)]
     fn compute(&self, factor: FactorId, at: &[usize], elements: &[usize], writer: &mut Writer<'a>) {
         let &Self { model, case, origin, .. } = self;
-        model.compute(&Instance { model, case, origin, factor, at, elements }, writer);
+        let values = self.distribution.values();
+        model.compute(&Instance { model, values, case, origin, factor, at, elements }, writer);
     }
 
     /// The lengths that a column of a variable has.

@@ -1,6 +1,7 @@
 //! Matching a saved model's states to a declaration's by name.
 
 use gpm_core::reorder::Reordering;
+use gpm_core::wording::Count;
 
 use super::ModelFile;
 use super::described::Described;
@@ -18,6 +19,7 @@ impl ModelFile {
         }
         self.structure.check_is(&Described::of(template))?;
         self.check_lengths(template)?;
+        template.model().check_can_reorder().map_err(|why| format!("its states are in another order, and {why}"))?;
         self.reorder_values(template, &reordering)?;
 
         for (name, strings) in &mut self.vocabularies {
@@ -39,6 +41,26 @@ impl ModelFile {
         match lengths.eq(template.slots().map(|(_, slot)| slot.range.len())) {
             true => Ok(()),
             false => Err("its values do not fit its factors".to_owned()),
+        }
+    }
+
+    /// Each of the template's params must be there with its length, in any order. Gives their numbers in the template's.
+    pub(super) fn params_for(&self, template: &Network) -> Result<Vec<f64>, String> {
+        let mut values = Vec::new();
+        for param in &template.model().params {
+            let Some((_, Numbers(numbers))) = self.params.iter().find(|(name, _)| name == param.name) else {
+                return Err(format!("it lacks the param `{}`", param.name));
+            };
+            if numbers.len() != param.range.len() {
+                let needed = Count(param.range.len(), "value");
+                return Err(format!("the param `{}` needs {needed}, but has {}", param.name, numbers.len()));
+            }
+            values.extend(numbers);
+        }
+        let is_declared = |name: &str| template.model().params.iter().any(|param| param.name == name);
+        match self.params.iter().find(|(name, _)| !is_declared(name)) {
+            Some((name, _)) => Err(format!("it has a param `{name}`, which the declaration lacks")),
+            None => Ok(values),
         }
     }
 

@@ -92,6 +92,10 @@ struct ModelFile {
     structure: Described,
     /// For each of the structure's `parameters`.
     values: Vec<Numbers>,
+    /// Each `param` of a declaration, with its name. What follows from them is among the `values` too, so a reader that does
+    /// not know of them still gets the same distribution.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    params: Vec<(String, Numbers)>,
     /// Each with its variable's name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     vocabularies: Vec<(String, Vec<String>)>,
@@ -119,7 +123,10 @@ fn with_vocabularies(mut network: Network, vocabularies: Vec<(String, Vec<String
 pub fn save_model(network: &Network, path: &Path) -> Result<(), Error> {
     network.distribution().check_values()?;
     let values = network.slots().map(|(_, slot)| Numbers(network.values()[slot.range.clone()].to_vec())).collect();
-    let file = ModelFile { structure: Described::of(network), values, vocabularies: named_vocabularies(network) };
+    let params = network.model().params.iter();
+    let params = params.map(|param| (param.name.to_owned(), Numbers(network.values()[param.range.clone()].to_vec())));
+    let vocabularies = named_vocabularies(network);
+    let file = ModelFile { structure: Described::of(network), values, params: params.collect(), vocabularies };
     save(path, MODEL, version_for(&network.schema().model), &file)
 }
 
@@ -140,16 +147,18 @@ pub(crate) fn load_declared(
     let template = template(&sizes).map_err(|why| refuse(&why))?;
     file.match_states(&template).map_err(|why| refuse(&why))?;
     let fits = file.check_lengths(&template);
-    let ModelFile { structure, values, vocabularies } = file;
+    let params = file.params_for(&template);
+    let ModelFile { structure, values, vocabularies, .. } = file;
     let is_same = match version_for(model) {
         1 => structure.to_model().and_then(|found| check_same_structure(&found, model)),
         _ => structure.check_is(&Described::of(&template)),
     };
     is_same.and(fits).map_err(|why| refuse(&why))?;
     let mut values: Vec<_> = values.into_iter().flat_map(|numbers| numbers.0).collect();
+    values.extend(params.map_err(|why| refuse(&why))?);
     template.model().computed().for_each(|at| values[at] = template.values()[at]);
     check_features(&template, &values).map_err(|why| refuse(&why))?;
-    let network = template.distribution().with_checked_values(values).map(Network::new);
+    let network = template.distribution().with_derived_values(values).map(Network::new);
     network.and_then(|network| with_vocabularies(network, vocabularies)).map_err(|why| refuse(&why))
 }
 
@@ -165,7 +174,7 @@ impl Network {
     /// [`Error::File`], if the file is not valid or is from a later version of gpm.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let ModelFile { structure, values, vocabularies } = load(path, MODEL)?;
+        let ModelFile { structure, values, vocabularies, .. } = load(path, MODEL)?;
         let sizes: Vec<_> = structure.sizes.iter().map(|&(_, size)| size).collect();
         let network = structure.to_model().and_then(|model| {
             let values = values.into_iter().map(|numbers| numbers.0);
