@@ -175,6 +175,7 @@ impl Unknowns {
             };
             unknowns.slots.push(SlotUnknowns { fields: marks, prior, l2: l2[id], l1: l1[id] });
         }
+        unknowns.is_free.resize(model.parameter_count(), false);
         given.inspect(|values| unknowns.freeze_forbidden(model, values));
         Ok(unknowns)
     }

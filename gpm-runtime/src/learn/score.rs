@@ -31,9 +31,10 @@ pub fn statistics<M: Model>(model: &M, seen: &M::Evidence) -> Result<M::Params, 
         Some(case) => of_query(&Query::new(at, &case)?)?,
     };
     let slots = at.model.slots.iter().zip(&statistics.0);
-    let sums: Vec<_> = slots
+    let mut sums: Vec<_> = slots
         .flat_map(|(slot, seen)| slot.family().statistics(seen, &at.values()[slot.layout.range.clone()]))
         .collect();
+    sums.resize(at.values().len(), 0.0);
     if sums.iter().any(|sum| !sum.is_finite()) {
         return Err(Error::precision("an expected statistic is beyond the range of a float"));
     }
@@ -81,6 +82,7 @@ pub fn gradient<M: Model>(model: &M, data: &(impl Data<M> + ?Sized)) -> Result<M
         }
         gradient.extend(of_slot);
     }
+    gradient.resize(at.values().len(), 0.0);
     Ok(M::params_of(model.network(), &gradient))
 }
 
