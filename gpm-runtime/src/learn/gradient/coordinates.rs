@@ -94,7 +94,8 @@ impl<'a> Coordinates<'a> {
         let model = problem.model;
         let slots = || model.slots.iter().enumerate().filter(|&(id, _)| moving[id]);
         // Sparse features that come together move a score together, so there the penalty is the better guide.
-        let is_sparse = slots().any(|(id, _)| model.has_sparse_inputs(id) && problem.unknowns.slots[id].l2 > 0.0);
+        let is_penalised = |id: SlotId| problem.unknowns.slots[id].l2 > 0.0 || problem.unknowns.slots[id].l1 > 0.0;
+        let is_sparse = slots().any(|(id, _)| model.has_sparse_inputs(id) && is_penalised(id));
         let seen =
             (!problem.are_tables(moving)).then(|| problem.data.expect(origin, Side::Data, moving)).transpose()?;
         let mut spans = Vec::<Span<'a>>::new();

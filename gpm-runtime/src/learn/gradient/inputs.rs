@@ -8,7 +8,7 @@ use gpm_core::ir::{FactorId, Family};
 
 use super::coordinates::{Coordinates, Span};
 use crate::Error;
-use crate::infer::query::{Accumulator, FactorView, Query, Run, Scratch, Statistics, for_each_run};
+use crate::infer::query::{Accumulator, FactorView, Place, Query, Run, Scratch, Statistics, for_each_run};
 use crate::learn::e_step::cases::Batches;
 use crate::learn::problem::Problem;
 use crate::math::whitening::Whitening;
@@ -22,10 +22,12 @@ const ROWS_PER_INPUT: usize = 4;
 /// The typical variance of a state's indicator, which turns squared inputs into a curvature.
 const STATE_VARIANCE: f64 = 0.25;
 
-/// Cliques over the same elements, each by the first factor of its slot.
+/// Cliques over the same elements.
 struct Group<'s, 'a> {
     model: &'a SizedModel,
     spans: Vec<&'s Span<'a>>,
+    /// The first factor of each one's slot.
+    factors: Vec<FactorId>,
 }
 
 /// The inputs in some rows.
@@ -58,45 +60,52 @@ pub fn whitening(problem: &Problem<'_>, coordinates: &Coordinates<'_>) -> Result
 
 /// Those that have dense inputs to mix.
 fn groups<'s, 'a>(model: &'a SizedModel, coordinates: &'s Coordinates<'a>) -> Vec<Group<'s, 'a>> {
-    let is_used = model.used_slots();
-    let is_dense_clique = |span: &&Span<'_>| {
-        let slot = &model.slots[span.slot];
-        let is_discrete_clique = slot.is_clique() && slot.sets.is_none();
-        is_used[span.slot] && is_discrete_clique && !model.has_sparse_inputs(span.slot) && !span.has_constraints()
-    };
+    let mut first_factors = vec![None; model.slots.len()];
+    for (id, factor) in model.ir().factors.iter().enumerate() {
+        first_factors[factor.slot].get_or_insert(id);
+    }
     let mut groups: Vec<Group<'_, '_>> = Vec::new();
-    for span in coordinates.spans.iter().filter(is_dense_clique) {
-        let alone = Group { model, spans: vec![span] };
-        match groups.iter_mut().find(|group| group.is_over_the_elements_of(&alone)) {
-            Some(group) => {
-                group.spans.push(span);
-                if group.inputs() > MOST_INPUTS {
-                    group.spans.pop();
-                }
+    let (featured, tables): (Vec<_>, Vec<_>) =
+        coordinates.spans.iter().partition(|span| model.slots[span.slot].is_featured());
+    for span in featured.into_iter().chain(tables) {
+        let slot = &model.slots[span.slot];
+        let Some(factor) = first_factors[span.slot] else { continue };
+        if !slot.is_clique() || model.has_sparse_inputs(span.slot) || span.has_constraints() {
+            continue;
+        }
+        let position = groups.iter().position(|group| have_the_same_elements(model, group.factors[0], factor));
+        match position {
+            Some(position) => groups[position].admit(span, factor),
+            None if slot.is_featured() => {
+                let mut group = Group { model, spans: Vec::new(), factors: Vec::new() };
+                group.admit(span, factor);
+                groups.extend((!group.spans.is_empty()).then_some(group));
             }
-            None if alone.inputs() <= MOST_INPUTS => groups.push(alone),
             None => {}
         }
     }
-    groups.retain(|group| group.inputs() > 1 && group.spans.iter().any(|span| model.slots[span.slot].is_featured()));
+    groups.retain(|group| group.inputs() > 1);
     groups
 }
 
-impl Group<'_, '_> {
-    fn factor(&self, span: &Span<'_>) -> FactorId {
-        let mut factors = self.model.ir().factors.iter();
-        factors.position(|factor| factor.slot == span.slot).expect("the slot is used")
-    }
+fn have_the_same_elements(model: &SizedModel, a: FactorId, b: FactorId) -> bool {
+    let elements = |id: FactorId| {
+        let factor = &model.ir().factors[id];
+        model.factors[id].choosers.iter().map(move |&(at, _)| (factor.scope[at], factor.repeat.access(at)))
+    };
+    let axes = |id: FactorId| &model.ir().factors[id].repeat.axes;
+    axes(a) == axes(b) && elements(a).eq(elements(b))
+}
 
-    fn is_over_the_elements_of(&self, other: &Self) -> bool {
-        let elements = |group: &Self| {
-            let id = group.factor(group.spans[0]);
-            let factor = &self.model.ir().factors[id];
-            let choosers = self.model.factors[id].choosers.iter();
-            let accesses: Vec<_> = choosers.map(|&(at, _)| (factor.scope[at], factor.repeat.access(at))).collect();
-            (&factor.repeat.axes, accesses)
-        };
-        elements(self) == elements(other)
+impl<'s, 'a> Group<'s, 'a> {
+    /// Adds a clique if there is room for its inputs.
+    fn admit(&mut self, span: &'s Span<'a>, factor: FactorId) {
+        self.spans.push(span);
+        self.factors.push(factor);
+        if self.inputs() > MOST_INPUTS {
+            self.spans.pop();
+            self.factors.pop();
+        }
     }
 
     /// The joint states of its elements.
@@ -138,7 +147,7 @@ impl Group<'_, '_> {
     /// See [`Sample::inputs`].
     fn sample(&self, cases: &Batches<'_>, coordinates: &Coordinates<'_>) -> Result<Vec<Vec<f64>>, Error> {
         let at = &coordinates.origin;
-        let leader = self.factor(self.spans[0]);
+        let leader = self.factors[0];
         let contrasts = self.contrasts();
         let mut instances = 0.0;
         for batch in &cases.batches {
@@ -158,8 +167,8 @@ impl Group<'_, '_> {
         let mut phase = 0.0;
         for batch in &cases.batches {
             let query = cases.query(at, batch)?;
-            let views: Vec<_> = self.spans.iter().map(|span| FactorView::whole(&query, self.factor(span))).collect();
-            let mut place = Default::default();
+            let views: Vec<_> = self.factors.iter().map(|&factor| FactorView::whole(&query, factor)).collect();
+            let mut place = Place::default();
             for_each_run(&query, leader, views[0].entries, |run| {
                 for index in 0..run.count {
                     if phase < share {

@@ -19,13 +19,24 @@ pub struct CliqueWeights<'a> {
     l2: f64,
     /// What the squared features of each side count for in the curvature.
     share: f64,
+    /// What the penalties add to it.
+    stiffness: f64,
 }
 
 impl<'a> CliqueWeights<'a> {
     pub fn new(table: Tabular<'a>, origin: &[f64], unknowns: &SlotUnknowns, is_sparse: bool) -> Self {
         let weights = table.coordinates(origin).into_iter().enumerate();
         let forbidden = weights.filter(|(_, weight)| !weight.is_finite()).collect();
-        Self { table, forbidden, l1: unknowns.l1, l2: unknowns.l2, share: if is_sparse { 1e-4 } else { 0.5 } }
+        let &SlotUnknowns { l1, l2, .. } = unknowns;
+        let share = match (is_sparse, l1 > 0.0) {
+            (false, _) => 0.5,
+            // Fewer weights move together where most are 0.
+            (true, true) => 1e-2,
+            (true, false) => 1e-4,
+        };
+        // The weight of a rare feature comes to rest where its gradient is l1, and its curvature is about the same.
+        let stiffness = 2.0 * l2 + if is_sparse { l1 } else { 0.0 };
+        Self { table, forbidden, l1, l2, share, stiffness }
     }
 
     fn is_of_potentials(&self) -> bool {
@@ -82,7 +93,7 @@ impl Chart for CliqueWeights<'_> {
         let [data, model] = [sides.data, sides.model].map(|seen| self.table.sums(seen, origin, |x| x * x));
         for ((guess, data), model) in curvature.iter_mut().zip(&*data).zip(&*model) {
             // Under the pseudo-likelihood, the model's side can be negative.
-            *guess = self.share * (data + model.abs()) + 2.0 * self.l2;
+            *guess = self.share * (data + model.abs()) + self.stiffness;
         }
     }
 
