@@ -77,6 +77,11 @@ impl Gathered {
         self.rows.chunks_exact(width + 1).map(move |row| (&row[..width], row[width]))
     }
 
+    /// The total weight, if its rows have `width` numbers.
+    pub fn weight(&self, width: usize) -> f64 {
+        self.weighted(width).fold(self.moments.weight, |total, (_, weight)| total + weight)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.moments.weight == 0.0 && self.rows.is_empty()
     }

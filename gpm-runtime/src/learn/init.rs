@@ -3,13 +3,12 @@
 use gpm_core::ir::{FactorId, VariableId};
 
 use super::e_step::{Pass, Side};
-use super::labels::labelled;
+use super::labels::Labeller;
 use super::m_step::m_step;
 use super::problem::Problem;
 use crate::Error;
 use crate::family::{CoordinateScale, ranges};
 use crate::infer::Distribution;
-use crate::math::kmeans::Seeding;
 use crate::support::parallel::{self, Random};
 
 /// The share of each row that is spread evenly, since EM never leaves a zero: after guessed labels, and on an update.
@@ -63,11 +62,11 @@ pub fn scaled(problem: &Problem<'_>, mut random: Option<&mut Random>) -> Vec<f64
     values
 }
 
-/// Random values, improved by one step on guessed labels: from k-means and from random rows by turns.
-pub fn random(problem: &Problem<'_>, restart: usize) -> Result<Distribution, Error> {
+/// Random values, improved by one step on guessed labels.
+pub fn random(problem: &Problem<'_>, labeller: &Labeller<'_>, restart: usize) -> Result<Distribution, Error> {
     let random = &mut parallel::stream(problem.settings.seed, restart);
     let distribution = problem.at(&scaled(problem, Some(random)))?;
-    let Some(cases) = labelled(problem, [Seeding::Means, Seeding::Rows][restart % 2], random)? else {
+    let Some(cases) = labeller.labelled(restart, random) else {
         return Ok(distribution);
     };
     let wanted = &cases.among(&problem.unknowns.conditionals);

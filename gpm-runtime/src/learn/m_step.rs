@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use gpm_core::ir::SlotId;
 
+use super::collapse::Components;
 use super::problem::Problem;
 use crate::infer::query::Statistics;
 
@@ -23,15 +24,15 @@ pub struct FlooredSet {
     pub slot: SlotId,
     pub set: usize,
     pub directions: usize,
-    /// Whether the data itself varies in some of those directions.
-    is_collapsed: bool,
+    /// What the ln likelihood [owes to that](super::collapse).
+    windfall: f64,
 }
 
 impl Report {
+    /// Of a clique.
     pub fn note_floor(&mut self, problem: &Problem<'_>, slot: SlotId, set: usize, directions: usize) {
-        let floor = &problem.summary.floors[slot];
-        if directions > 0 && floor.variances.iter().any(|&variance| variance > 0.0) {
-            self.floored.push(FlooredSet { slot, set, directions, is_collapsed: directions > floor.constants });
+        if directions > 0 && problem.summary.floors[slot].is_positive() {
+            self.floored.push(FlooredSet { slot, set, directions, windfall: 0.0 });
         }
     }
 
@@ -40,8 +41,9 @@ impl Report {
         self.floored.extend(other.floored.iter().filter(|floored| slots[floored.slot]));
     }
 
-    pub fn is_collapsed(&self) -> bool {
-        self.floored.iter().any(|floored| floored.is_collapsed)
+    /// What the ln likelihood [owes to the floors](super::collapse). Restarts are compared without it.
+    pub fn windfall(&self) -> f64 {
+        self.floored.iter().map(|floored| floored.windfall).sum()
     }
 }
 
@@ -49,10 +51,17 @@ impl Report {
 pub fn m_step(problem: &Problem<'_>, statistics: &Statistics, wanted: &[bool], values: &mut [f64]) -> Report {
     let mut report = Report::default();
     for (id, slot) in problem.model.slots.iter().enumerate().filter(|&(id, _)| wanted[id]) {
-        let constraints = problem.unknowns.slots[id].constraints(&problem.summary.floors[id].variances);
-        let step = slot.family().m_step(&statistics.0[id], constraints, &mut values[slot.layout.range.clone()]);
+        let floor = &problem.summary.floors[id];
+        let seen = &statistics.0[id];
+        let values = &mut values[slot.layout.range.clone()];
+        let step = slot.family().m_step(seen, problem.unknowns.slots[id].constraints(&floor.variances), values);
         report.unsupported.extend(step.unsupported.into_iter().map(|place| (id, place)));
-        step.floored.into_iter().for_each(|(set, directions)| report.note_floor(problem, id, set, directions));
+        if let Some(sets) = slot.sets.as_ref().filter(|_| floor.is_positive()) {
+            let components = Components { problem, slot: id, sets, seen, values, floored: &step.floored };
+            for &(set, directions) in &step.floored {
+                report.floored.push(FlooredSet { slot: id, set, directions, windfall: components.windfall(set) });
+            }
+        }
     }
     report
 }

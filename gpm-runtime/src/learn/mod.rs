@@ -4,6 +4,7 @@
 //! each, by `em` or along the `gradient`. Both of those see the data only through the `e_step`.
 
 mod advice;
+mod collapse;
 mod contrastive;
 mod e_step;
 mod em;

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::ControlFlow;
 
+use super::labels::Labeller;
 use super::problem::Problem;
 use super::trainer::{Candidate, Limits, Trainer};
 use super::{Progress, init};
@@ -28,10 +29,11 @@ pub fn best_candidate<'a>(
     let has_hidden_state = hidden.any(|(form, seen)| form.card > 0 && !seen.has_values);
     let restarts = if is_random { settings.restarts(has_hidden_state) } else { 1 };
     let mut trainer = Trainer { problem, progress, restarts, is_stopped: false };
-    let first_values = |restart| match start {
-        Some(values) => problem.at(values),
-        None if is_random => init::random(problem, restart),
-        None => problem.at(&init::scaled(problem, None)),
+    let labeller = is_random.then(|| Labeller::new(problem)).transpose()?;
+    let first_values = |restart| match (start, &labeller) {
+        (Some(values), _) => problem.at(values),
+        (None, Some(labeller)) => init::random(problem, labeller, restart),
+        (None, None) => problem.at(&init::scaled(problem, None)),
     };
 
     let mut best = match earlier {
@@ -50,10 +52,10 @@ pub fn best_candidate<'a>(
     Ok(best)
 }
 
-/// The likelihood of a collapsed covariance is as high as the floor is low, so a candidate with one loses to any without.
+/// By their objectives, less what those [owe to the covariance floor](super::collapse).
 fn compare(this: &Candidate, that: &Candidate, handicap: f64) -> Ordering {
-    let by_collapse = that.report.is_collapsed().cmp(&this.report.is_collapsed());
-    by_collapse.then((this.objective() - handicap).total_cmp(&that.objective()))
+    let merit = |candidate: &Candidate| candidate.objective() - candidate.report.windfall();
+    (merit(this) - handicap).total_cmp(&merit(that))
 }
 
 impl Trainer<'_> {

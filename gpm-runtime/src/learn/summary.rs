@@ -1,5 +1,5 @@
 //! What the data looks like: where it has gaps, the scale of its reals, which starts are drawn to, and their resolution,
-//! which sets the floor of a covariance.
+//! which sets the floor of a covariance. Rows count by their weights, and outliers are left out.
 
 use gpm_core::ir::{Family, SlotId, VariableId};
 
@@ -7,10 +7,14 @@ use super::Settings;
 use super::e_step::EStep;
 use crate::evidence::{Cell, Column};
 use crate::math::Moments;
+use crate::math::weighted::{Thinning, Weighted, median, quantile};
 use crate::model::SizedModel;
 
 /// About this many elements of each variable are looked at.
 const SAMPLE: usize = 20_000;
+/// An outlier is this many times as far from the median as the bulk of the values: 10 deviations of a normal.
+const OUTLYING: f64 = 8.0;
+const BULK: f64 = 0.8;
 
 pub struct DataSummary {
     pub variables: Vec<VariableSummary>,
@@ -27,12 +31,16 @@ pub struct VariableSummary {
     pub coordinates: Vec<Option<CoordinateSummary>>,
 }
 
+/// One column of reals, without its outliers.
 #[derive(Debug, Clone, Copy)]
 pub struct CoordinateSummary {
     pub mean: f64,
+    /// 0 only if the column never varies.
     pub variance: f64,
-    /// The least variance of a mixture's component.
-    floor: f64,
+    /// The median step between its distinct values.
+    pub resolution: f64,
+    /// The median weight of those: 1 for rows that are neither weighted nor rounded.
+    pub tie_weight: f64,
 }
 
 pub struct CovarianceFloor {
@@ -40,28 +48,59 @@ pub struct CovarianceFloor {
     pub variances: Vec<f64>,
     /// How many of those never vary in the data.
     pub constants: usize,
+    /// Whether hidden states choose the slot's sets, so that one can shrink onto a few rows.
+    pub is_of_mixture: bool,
+}
+
+impl CovarianceFloor {
+    pub fn is_positive(&self) -> bool {
+        self.variances.iter().any(|&variance| variance > 0.0)
+    }
+}
+
+/// The distinct values of a sample of a column, in order, each with its total weight.
+fn distinct_values(column: impl Iterator<Item = Weighted> + Clone) -> Vec<Weighted> {
+    let column = column.filter(|entry| !entry.value.is_nan());
+    let (count, total) = column.clone().fold((0, 0.0), |(count, total), entry| (count + 1, total + entry.weight));
+    let thinning = Thinning::new(count, total, SAMPLE);
+    let kept =
+        |(number, entry): (usize, Weighted)| Some(Weighted { weight: thinning.keep(number, entry.weight)?, ..entry });
+    let mut values: Vec<_> = column.enumerate().filter_map(kept).collect();
+    values.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
+    let merged = |equal: &[Weighted]| Weighted { weight: equal.iter().map(|entry| entry.weight).sum(), ..equal[0] };
+    values.chunk_by(|a, b| a.value == b.value).map(merged).collect()
+}
+
+fn drop_outliers(values: &mut Vec<Weighted>) {
+    let centre = quantile(values, 0.5);
+    let distances = values.iter().map(|entry| Weighted { value: (entry.value - centre).abs(), ..*entry });
+    // A long constant stretch at the median must not make outliers of all the rest.
+    let mut distances: Vec<_> = distances.filter(|distance| distance.value > 0.0).collect();
+    // Rounded data may lie exactly on the fence, so that is moved out a little.
+    let fence = (OUTLYING + 1e-3) * quantile(&mut distances, BULK);
+    values.retain(|entry| (entry.value - centre).abs() <= fence);
 }
 
 impl CoordinateSummary {
-    fn of(reals: impl Iterator<Item = f64> + Clone) -> Option<Self> {
-        let reals = reals.filter(|real| !real.is_nan());
-        let share = (SAMPLE as f64 / reals.clone().count() as f64).min(1.0);
-        // The golden ratio spreads the sample evenly, and has no period for the data to share.
-        let is_sampled = |index: u32| (f64::from(index) * 0.618_033_988_749_895).fract() < share;
-        let mut values: Vec<_> = reals.zip(0..).filter(|&(_, index)| is_sampled(index)).map(|(real, _)| real).collect();
-
+    fn of(column: impl Iterator<Item = Weighted> + Clone) -> Option<Self> {
+        let mut values = distinct_values(column);
+        drop_outliers(&mut values);
+        let tie_weight = median(values.iter().map(|entry| entry.weight).collect())?;
+        let resolution = median(values.windows(2).map(|pair| pair[1].value - pair[0].value).collect()).unwrap_or(0.0);
+        let total: f64 = values.iter().map(|entry| entry.weight).sum();
         let mut moments = Moments::new(1, 0);
-        values.iter().for_each(|&value| moments.add(&[value], 1.0));
-        let mean = moments.mean[0];
-        let variance = moments.scatter(0, 0) / moments.weight;
-        values.sort_unstable_by(f64::total_cmp);
-        let mut steps: Vec<_> = values.windows(2).map(|pair| pair[1] - pair[0]).filter(|&step| step > 0.0).collect();
-        steps.sort_unstable_by(f64::total_cmp);
-        let floor = match steps.get(steps.len().saturating_sub(1) / 2) {
-            Some(median) => (1e-3 * median * median).min(1e-4 * variance),
-            None => 1e-9 * if mean == 0.0 { 1.0 } else { mean * mean },
-        };
-        (!values.is_empty()).then_some(Self { mean, variance, floor })
+        values.iter().for_each(|entry| moments.add(&[entry.value], entry.weight / total));
+        Some(Self { mean: moments.mean[0], variance: moments.scatter(0, 0), resolution, tie_weight })
+    }
+
+    /// The least variance of a mixture's component. A column that never varies has no scale, so its floor is a constant,
+    /// unless the rounding of its value would show in that.
+    fn floor(&self) -> f64 {
+        if self.variance > 0.0 {
+            (1e-3 * self.resolution * self.resolution).min(1e-4 * self.variance)
+        } else {
+            (16.0 * f64::EPSILON * self.mean).powi(2).max(1e-9)
+        }
     }
 }
 
@@ -84,8 +123,11 @@ impl VariableSummary {
 
         let form = &model.variables[variable];
         for coordinate in 0..if form.card == 0 { form.width } else { 0 } {
-            let reals = columns().flatten().flat_map(|column| column.reals.iter().skip(coordinate).step_by(form.width));
-            summary.coordinates.push(CoordinateSummary::of(reals.copied()));
+            let column = cases.batches.iter().flat_map(|batch| {
+                let reals = batch.case.columns[variable].as_deref().map_or(&[][..], |column| &column.reals);
+                reals.iter().skip(coordinate).step_by(form.width).map(|&value| Weighted { value, weight: batch.weight })
+            });
+            summary.coordinates.push(CoordinateSummary::of(column));
         }
         summary
     }
@@ -118,17 +160,18 @@ impl DataSummary {
             Family::Quadratic => &form.row,
             _ => &[][..],
         };
-        let is_mixture = form.choosers.iter().any(|&(position, _)| self.variables[scope[position]].has_gaps);
-        let share = if is_mixture && form.row.len() == 1 { 1.0 } else { 1e-9 };
+        let is_of_mixture = form.choosers.iter().any(|&(position, _)| self.variables[scope[position]].has_gaps);
+        let share = if is_of_mixture && form.row.len() == 1 { 1.0 } else { 1e-9 };
         let default = |seen: &Option<CoordinateSummary>| match seen {
-            Some(seen) if seen.variance > 0.0 => share * seen.floor,
-            Some(constant) => constant.floor,
+            Some(seen) if seen.variance > 0.0 => share * seen.floor(),
+            Some(constant) => constant.floor(),
             None => 0.0,
         };
         let coordinates = floored.iter().flat_map(|&position| &self.variables[scope[position]].coordinates);
         CovarianceFloor {
             variances: coordinates.clone().map(|seen| chosen.unwrap_or_else(|| default(seen))).collect(),
             constants: coordinates.flatten().filter(|seen| seen.variance == 0.0).count(),
+            is_of_mixture,
         }
     }
 }

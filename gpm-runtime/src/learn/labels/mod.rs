@@ -1,0 +1,108 @@
+//! Guessing hidden states, so that EM starts near a good maximum.
+//!
+//! States that choose the parameters of observed reals are guessed from [`clusters`] of those. Where a chain has forbidden
+//! moves, the guesses follow its [`order`]. Each restart guesses in another way.
+
+mod clusters;
+mod order;
+
+use clusters::Clustering;
+use gpm_core::family::states_at;
+use gpm_core::ir::VariableId;
+use order::OrderedChain;
+
+use super::e_step::cases::Batches;
+use super::problem::Problem;
+use crate::Error;
+use crate::evidence::{Column, GAP};
+use crate::infer::query::Query;
+use crate::support::parallel::Random;
+
+/// The weight that a guess leaves to each other state, in case known values rule the guess out.
+const DOUBT: f64 = 1e-6;
+
+/// The state that one element is taken to have.
+#[derive(Debug, Clone, Copy)]
+struct Guess {
+    state: usize,
+    /// The weight of each other state.
+    doubt: f64,
+}
+
+/// A batch of cases, bound to the model.
+struct WeightedQuery<'a> {
+    query: Query<'a>,
+    weight: f64,
+}
+
+/// What all the restarts of one fit share.
+pub struct Labeller<'a> {
+    cases: Option<&'a Batches<'a>>,
+    batches: Vec<WeightedQuery<'a>>,
+    clusterings: Vec<Clustering>,
+    chains: Vec<OrderedChain>,
+}
+
+impl<'a> Labeller<'a> {
+    pub fn new(problem: &'a Problem<'a>) -> Result<Self, Error> {
+        let mut labeller = Self { cases: None, batches: Vec::new(), clusterings: Vec::new(), chains: Vec::new() };
+        let Some(cases) = &problem.data.cases else { return Ok(labeller) };
+        labeller.cases = Some(cases);
+        for batch in &cases.batches {
+            labeller.batches.push(WeightedQuery { query: cases.query(&problem.neutral, batch)?, weight: batch.weight });
+        }
+        labeller.clusterings = Clustering::all(problem, &labeller.batches);
+        labeller.chains = OrderedChain::all(problem);
+        Ok(labeller)
+    }
+
+    /// The data with this restart's guesses at the hidden states. `None` if it makes none.
+    pub fn labelled(&self, restart: usize, random: &mut Random) -> Option<Batches<'a>> {
+        let mut labelled = None;
+        let mut put = |variable: VariableId, guesses: &[Option<Guess>]| {
+            let Some(cases) = self.cases else { return };
+            let mut rest = guesses;
+            let copies = &mut labelled.get_or_insert_with(|| cases.clone()).batches;
+            for (WeightedQuery { query, .. }, copy) in self.batches.iter().zip(copies) {
+                let (guesses, later) = rest.split_at(query.elements(variable));
+                copy.case.columns[variable] = Some(with_guesses(query, variable, guesses).sealed());
+                rest = later;
+            }
+        };
+
+        // The restarts that cut some chain into stretches take no turn from the ways of clustering.
+        let is_clustered = |&earlier: &usize| self.chains.iter().all(|chain| !chain.is_cut_in(earlier));
+        let turn = (0..restart).filter(is_clustered).count();
+        for clustering in &self.clusterings {
+            let mut guesses = clustering.guesses(turn, random);
+            let chain = self.chains.iter().find(|chain| clustering.hidden == [chain.variable]);
+            if let Some(chain) = chain.filter(|_| !clustering.has_labels) {
+                chain.rename(&self.batches, &mut guesses);
+            }
+            for (position, &variable) in clustering.hidden.iter().enumerate() {
+                let joint_states = 0..clustering.cards.iter().product();
+                let states: Vec<_> = joint_states.map(|joint| states_at(joint, &clustering.cards)[position]).collect();
+                let of_variable =
+                    |joint: &Option<Guess>| joint.map(|joint| Guess { state: states[joint.state], ..joint });
+                put(variable, &guesses.iter().map(of_variable).collect::<Vec<_>>());
+            }
+        }
+        for chain in self.chains.iter().filter(|chain| chain.is_cut_in(restart)) {
+            put(chain.variable, &chain.stretches(&self.batches, restart, random));
+        }
+        labelled
+    }
+}
+
+/// A variable's column, with a likelihood that favours each element's guess.
+fn with_guesses(query: &Query<'_>, variable: VariableId, guesses: &[Option<Guess>]) -> Column {
+    let card = query.model.variables[variable].card;
+    let mut column = Column { shape: query.column_shape(variable), ..query.columns[variable].clone() };
+    column.states.resize(guesses.len(), GAP);
+    column.weights.resize(guesses.len() * card, 1.0);
+    for (weights, guess) in column.weights.chunks_exact_mut(card).zip(guesses) {
+        let Some(guess) = guess else { continue };
+        (0..card).filter(|&state| state != guess.state).for_each(|state| weights[state] *= guess.doubt);
+    }
+    column
+}
