@@ -59,6 +59,22 @@ pub mod models {
             plate t { mark[t]: Season; }
         }
 
+        pub struct Tied {
+            size d;
+            param rate: Positive;
+            param centre: [f64; d];
+            param pair: [f64; 2];
+            param spread: Covariance<d>;
+            plate t {
+                given gap[t]: f64;
+                x[t]: [f64; d];
+                y[t]: f64;
+                x[t] = Normal { mean: centre, cov: spread * gap[t] };
+                y[..2] = Normal { mean: _, cov: rate };
+                y[t] <- y[t - 2..t] ~ Normal { weights: pair };
+            }
+        }
+
         struct Unused {
             x: enum Coin { Heads, Tails };
             x = [0.5, 0.5];

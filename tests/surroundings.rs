@@ -74,6 +74,25 @@ macro_rules! open_models {
         ::gpm::model! {
             struct Unknown { x, y: bool; z: OnlyHere; x = ONLY_HERE; y <- x; }
 
+            struct Tied {
+                size d;
+                param K, weight: Positive;
+                param values: [f64; d];
+                param params: [f64; LEVELS];
+                param slots: Covariance<d>;
+                param f: Probability;
+                plate t {
+                    given gap[t]: f64;
+                    w[t]: 0..3;
+                    x[t]: [f64; d];
+                    y[t]: f64;
+                    w[..2] = [f, _, _];
+                    w[t] <- w[t - 2..t] = { (0, _) => _, _ => [ONLY_HERE, _, _] };
+                    x[t] = Normal { mean: values, cov: slots * gap[t] };
+                    y[t] <- w[t] = Normal { mean: params, cov: [K, weight, _] };
+                }
+            }
+
             struct Signs {
                 size K, d;
                 plate t {

@@ -12,10 +12,13 @@
 /// | `given g: bool;` | A variable that is always observed and never modelled |
 /// | `x: f64; v: [f64; 3]; n: u32;` | A real, a vector and a count |
 /// | `size k, d;` | Numbers that are chosen at run time |
+/// | `param q: Positive;` | A named unknown that any value may mention; also `f64`, `[f64; d]`, `Probability` and `Covariance<d>` |
 /// | `plate t { w[t]: 0..k; w[t] <- w[t - 1]; }` | Statements that repeat; `plate i in m` has a bound |
+/// | `x[0..3] = ..; x[t] <- x[t - 3..t];` | One law for the first three steps, and the last three as parents |
 /// | `edges limb: (child, parent) in n { .. }` | Statements that repeat over pairs given at run time |
 /// | `x <- w ~ StudentT { dof: 4 };` | A family, and those of its fields that are known |
 /// | `a = [0.5, 0.3, _];` | A prior; `_` is the remainder |
+/// | `a = [_, _, 0];`, `weights: [1, _]` | Entries to learn, beside written ones |
 /// | `b <- a = { true => 0.9, false => 0.2 };` | A conditional, by arms, a closure or nested arrays |
 /// | `c <- a, b = NoisyOr { leak: 0.01, a: 0.8, b: 0.3 };` | A conditional of another family |
 /// | `clique(a, b) = [[2, 1], [1, 2]];` | A potential; `= energy ..` gives costs |

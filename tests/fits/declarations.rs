@@ -507,6 +507,70 @@ fn vectors_and_covariances_enter_expressions() {
     assert_fails_with(Exposed::from_params(sizes, short), &["param `centre`", "[2], not [1]"]);
 }
 
+/// The density rate · exp(-rate · (x - shift)).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Waiting {
+    rate: f64,
+    shift: f64,
+}
+
+impl gpm::Family for Waiting {
+    type Value = f64;
+    const NAME: &str = "Waiting";
+    const FIELDS: &[(&str, f64)] = &[("rate", 1.0), ("shift", 0.0)];
+
+    fn from_numbers(numbers: &[f64]) -> Self {
+        Self { rate: numbers[0], shift: numbers[1] }
+    }
+
+    fn numbers(&self) -> Vec<f64> {
+        vec![self.rate, self.shift]
+    }
+
+    fn ln_density(&self, x: f64) -> f64 {
+        if x < self.shift { f64::NEG_INFINITY } else { self.rate.ln() - self.rate * (x - self.shift) }
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if self.rate > 0.0 { Ok(()) } else { Err("`rate` must be above 0".into()) }
+    }
+
+    fn mean_and_variance(&self) -> (f64, f64) {
+        (self.shift + 1.0 / self.rate, self.rate.powi(-2))
+    }
+
+    fn sample(&self, random: &mut dyn rand::Rng) -> f64 {
+        self.shift - (1.0 - rand::RngExt::random::<f64>(random)).ln() / self.rate
+    }
+}
+
+model! {
+    pub struct Counter {
+        param speed: Positive;
+        given x: [f64; 2];
+        is_busy: bool;
+        wait, tip: f64;
+        clique(is_busy, x) = LogLinear { weights: [[0, 0], [speed, _]] };
+        wait <- is_busy = Waiting { rate: |is_busy| if is_busy { speed / 2 } else { speed }, shift: [0, _] };
+        tip <- is_busy = { false => _, true => Normal { mean: _, cov: 1 / speed } };
+    }
+}
+
+#[test]
+fn a_family_of_your_own_and_arms_of_families_take_params_and_blanks() {
+    let model = Counter::from_params(CounterParams {
+        speed: 4.0,
+        clique_is_busy_x: [[0.0, 0.0], [0.0, -1.0]].into(),
+        wait: vec![Waiting { rate: 0.0, shift: 0.0 }, Waiting { rate: 0.0, shift: 0.25 }],
+        tip: vec![Normal::new(1.0, 2.0), Normal::new(0.5, 0.0)],
+    });
+    let busy = 1.0 / (1.0 + (4.0 * 0.1 - 0.7_f64).exp());
+    let if_idle = 4.0 * (-4.0_f64).exp() * ln_scalar_normal(0.3, 1.0, 2.0).exp();
+    let if_busy = 2.0 * (-2.0 * 0.75_f64).exp() * ln_scalar_normal(0.3, 0.5, 0.25).exp();
+    let found = model.unwrap().ln_evidence(&Counter::evidence([0.1, 0.7]).wait(1.0).tip(0.3)).unwrap();
+    assert_close(found, ((1.0 - busy) * if_idle + busy * if_busy).ln());
+}
+
 fn most() -> f64 {
     0.8
 }
@@ -524,7 +588,7 @@ model! {
     }
 
     pub struct Misshapen {
-        param spread: Covariance<3>;
+        param spread: Covariance<{ PAIR + 1 }>;
         x: [f64; 2];
         x = Normal { mean: 0, cov: spread };
     }

@@ -5,8 +5,9 @@ use syn::{Expr, Ident};
 
 use super::blanks::asymmetric;
 use super::fields::{check_field_names, family_literals, fields_of, name_of, names_of};
+use super::leaf::param_named;
 use super::literals::{elements, fold, is_number};
-use super::model::Contents;
+use super::model::{Contents, Param, ParamType};
 use super::names::text_of;
 use super::part::{FieldValues, Meaning, Part};
 use super::slot::WrittenFields;
@@ -74,7 +75,7 @@ impl Layout {
     }
 
     /// Checks what a literal shows of a field. With `may_vary`, it may have leading axes over the discrete parents.
-    fn check_value(&self, name: &Ident, value: &Expr, may_vary: bool) -> syn::Result<()> {
+    fn check_value(&self, name: &Ident, value: &Expr, may_vary: bool, contents: &Contents) -> syn::Result<()> {
         let Some((field, shape)) = self.fields.iter().flatten().find(|(field, _)| name == field) else { return Ok(()) };
         let is_too_low = |number: f64| match *field {
             "cov" | "precision" | "rate" => number < 0.0,
@@ -90,10 +91,20 @@ impl Layout {
             found.push(entries.len());
             inner = entries[0];
         }
+        let param = param_named(inner, contents);
+        if let Some(Param { ident, kind: ParamType::Covariance(_), .. }) = param
+            && *field == "cov"
+            && shape.len() == 1
+        {
+            let message = format!("`{ident}` is a full covariance, but a `DiagonalNormal` has only variances");
+            return Err(mistake_in(inner, message, "use `Normal`, or a `Positive` for each variance"));
+        }
+        let innermost = if is_number(inner) { Some(Vec::new()) } else { param.and_then(|param| param.kind.shape()) };
         let known = |lengths: &[Option<usize>]| lengths.iter().copied().collect::<Option<Vec<_>>>();
-        let (Some(shape), Some(cards), true) = (known(shape), known(&self.cards), is_number(inner)) else {
+        let (Some(shape), Some(cards), Some(innermost)) = (known(shape), known(&self.cards), innermost) else {
             return Ok(());
         };
+        found.extend(innermost);
         if matches!(*field, "cov" | "precision")
             && found == shape
             && let Some(blank) = asymmetric(value)
@@ -143,7 +154,7 @@ pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> 
             all(family_literals(&statement.syntax).iter().filter(|literal| literal.rest.is_none()).map(|literal| {
                 let names: Vec<_> = fields_of(literal).map(|(name, _)| name).collect();
                 layout.check_names(&names, Some(name_of(literal)))?;
-                all(fields_of(literal).map(|(name, value)| layout.check_value(name, value, false)))
+                all(fields_of(literal).map(|(name, value)| layout.check_value(name, value, false, contents)))
             }));
         return both(checked, tabulation(values, &over, Meaning::Set, contents))
             .map(|(_, sets)| vec![Part::Known(sets)]);
@@ -155,7 +166,7 @@ pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> 
     let parts = all(fields.iter().map(|(name, values)| {
         let lowered = match &values.form {
             Form::Expr(expr) if over.is_empty() || !is_function(expr, contents) => {
-                layout.check_value(name, expr, true)?;
+                layout.check_value(name, expr, true, contents)?;
                 FieldValues::Every(Meaning::Field.with_floats(expr, contents))
             }
             _ => FieldValues::Each(tabulation(values, &over, Meaning::Field, contents)?),

@@ -10,7 +10,7 @@ use super::blanks::{self, is_blank};
 use super::fields::as_fields;
 use super::floats;
 use super::literals::{bare, elements, fold, integer, is_literal, is_number};
-use super::model::{Contents, Domain};
+use super::model::{Contents, Domain, Param};
 use super::names::text_of;
 use super::part::{Leaf, Meaning, Number, Pattern};
 use super::patterns::{check_number, state_of_path};
@@ -40,10 +40,14 @@ pub fn variable_named(expr: &Expr, contents: &Contents) -> Option<VariableId> {
     contents.variables.iter().position(|variable| path.path.is_ident(&variable.ident))
 }
 
-/// Whether this is the bare name of a param.
+/// The param that a bare name refers to.
+pub fn param_named<'a>(expr: &Expr, contents: &'a Contents) -> Option<&'a Param> {
+    let Expr::Path(path) = bare(expr) else { return None };
+    Some(&contents.params[contents.param(path.path.get_ident()?)?])
+}
+
 pub fn is_param(expr: &Expr, contents: &Contents) -> bool {
-    let Expr::Path(path) = bare(expr) else { return false };
-    path.path.get_ident().is_some_and(|name| contents.param(name).is_some())
+    param_named(expr, contents).is_some()
 }
 
 fn is_constant(expr: &Expr, contents: &Contents) -> bool {

@@ -68,6 +68,18 @@ pub enum ParamType {
     Covariance(Length),
 }
 
+impl ParamType {
+    /// The lengths of its axes, if the macro can count them.
+    pub(super) fn shape(&self) -> Option<Vec<usize>> {
+        match *self {
+            Self::Real | Self::Positive | Self::Probability => Some(Vec::new()),
+            Self::Vector(Length::Fixed(length)) => Some(vec![length]),
+            Self::Covariance(Length::Fixed(side)) => Some(vec![side, side]),
+            Self::Vector(_) | Self::Covariance(_) => None,
+        }
+    }
+}
+
 pub struct Variable {
     pub ident: Ident,
     pub docs: Vec<Attribute>,

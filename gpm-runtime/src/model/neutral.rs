@@ -135,3 +135,38 @@ fn covariance_through_others(matrix: &[f64], side: usize, i: usize, j: usize) ->
     Ldl::factor(&among_others, others.len()).0.solve(&mut weights);
     inner(&row_of(i), &weights)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GAP: f64 = f64::NAN;
+
+    #[test]
+    fn unknown_probabilities_share_the_remainder() {
+        let mut row = [GAP, 0.5, GAP, 0.0];
+        share_evenly(&mut row);
+        assert_eq!(row, [0.25, 0.5, 0.25, 0.0]);
+    }
+
+    #[test]
+    fn an_unknown_variance_outgrows_the_written_covariances() {
+        let mut matrix = [GAP, 1e3, 1e3, 4.0];
+        complete(&mut matrix, 2);
+        assert!(matrix[0] * 4.0 > 1e3 * 1e3 && matrix[1..] == [1e3, 1e3, 4.0]);
+    }
+
+    #[test]
+    fn an_unknown_covariance_that_cannot_be_zero_is_that_of_a_chain() {
+        let mut matrix = [1.0, 0.9, GAP, 0.9, 1.0, 0.9, GAP, 0.9, 1.0];
+        complete(&mut matrix, 3);
+        assert_eq!([matrix[2], matrix[6]], [0.9 * 0.9; 2]);
+    }
+
+    #[test]
+    fn a_written_variance_of_zero_stays() {
+        let mut matrix = [GAP, 0.0, 0.0, 0.0];
+        complete(&mut matrix, 2);
+        assert_eq!(matrix, [1.0, 0.0, 0.0, 0.0]);
+    }
+}
