@@ -603,3 +603,32 @@ fn mistakes_that_the_macro_cannot_see_are_errors_later() {
     let misshapen = Misshapen::from_params(MisshapenParams { spread: Array2::eye(3), x });
     assert_fails_with(misshapen, &["`cov` should be a 2 x 2 matrix, not a 3 x 3 matrix"]);
 }
+
+model! {
+    pub struct Upwards {
+        param chances: [f64; 2];
+        tide: enum Rising { Low, High };
+        is_wet: bool;
+        tide = [0.3, 0.7];
+        is_wet <- tide = chances;
+    }
+
+    pub struct Downwards {
+        param chances: [f64; 2];
+        tide: enum Falling { High, Low };
+        is_wet: bool;
+        tide = [0.7, 0.3];
+        is_wet <- tide = chances;
+    }
+}
+
+#[test]
+fn a_vector_param_is_not_carried_to_another_order_of_states() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.json");
+    let params = UpwardsParams { chances: [0.1, 0.8], tide: [0.3, 0.7].into(), is_wet: [0.0].into() };
+    let model = Upwards::from_params(params).unwrap();
+    assert_close(model.marginals(&Upwards::evidence()).unwrap().is_wet()[true], 0.3 * 0.1 + 0.7 * 0.8);
+    model.save(&path).unwrap();
+    assert_fails_with(Downwards::load(&path), &["another order", "param `chances`"]);
+}

@@ -57,7 +57,7 @@ pub fn lower(Declaration { docs, visibility, name, body }: Declaration, mistakes
     };
     let contents = match body {
         Body::File(path) => mistakes.keep(import::import(&name, &path)).unwrap_or_else(|| Contents::empty(&name)),
-        Body::Statements(statements) => declared(&name, statements, mistakes),
+        Body::Statements(statements) => declared(&name, *statements, mistakes),
     };
     let is_sound = is_parsed && mistakes.count() == before;
     if is_sound && contents.variables.is_empty() {

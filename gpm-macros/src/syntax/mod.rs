@@ -22,7 +22,7 @@ pub struct Declaration {
 
 pub enum Body {
     File(LitStr),
-    Statements(Statements),
+    Statements(Box<Statements>),
 }
 
 #[derive(Default)]
@@ -186,7 +186,7 @@ fn declaration(input: ParseStream<'_>, mistakes: &mut Mistakes) -> syn::Result<D
         syn::braced!(content in input);
         let mut all = Statements::default();
         statements(content.parse()?, &[], &mut all, mistakes);
-        Body::Statements(all)
+        Body::Statements(Box::new(all))
     };
     Ok(Declaration { docs, visibility, name, body })
 }
