@@ -306,7 +306,8 @@ impl Asker<'_> {
             builder.numbered("a", 3).boolean("b").boolean("c").boolean("d").clique(&VARIABLES, [1.0; 24]);
             let plain = Asker { spelling: Spelling::Plain, network: &builder.build()?, transcript: Vec::new() };
             let table = Dataset::from_rows(plain.network, &plain.rows(true))?;
-            this.report(&this.learner().fit(&table.with_hidden(["x"]))?)
+            let hidden = network.variables().filter(|name| !VARIABLES.contains(name));
+            this.report(&this.learner().fit(&table.with_hidden(hidden))?)
         });
     }
 

@@ -70,9 +70,15 @@ impl Dataset {
         let rows = 0..self.len();
         let finder = ColumnFinder::new(self.variables(), &to.variables);
         let mut cases = self.blank_cases(schema)?;
+        let source_of = |target: &Variable| {
+            let absent = |why| self.misspelt_hidden_name(to, &target.name).unwrap_or_else(|| Error::missing(why));
+            finder.find(&target.name).map_err(absent)
+        };
+        let sources: Vec<_> = to.variables.iter().map(source_of).collect::<Result<_, _>>()?;
+        self.check_hidden_names(to, &sources)?;
+
         let mut columns = Vec::new();
-        for (id, target) in to.variables.iter().enumerate() {
-            let source = finder.find(&target.name).map_err(Error::missing)?;
+        for (id, (target, &source)) in to.variables.iter().zip(&sources).enumerate() {
             let declared = &from.variables[source];
             let reader = StateReader::new(target);
             let codes = declared.states().iter().map(|state| reader.read(&state.to_string())).collect();
@@ -102,7 +108,8 @@ impl Dataset {
             columns.push(Codes::of(schema.states_of(id).len(), states.into_iter()));
         }
         let cells = self.cells.with_values(columns, cases);
-        Ok(Cow::Owned(Self { schema: schema.clone(), has_cases: schema.has_columns(), cells, ..*self }))
+        let provenance = sources.iter().map(|&source| self.provenance[source]).collect();
+        Ok(Cow::Owned(Self { schema: schema.clone(), has_cases: schema.has_columns(), cells, provenance, ..*self }))
     }
 
     /// If another model has columns: for each row, a case of that model with only its edges and its lengths.

@@ -8,6 +8,7 @@ use gpm_core::row::check_weight;
 
 use super::RowView;
 use super::conversion::is_single;
+use super::provenance::{Presence, Provenance};
 use crate::Error;
 use crate::answers::StateView;
 use crate::evidence::{Case, Cell, Codes, Column, Evidence, Findings, GAP, StateTable};
@@ -18,13 +19,22 @@ use crate::plain::SchemaRef;
 /// Rows of values, perhaps with gaps and weights. A state takes about a byte. [`Csv`](crate::Csv) reads and writes one.
 ///
 /// A model finds its variables and their states in it by name.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Dataset {
     pub(crate) schema: SchemaRef,
     /// Whether some variable is a real or is in a plate.
     pub(crate) has_cases: bool,
     pub(crate) cells: StateTable,
     pub(crate) empty_rows: usize,
+    /// One for each variable.
+    pub(crate) provenance: Vec<Provenance>,
+}
+
+/// Where the columns came from makes no difference.
+impl PartialEq for Dataset {
+    fn eq(&self, other: &Self) -> bool {
+        self.schema == other.schema && self.cells == other.cells && self.empty_rows == other.empty_rows
+    }
 }
 
 pub(crate) fn check_row_weight(weight: f64, row: usize) -> Result<(), Error> {
@@ -39,7 +49,8 @@ impl Dataset {
         weights: Option<Vec<f64>>,
     ) -> Self {
         let cells = StateTable::new(schema, rows, columns, weights);
-        Self { schema: schema.clone(), has_cases: schema.has_columns(), cells, empty_rows: 0 }
+        let provenance = vec![Provenance::default(); schema.variables()];
+        Self { schema: schema.clone(), has_cases: schema.has_columns(), cells, empty_rows: 0, provenance }
     }
 
     pub(crate) fn empty(schema: &SchemaRef) -> Self {
@@ -53,9 +64,11 @@ impl Dataset {
     pub fn from_rows<M: Model>(model: &M, rows: &[impl super::Case<M>]) -> Result<Self, Error> {
         let distribution = model.network().distribution();
         let mut table = Self::empty(distribution.schema());
-        let mut take = |row: RowView<'_>, weight| match row {
+        let mut take = |row: RowView<'_>, weight: f64| match row {
             RowView::State(state) => table.push_state(state, weight),
-            RowView::Evidence(seen) => table.push_findings(distribution.adopt(seen, &mut None)?, weight),
+            RowView::Evidence(seen) => {
+                table.push_findings(distribution.adopt(seen, &mut None)?, weight * seen.row_weight)
+            }
         };
         for (index, row) in rows.iter().enumerate() {
             row.visit(1.0, &mut take).map_err(|error| error.in_row(index))?;
@@ -187,13 +200,15 @@ impl Dataset {
         Ok(Self { cells: StateTable { weights: Some(weights), ..self.cells }, ..self })
     }
 
-    /// The same rows with nothing known of these variables, whether or not they were columns. A model's variable must be
-    /// a column or be hidden, so that a misspelt name is an error.
+    /// The same rows with nothing known of these variables, whether or not they were columns. A misspelt name is an
+    /// error when a model reads the table: each of its variables must be a column or be hidden, and each hidden name
+    /// must have been a column or be one of its variables.
     #[must_use]
     pub fn with_hidden(&self, variables: impl IntoIterator<Item: AsRef<str>>) -> Self {
         let mut model = self.schema.model.clone();
         let mut cells = self.cells.clone();
         let mut all = model.variables.to_vec();
+        let mut provenance = self.provenance.clone();
         let mut added = HashSet::new();
         for name in variables {
             let name = name.as_ref();
@@ -201,24 +216,32 @@ impl Dataset {
             if let Some(position) = self.schema.get(name) {
                 cells.columns[position] = gaps(all[position].states().count());
                 cells.cases.iter_mut().for_each(|case| case.columns[position] = None);
+                if provenance[position].presence == Presence::Expected {
+                    provenance[position].presence = Presence::Optional;
+                }
             } else if added.insert(name.to_owned()) {
                 all.push(Variable::discrete(name.to_owned().into(), gpm_core::ir::States::Listed(&[]), false));
                 cells.columns.push(gaps(0));
                 cells.cases.iter_mut().for_each(|case| case.columns.push(None));
+                provenance.push(Provenance { presence: Presence::OnlyNamed, is_alphabetical: false });
             }
         }
         model.variables = all.into();
-        Self { schema: SchemaRef::of(model), cells, ..*self }
+        Self { schema: SchemaRef::of(model), cells, provenance, ..*self }
     }
 
-    /// Each row as evidence for a model.
+    /// Each row as evidence for a model. It keeps its [weight](Evidence::row_weight), so a fit counts it as the table does.
     ///
     /// # Errors
-    /// If one of the model's variables is not a column, or a cell is not one of its states.
+    /// If one of the model's variables is not a column, a hidden name is misspelt, or a cell is not one of its states.
     pub fn evidence<M: Model>(&self, model: &M) -> Result<Vec<M::Evidence>, Error> {
         let table = self.in_terms_of(model.network().schema())?;
         let mut cells = Vec::new();
-        Ok((0..self.cells.rows).map(|row| M::evidence_of(model.network(), table.findings(row, &mut cells))).collect())
+        let evidence = |row| {
+            let seen = table.findings(row, &mut cells).with_row_weight(self.cells.weight(row));
+            M::evidence_of(model.network(), seen)
+        };
+        Ok((0..self.cells.rows).map(evidence).collect())
     }
 
     pub(crate) fn findings<'a>(&'a self, row: usize, cells: &'a mut Vec<Cell>) -> Findings<'a> {
@@ -240,12 +263,25 @@ impl fmt::Debug for Dataset {
 
 impl NetworkBuilder {
     /// A variable for each of these columns, with the states that it has there.
+    ///
+    /// [`Csv::read`](crate::Csv::read) puts numbers in rising order, and words in alphabetical order. That says nothing of
+    /// their rank, so such a variable cannot be the child of a noisy-MAX. Declare that with [`variable`](Self::variable).
     pub fn variables_of(&mut self, table: &Dataset, columns: impl IntoIterator<Item: AsRef<str>>) -> &mut Self {
         for name in columns {
             self.attempt(|this| {
-                drop(table.column(name.as_ref())?);
-                let states = table.states(name.as_ref())?;
-                Ok(_ = this.variable(name.as_ref(), states.iter().map(ToString::to_string)))
+                let name = name.as_ref();
+                drop(table.column(name)?);
+                let states = table.states(name)?;
+                if states.is_empty() {
+                    let advice = "declare it with `variable`, and name it as hidden";
+                    return Err(Error::missing(format!(
+                        "the column `{name}` has no value, and so no states; {advice}"
+                    )));
+                }
+                if table.provenance[table.schema.find(name)?].is_alphabetical {
+                    this.alphabetical.insert(name.to_owned());
+                }
+                Ok(_ = this.variable(name, states.iter().map(ToString::to_string)))
             });
         }
         self

@@ -1,12 +1,15 @@
 //! All that learning needs to remember of the data. Complete rows become counts, so they take no memory.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use gpm_core::ir::VariableId;
+
 use super::counting::count_columns;
+use super::provenance::Presence;
 use super::{Data, Dataset, RowView};
 use crate::Error;
 use crate::evidence::{Case, Cell, Evidence, Findings};
@@ -153,6 +156,8 @@ pub struct Intake {
     /// Whether even complete rows are kept.
     keeps_rows: bool,
     states: Vec<usize>,
+    /// The variables that some file has a column for.
+    expected: BTreeSet<VariableId>,
 }
 
 /// Adds one joint state to the counts of each factor that is one table, unless an intervention removed it.
@@ -166,7 +171,13 @@ impl Intake {
     fn new(distribution: &Distribution, keeps_rows: bool) -> Self {
         let model = &distribution.model;
         let keeps_rows = keeps_rows || !model.is_product_of_tables || model.ground().has_helpers();
-        Self { distribution: distribution.clone(), experience: Experience::none(model), keeps_rows, states: Vec::new() }
+        Self {
+            distribution: distribution.clone(),
+            experience: Experience::none(model),
+            keeps_rows,
+            states: Vec::new(),
+            expected: BTreeSet::new(),
+        }
     }
 
     pub(crate) fn read<M>(
@@ -176,11 +187,14 @@ impl Intake {
     ) -> Result<Experience, Error> {
         let mut intake = Self::new(distribution, keeps_rows);
         data.read_into(&mut intake)?;
-        match intake.experience.rows() {
-            0.0 => Err(Error::missing("there are no rows to learn from")),
-            rows if rows > 1e290 => Err(Error::precision("the weights of the rows are too large; scale them down")),
-            _ => Ok(intake.experience),
+        let rows = intake.experience.rows();
+        if rows == 0.0 {
+            return Err(Error::missing("there are no rows to learn from"));
+        } else if rows > 1e290 {
+            return Err(Error::precision("the weights of the rows are too large; scale them down"));
         }
+        intake.expected.iter().try_for_each(|&variable| intake.experience.check_has_values(variable))?;
+        Ok(intake.experience)
     }
 
     pub(crate) fn schema(&self) -> &SchemaRef {
@@ -254,6 +268,8 @@ impl Intake {
 
     /// The table must be over these variables.
     pub(crate) fn add_table(&mut self, table: &Dataset) -> Result<(), Error> {
+        let is_expected = |&variable: &VariableId| table.provenance[variable].presence == Presence::Expected;
+        self.expected.extend((0..table.provenance.len()).filter(is_expected));
         let model = self.distribution.model.clone();
         if self.keeps_rows
             || (model.has_cliques && !model.givens.is_empty())

@@ -5,6 +5,7 @@ mod counting;
 pub mod dataset;
 pub mod experience;
 pub mod matching;
+pub mod provenance;
 mod samples;
 
 pub use dataset::Dataset;
@@ -34,7 +35,7 @@ pub trait Data<M>: Sealed {
 
 /// One row for the model `M`: a state, evidence with gaps, or either of them [`Weighted`] or paired with its weight.
 pub trait Case<M> {
-    /// Shows `take` the row, and its own weight times `weight`.
+    /// Shows `take` the row, and `weight` times any that it is paired with.
     #[doc(hidden)]
     fn visit(&self, weight: f64, take: &mut impl FnMut(RowView<'_>, f64) -> Result<(), Error>) -> Result<(), Error>;
 }
@@ -46,6 +47,24 @@ pub enum RowView<'a> {
     State(StateView<'a>),
     /// What is known.
     Evidence(Findings<'a>),
+}
+
+impl RowView<'_> {
+    /// The weight that evidence from [`Dataset::evidence`] has kept.
+    fn own_weight(self) -> f64 {
+        match self {
+            Self::State(_) => 1.0,
+            Self::Evidence(seen) => seen.row_weight,
+        }
+    }
+
+    /// For a row that is paired with a weight, which takes the place of its own.
+    fn unweighted(self) -> Self {
+        match self {
+            Self::State(_) => self,
+            Self::Evidence(seen) => Self::Evidence(seen.with_row_weight(1.0)),
+        }
+    }
 }
 
 impl Case<Network> for State {
@@ -68,13 +87,13 @@ fn reweigh(weight: f64, by: f64) -> Result<f64, Error> {
 
 impl<M, C: Case<M>> Case<M> for Weighted<C> {
     fn visit(&self, weight: f64, take: &mut impl FnMut(RowView<'_>, f64) -> Result<(), Error>) -> Result<(), Error> {
-        self.state.visit(reweigh(weight, self.weight)?, take)
+        self.state.visit(reweigh(weight, self.weight)?, &mut |row, weight| take(row.unweighted(), weight))
     }
 }
 
 impl<M, C: Case<M>> Case<M> for (C, f64) {
     fn visit(&self, weight: f64, take: &mut impl FnMut(RowView<'_>, f64) -> Result<(), Error>) -> Result<(), Error> {
-        self.0.visit(reweigh(weight, self.1)?, take)
+        self.0.visit(reweigh(weight, self.1)?, &mut |row, weight| take(row.unweighted(), weight))
     }
 }
 
@@ -91,9 +110,9 @@ impl<M, C: Case<M>> Data<M> for [C] {
         for (chunk, rows) in self.chunks(CHUNK_ROWS).enumerate() {
             // Whole states are counted faster a column at a time.
             let mut table = Dataset::empty(intake.schema());
-            let mut take = |row: RowView<'_>, weight| match row {
+            let mut take = |row: RowView<'_>, weight: f64| match row {
                 RowView::State(state) if intake.takes_tables() => table.push_state(state, weight),
-                row => intake.add(row, weight),
+                row => intake.add(row, weight * row.own_weight()),
             };
             for (index, row) in (chunk * CHUNK_ROWS..).zip(rows) {
                 row.visit(1.0, &mut take).map_err(|error| error.in_row(index))?;

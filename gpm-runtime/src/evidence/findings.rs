@@ -21,6 +21,8 @@ pub struct Findings<'a> {
     /// If false there may be interventions or mistakes.
     pub(crate) is_plain: bool,
     pub(crate) case: Option<&'a Case>,
+    /// See [`Evidence::row_weight`].
+    pub(crate) row_weight: f64,
 }
 
 /// Evidence whose likelihoods may span more than a float can hold. Among the plain weights, one that would underflow is
@@ -44,7 +46,7 @@ impl LogEvidence {
 impl<'a> Findings<'a> {
     /// Hard findings only.
     pub(crate) fn of_cells(schema: &'a Schema, cells: &'a [Cell]) -> Self {
-        Self { schema, cells, weights: &[], ln_weights: &[], pins: &[], is_plain: false, case: None }
+        Self { schema, cells, weights: &[], ln_weights: &[], pins: &[], is_plain: false, case: None, row_weight: 1.0 }
     }
 
     /// All that is known, with each cell as a column of one element.
@@ -70,6 +72,10 @@ impl<'a> Findings<'a> {
 
     pub(crate) fn with_cells(self, cells: &'a [Cell]) -> Self {
         Self { cells, ..self }
+    }
+
+    pub(crate) fn with_row_weight(self, row_weight: f64) -> Self {
+        Self { row_weight, ..self }
     }
 
     pub(crate) fn with_pins(self, pins: &'a [(VariableId, usize)]) -> Self {

@@ -75,6 +75,7 @@ pub struct Evidence<C = Shared<Cell>, W = Shared<f64>> {
     is_plain: bool,
     /// The columns, the edges and the lengths, once one of those is known. A variable with a column has an unseen cell.
     case: Option<Arc<Case>>,
+    row_weight: f64,
 }
 
 fn check_likelihood(schema: &Schema, variable: VariableId, weights: &[f64]) -> Result<(), Error> {
@@ -90,7 +91,14 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
     #[doc(hidden)]
     #[inline]
     pub fn nothing(schema: SchemaRef) -> Self {
-        Self { cells: C::filled(Cell::Unseen, schema.variables()), schema, weights: None, is_plain: true, case: None }
+        let cells = C::filled(Cell::Unseen, schema.variables());
+        Self { cells, schema, weights: None, is_plain: true, case: None, row_weight: 1.0 }
+    }
+
+    /// How many rows a fit counts this as, unless it is paired with another weight. That is 1, but for a weighted row from
+    /// [`Dataset::evidence`](crate::Dataset::evidence). Queries, `==` and JSON ignore it.
+    pub fn row_weight(&self) -> f64 {
+        self.row_weight
     }
 
     /// Each variable goes to a cell or a column, as suits it.
@@ -233,6 +241,7 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
             pins: &[],
             is_plain: self.is_plain,
             case,
+            row_weight: self.row_weight,
         }
     }
 
@@ -240,9 +249,9 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
     #[doc(hidden)]
     pub fn of_findings(schema: SchemaRef, seen: Findings<'_>) -> Self {
         if let Some(case) = seen.case.and_then(|_| seen.to_case().ok()) {
-            return Self::of_case(schema, &case);
+            return Self { row_weight: seen.row_weight, ..Self::of_case(schema, &case) };
         }
-        let mut evidence = Self::nothing(schema);
+        let mut evidence = Self { row_weight: seen.row_weight, ..Self::nothing(schema) };
         evidence.cells.edit()[..seen.cells.len()].copy_from_slice(seen.cells);
         evidence.is_plain = seen.cells.iter().all(|cell| matches!(cell, Cell::Unseen | Cell::Seen(_) | Cell::Weighed));
         for (variable, weights) in seen.known().filter_map(|variable| Some((variable, seen.likelihood(variable)?))) {

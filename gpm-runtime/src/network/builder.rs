@@ -1,11 +1,11 @@
 //! Making a network in code.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use gpm_core::definition::{Draft, Scope};
-use gpm_core::ir::{Extent, Family, Kind, Role, SlotId, States, VariableId};
+use gpm_core::ir::{Extent, Family, Kind, Model, Role, SlotId, States, VariableId};
 use gpm_core::row::{LITERAL_TOLERANCE, undo_rounding};
-use gpm_core::wording::Count;
+use gpm_core::wording::{Count, Quoted};
 
 use super::Network;
 use super::define::{Given, define};
@@ -35,6 +35,8 @@ pub struct NetworkBuilder {
     /// The sets of each slot that has fields, and the rules of users' own families.
     sets: HashMap<SlotId, Vec<Fields>>,
     custom: Vec<(SlotId, &'static dyn Rule)>,
+    /// The variables whose states are in alphabetical order, and not in one that the user chose.
+    pub(crate) alphabetical: HashSet<String>,
     mistake: Option<Error>,
 }
 
@@ -336,6 +338,19 @@ impl NetworkBuilder {
         self.tied(variables, None, name)
     }
 
+    /// Refuses a noisy-MAX whose child's states nobody has ranked.
+    fn check_ranks(&self, model: &Model) -> Result<(), Error> {
+        let graded = model.factors.iter().filter(|factor| model.family_of(factor) == Family::NoisyMax);
+        let mut children = graded.filter_map(|factor| factor.child()).map(|child| &model.variables[child]);
+        let Some(child) = children.find(|child| self.alphabetical.contains(&*child.name)) else { return Ok(()) };
+        Err(Error::bad_structure(format!(
+            "a noisy-MAX needs the states of `{}` from lowest to highest, and `variables_of` found them only in \
+             alphabetical order: {}. Declare it with `variable`, and list them in order",
+            child.name,
+            Quoted(child.states().iter()),
+        )))
+    }
+
     /// The network.
     ///
     /// # Errors
@@ -343,6 +358,7 @@ impl NetworkBuilder {
     pub fn build(&self) -> Result<Network, Error> {
         self.mistake.clone().map_or(Ok(()), Err)?;
         let model = self.draft.model("network");
+        self.check_ranks(&model)?;
         let is_discrete = model.variables.iter().all(|variable| variable.is_discrete());
         if is_discrete && !self.draft.has_plates() && model.slots.iter().all(|slot| slot.family.is_tabular()) {
             let definition = self.draft.clone().finish("network", LITERAL_TOLERANCE);

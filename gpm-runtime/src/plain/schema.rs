@@ -135,13 +135,19 @@ impl Schema {
 
     fn check_matches(&self, other: &Self, what: &str) -> Result<(), crate::Error> {
         // A declaration leaves its sizes open. A query checks the evidence against them.
-        let outline =
-            |variable: &Variable| (variable.name.clone(), core::mem::discriminant(&variable.kind), variable.given);
+        let is_alike = |(this, that): (&Variable, &Variable)| {
+            let are_numbered = [this, that].iter().all(|variable| matches!(variable.states(), States::Numbered(_)));
+            (&this.name, this.given) == (&that.name, that.given)
+                && core::mem::discriminant(&this.kind) == core::mem::discriminant(&that.kind)
+                && (are_numbered || this.states() == that.states())
+        };
         let is_same_declaration = || {
             let is_open = !self.model.sizes.is_empty()
                 && self.model.sizes == other.model.sizes
                 && self.model.name == other.model.name;
-            is_open && self.model.variables.iter().map(outline).eq(other.model.variables.iter().map(outline))
+            is_open
+                && self.variables() == other.variables()
+                && self.model.variables.iter().zip(other.model.variables.iter()).all(is_alike)
         };
         if is_same_declaration() {
             return Ok(());

@@ -9,6 +9,7 @@ use gpm_core::row::check_weight;
 use super::Places;
 use super::cells::{clean, is_numeral, may_mean_missing, unguarded};
 use super::decimals::{ADVICE, Decimals};
+use super::order::SortedStates;
 use super::rows::{Row, Rows};
 use super::spellings::Spellings;
 use crate::Error;
@@ -147,14 +148,11 @@ impl Columns {
         Ok(Some((&self.row, weight)))
     }
 
-    /// For each open column: its states in order, and where each number of a state lies in that order.
-    pub fn into_sorted_states(self) -> impl Iterator<Item = (Vec<String>, Vec<u32>)> {
-        self.decoders.into_iter().flatten().filter_map(|(_, decoder)| {
-            let States::Open(states) = decoder.states else { return None };
-            let (mut states, mut ranks): (Vec<_>, _) = (states.iter().collect(), vec![0; states.len()]);
-            states.sort_unstable();
-            (0..).zip(&states).for_each(|(rank, (_, code))| ranks[**code as usize] = rank);
-            Some((states.into_iter().map(|(name, _)| name.clone()).collect(), ranks))
+    /// The states of each open column.
+    pub fn into_sorted_states(self, decimals: &Decimals) -> impl Iterator<Item = SortedStates> {
+        self.decoders.into_iter().flatten().filter_map(|(_, decoder)| match decoder.states {
+            States::Open(states) => Some(SortedStates::of(states, decimals)),
+            States::Closed(..) => None,
         })
     }
 }

@@ -6,6 +6,7 @@ mod decimals;
 mod doubts;
 mod header;
 mod numbers;
+mod order;
 mod quotes;
 mod records;
 mod resemblance;
@@ -25,8 +26,8 @@ use crate::Error;
 use crate::data::conversion::is_single;
 use crate::data::experience::Intake;
 use crate::data::matching::{ColumnFinder, composed};
+use crate::data::provenance::{Presence, Provenance};
 use crate::data::{CHUNK_ROWS, Data, Dataset};
-use crate::evidence::GAP;
 use crate::network::Model;
 use crate::plain::{SchemaRef, Sealed};
 
@@ -40,8 +41,8 @@ struct Places {
 }
 
 impl Csv {
-    /// Every named column. Its states are the texts that occur in it, sorted. Texts that differ only in their
-    /// Unicode form are one state.
+    /// Every named column. Its states are the texts that occur in it: in rising order if all are numbers, and otherwise in
+    /// alphabetical order. Texts that differ only in their Unicode form are one state.
     ///
     /// # Errors
     /// [`Error::File`], with the line and column of what is wrong.
@@ -68,15 +69,12 @@ impl Csv {
             row_weights.push(weight);
         }
 
-        let (states, ranks): (Vec<_>, Vec<_>) = columns.into_sorted_states().unzip();
-        let variables = read
-            .iter()
-            .zip(states)
-            .map(|(&column, states)| Variable::discrete(header[column].clone().into(), States::Named(states), false));
-        let codes = codes
-            .into_iter()
-            .zip(&ranks)
-            .map(|(codes, ranks)| codes.into_iter().map(|code| if code == GAP { GAP } else { ranks[code as usize] }));
+        let sorted: Vec<_> = columns.into_sorted_states(&rows.decimals).collect();
+        let variables = read.iter().zip(&sorted).map(|(&column, states)| {
+            Variable::discrete(header[column].clone().into(), States::Named(states.names.clone()), false)
+        });
+        let codes =
+            codes.into_iter().zip(&sorted).map(|(codes, states)| codes.into_iter().map(|code| states.rank(code)));
         let mut table = Dataset::of_columns(
             &SchemaRef::of_variables("table", variables.collect()),
             row_weights.len(),
@@ -84,7 +82,21 @@ impl Csv {
             weights.map(|_| row_weights),
         );
         table.empty_rows = rows.skipped;
-        Ok(if self.hidden.is_empty() { table } else { table.with_hidden(&self.hidden) })
+        for (column, states) in table.provenance.iter_mut().zip(&sorted) {
+            *column = Provenance { presence: Presence::Expected, is_alphabetical: states.is_alphabetical };
+        }
+        Ok(if self.hidden.is_empty() { table } else { self.add_hidden(&table, &header) })
+    }
+
+    /// The table with a column of gaps for each hidden name. One that is in the header is no misspelling.
+    fn add_hidden(&self, table: &Dataset, header: &[String]) -> Dataset {
+        let mut table = table.with_hidden(&self.hidden);
+        for column in header.iter().filter_map(|name| table.schema.get(name)) {
+            if table.provenance[column].presence == Presence::OnlyNamed {
+                table.provenance[column].presence = Presence::Optional;
+            }
+        }
+        table
     }
 
     /// The columns of a model's variables; others are ignored. A name or a state may differ in letter case if only one
@@ -138,7 +150,11 @@ impl Csv {
         let (mut rows, places) = self.open_for(schema)?;
         rows.holds_numbers = schema.model.variables.iter().any(|variable| !variable.is_discrete());
         let mut columns = Columns::of_model(&schema.model, &places);
-        let mut table = Dataset::empty(schema);
+        let mut empty = Dataset::empty(schema);
+        for (column, place) in empty.provenance.iter_mut().zip(&places.variables) {
+            column.presence = if place.is_some() { Presence::Expected } else { Presence::Optional };
+        }
+        let mut table = empty.clone();
         while let Some((row, weight)) = columns.next_row(&mut rows)? {
             if table.has_cases {
                 table.cells.push_case(schema, numbers::case_of_row(&mut rows, &schema.model, &places, row)?, weight);
@@ -146,7 +162,7 @@ impl Csv {
                 table.cells.push(row.iter().copied(), weight);
             }
             if table.len() == chunk_rows {
-                take(std::mem::replace(&mut table, Dataset::empty(schema)))?;
+                take(std::mem::replace(&mut table, empty.clone()))?;
             }
         }
         table.empty_rows = rows.skipped;

@@ -77,7 +77,7 @@ impl Csv {
         self
     }
 
-    /// The column that holds each row's weight.
+    /// The column that holds each row's weight. To [`read_numbers`](Self::read_numbers) it is a column like any other.
     pub fn weights(self, column: &str) -> Self {
         Self { weights: Some(column.to_owned()), ..self }
     }

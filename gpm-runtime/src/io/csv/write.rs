@@ -28,7 +28,8 @@ fn guarded(text: &str) -> String {
 }
 
 impl Dataset {
-    /// Writes the table as CSV, gzipped after `.gz`, replacing the file only once all is written. Weights go in a last column, `weight`.
+    /// Writes the table as CSV, gzipped after `.gz`, replacing the file only once all is written. Weights go in a last column, `weight`,
+    /// which is read back by [`Csv::weights`](crate::Csv::weights).
     ///
     /// A cell that a spreadsheet would take for a formula gets an apostrophe in front, which [`Csv`](crate::Csv) removes.
     ///
