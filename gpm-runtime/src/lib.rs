@@ -108,6 +108,7 @@ pub use {
     network::builder::NetworkBuilder,
     network::chain::Chain,
     network::filter::{Filter, Sequence},
+    network::forecast::{Forecast, Horizon, Interval},
     network::model::{At, Model, VariableOf},
     network::params::Params,
     network::samples::Samples,

@@ -5,6 +5,7 @@ mod docs;
 mod embedded;
 mod enums;
 mod evidence;
+mod forecast;
 mod learning;
 mod limits;
 mod marginals;
@@ -161,6 +162,7 @@ impl Emitter<'_> {
         ];
         items.extend(self.evidence());
         items.extend(self.marginals());
+        items.extend(self.forecast());
         items.extend(self.sizes());
         let (schema, blueprint) = (self.schema(), self.blueprint());
         let (size_numbers, limits) = (self.size_numbers(), self.limits());

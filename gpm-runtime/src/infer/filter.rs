@@ -168,7 +168,7 @@ impl Past {
     }
 
     /// The evidence of the window and of any next step, as one case.
-    fn evidence_with(&self, model: &SizedModel, next: Option<&Case>) -> Result<Case, Error> {
+    pub fn evidence_with(&self, model: &SizedModel, next: Option<&Case>) -> Result<Case, Error> {
         let mut case = Case::of(model.ir());
         for (id, column) in case.columns.iter_mut().enumerate() {
             if !is_global(model, id) {
@@ -240,7 +240,7 @@ fn check_is_one_element(model: &SizedModel, id: VariableId, column: &Column) -> 
 }
 
 /// The elements with gaps that steps after the window will read. Those reach so many steps back for each variable.
-fn gaps_read_later(query: &Query<'_>, reaches: &[usize]) -> Vec<Element> {
+pub fn gaps_read_later(query: &Query<'_>, reaches: &[usize]) -> Vec<Element> {
     let mut gaps = Vec::new();
     for (variable, &reach) in reaches.iter().enumerate() {
         let end = query.elements(variable);
@@ -251,7 +251,7 @@ fn gaps_read_later(query: &Query<'_>, reaches: &[usize]) -> Vec<Element> {
 }
 
 /// The states and the unknown coordinates among some elements with gaps.
-fn carried_of(query: &Query<'_>, gaps: &[Element]) -> Carried {
+pub fn carried_of(query: &Query<'_>, gaps: &[Element]) -> Carried {
     let mut carried = Carried::default();
     for &gap @ (variable, element) in gaps {
         if query.is_discrete(variable) {

@@ -5,6 +5,7 @@ pub mod conditioned;
 mod distribution;
 pub mod exact;
 pub mod filter;
+pub mod forecast;
 mod gaussian;
 pub mod query;
 pub mod sample;

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Optimisation | `lbfgs` (L-BFGS), `adam` (Adam) |
 //! | Linear algebra | `givens` and `pivoted` (Givens rotations), `ldl` (LDLᵀ, Jacobi eigenvalues), `probe` (rounding) |
-//! | Statistics | `kmeans` (k-means), `moments` (means and scatter), `weighted` (quantiles), `weights` (normalising and drawing) |
+//! | Statistics | `kmeans` (k-means), `moments` and `square_root` (means and scatter), `weighted` (quantiles), `weights` (normalising and drawing) |
 //! | Arithmetic | `semiring`, `simd`, `number`, `wide_float`, `long_float`, `wide_integer` |
 
 pub mod adam;
@@ -19,6 +19,7 @@ pub mod pivoted;
 pub mod probe;
 pub mod semiring;
 pub mod simd;
+pub mod square_root;
 pub mod weighted;
 pub mod weights;
 pub mod whitening;

@@ -376,20 +376,24 @@ impl Pivoted {
         means
     }
 
-    /// Σ variance · d · dᵀ, where d is how the unknowns respond to one pivot's noise. No variance is a difference.
+    /// For each pivot that has noise: its variance, and how the unknowns respond to it.
+    pub fn responses(&self) -> impl Iterator<Item = (Wide, Vec<Wide>)> {
+        self.pivots.iter().enumerate().filter(|(_, pivot)| !pivot.equation.is_exact).map(|(position, pivot)| {
+            let mut response = vec![Wide::ZERO; self.pivots.len()];
+            response[pivot.column] = Wide::ONE;
+            self.substitute(position, &mut response);
+            (pivot.equation.variance, response)
+        })
+    }
+
+    /// Σ variance · d · dᵀ, over the responses d. No variance is a difference.
     pub fn cov(&self) -> Vec<Wide> {
         let size = self.pivots.len();
         let mut cov = vec![Wide::ZERO; size * size];
-        for (position, pivot) in self.pivots.iter().enumerate() {
-            if pivot.equation.is_exact {
-                continue;
-            }
-            let mut response = vec![Wide::ZERO; size];
-            response[pivot.column] = Wide::ONE;
-            self.substitute(position, &mut response);
+        for (variance, response) in self.responses() {
             for (row, &a) in cov.chunks_exact_mut(size).zip(&response).filter(|(_, a)| !a.is_zero()) {
                 for (entry, &b) in row.iter_mut().zip(&response) {
-                    *entry = *entry + pivot.equation.variance * (a * b);
+                    *entry = *entry + variance * (a * b);
                 }
             }
         }

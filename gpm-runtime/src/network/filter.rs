@@ -52,7 +52,7 @@ impl Network {
     }
 }
 
-/// Follows a chain as its observations arrive, in memory that does not grow. Clone it to look several steps ahead.
+/// Follows a chain as its observations arrive, in memory that does not grow. [`forecast`](Self::forecast) looks ahead.
 #[derive(Clone)]
 pub struct Filter<M> {
     pub(crate) model: M,

@@ -5,6 +5,7 @@ pub mod builder;
 pub mod chain;
 pub mod define;
 pub mod filter;
+pub mod forecast;
 pub mod model;
 pub mod params;
 mod queries;
