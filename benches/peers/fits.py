@@ -26,6 +26,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from chains import DATA, Array, Job, measure
 
 CO2 = Path(__file__).resolve().parents[2] / "examples" / "data" / "co2.csv"
@@ -190,7 +191,7 @@ def hmm_left_to_right() -> Fitter:
 
 
 def factor_analysis() -> Fitter:
-    """Two factors behind 13 measures of wines, each in its own units. A start is a share of each variance for the noise."""
+    """Two factors behind 13 measures of wines, in their own units. A start gives the noise a share of each variance."""
     from sklearn.decomposition import FactorAnalysis
 
     wines = np.loadtxt(DATA / "wine.csv", delimiter=",", skiprows=1)[:, :13]
