@@ -19,7 +19,7 @@ enum ParentCoordinate {
 }
 
 /// An instance of a conditional, with its parents found in the evidence or in a mixture.
-pub struct Conditional<'a> {
+pub struct BoundConditional<'a> {
     query: &'a Query<'a>,
     factor: FactorId,
     child: Element,
@@ -54,7 +54,7 @@ impl Prediction {
     }
 }
 
-impl<'a> Conditional<'a> {
+impl<'a> BoundConditional<'a> {
     pub fn new(query: &'a Query<'a>, factor: FactorId, place: &Place, mixture: &Mixture) -> Result<Self, Error> {
         let form = &query.model.factors[factor];
         let element_at = |position: usize| (query.scope(factor)[position], place.elements[position]);

@@ -28,9 +28,9 @@ use gpm_core::plates::reaches;
 use gpm_core::wording::Count;
 use propagate::Propagation;
 use quantiles::NormalMixtures;
-use splice::{Stretch, spliced, steps_of};
-use start::Start;
-use tally::Tally;
+use splice::{Excerpt, spliced, steps_of};
+use start::Outset;
+use tally::FutureMarginals;
 
 use super::Distribution;
 use super::filter::{Past, is_global};
@@ -73,10 +73,10 @@ pub fn after_evidence(distribution: &Distribution, past: &Case, future: &Case) -
     // Nothing is inferred from blank steps at the end, which are cheaper to forecast through.
     let known = (0..steps).rfind(|&step| is_informed(&whole, step)).map_or(0, |last| last + 1);
     let (_, window) = reaches(model.ir())?;
-    let recent = Stretch { case: past, steps: known.saturating_sub(window)..steps };
+    let recent = Excerpt { case: past, steps: known.saturating_sub(window)..steps };
     forecast(distribution, recent, steps, future, || {
-        let head = spliced(model, past, &[Stretch { case: past, steps: 0..known }]);
-        Start::of_evidence(&Query::in_stream(distribution, &head, 0..known)?)
+        let head = spliced(model, past, &[Excerpt { case: past, steps: 0..known }]);
+        Outset::of_evidence(&Query::in_stream(distribution, &head, 0..known)?)
     })
 }
 
@@ -87,8 +87,8 @@ pub fn after_filter(distribution: &Distribution, past: &Past, future: &Case) -> 
         return after_evidence(distribution, &spliced(model, future, &[]), future);
     }
     let window = past.evidence_with(model, None)?;
-    let recent = Stretch { case: &window, steps: 0..past.window.len() };
-    forecast(distribution, recent, past.steps, future, || Ok(Start::of_filter(model, past, &window)))
+    let recent = Excerpt { case: &window, steps: 0..past.window.len() };
+    forecast(distribution, recent, past.steps, future, || Ok(Outset::of_filter(model, past, &window)))
 }
 
 /// Whether a step has a finding that says something of the hidden variables.
@@ -102,10 +102,10 @@ fn is_informed(query: &Query<'_>, step: usize) -> bool {
 /// `recent` ends the past, which has `past_steps`. It goes back as far as the steps after the start can read.
 fn forecast(
     distribution: &Distribution,
-    recent: Stretch<'_>,
+    recent: Excerpt<'_>,
     past_steps: usize,
     future: &Case,
-    start: impl FnOnce() -> Result<Start, Error>,
+    start: impl FnOnce() -> Result<Outset, Error>,
 ) -> Result<Outlook, Error> {
     let model = &*distribution.model;
     let unknown_length =
@@ -118,15 +118,15 @@ fn forecast(
     check_has_givens(model, &future, steps)?;
     let answered = Query::in_stream(distribution, &future, past_steps..end)?;
     check_is_unobserved(&answered)?;
-    let mut tally = Tally::new(&answered)?;
+    let mut tally = FutureMarginals::new(&answered)?;
 
     let origin = past_steps - recent.steps.len();
-    let joined = spliced(model, &future, &[recent, Stretch { case: &future, steps: 0..steps }]);
+    let joined = spliced(model, &future, &[recent, Excerpt { case: &future, steps: 0..steps }]);
     let query = Query::in_stream(distribution, &joined, origin..end)?;
     query.check_tables_fit()?;
-    let Start { step, chains, globals } = start()?;
-    for chain in chains {
-        Propagation::new(&query, chain, &mut tally)?.run(step..end)?;
+    let Outset { step, strands, globals } = start()?;
+    for strand in strands {
+        Propagation::new(&query, strand, &mut tally)?.run(step..end)?;
     }
     let (mut beliefs, mixtures) = tally.finish();
     for (variable, belief) in globals {

@@ -7,10 +7,10 @@ use std::rc::Rc;
 use gpm_core::ir::{FactorId, VariableId};
 use gpm_core::plates::reaches;
 
-use super::child::{Conditional, Prediction};
+use super::child::{BoundConditional, Prediction};
 use super::mixture::{Mixture, Regime};
-use super::start::Chain;
-use super::tally::Tally;
+use super::start::Strand;
+use super::tally::FutureMarginals;
 use crate::Error;
 use crate::infer::exact::ancestral::Lineage;
 use crate::infer::exact::unrolled::intractable;
@@ -36,12 +36,12 @@ pub struct Propagation<'a, 't> {
     /// For each variable, how many steps back it is read.
     reaches: Vec<usize>,
     lineage: Lineage<'a>,
-    tally: &'t mut Tally,
+    tally: &'t mut FutureMarginals,
 }
 
 impl<'a, 't> Propagation<'a, 't> {
-    pub fn new(query: &'a Query<'a>, chain: Chain, tally: &'t mut Tally) -> Result<Self, Error> {
-        let Chain { variables, mut mixture } = chain;
+    pub fn new(query: &'a Query<'a>, strand: Strand, tally: &'t mut FutureMarginals) -> Result<Self, Error> {
+        let Strand { variables, mut mixture } = strand;
         let elements = mixture.states.iter_mut().chain(mixture.coordinates.iter_mut().map(|(element, _)| element));
         for (_, step) in elements.filter(|(variable, _)| !is_global(query.model, *variable)) {
             *step -= query.origin;
@@ -119,7 +119,7 @@ impl<'a, 't> Propagation<'a, 't> {
         if is_carried {
             self.check_room_for(child)?;
         }
-        let conditional = Conditional::new(self.query, factor, place, &self.mixture)?;
+        let conditional = BoundConditional::new(self.query, factor, place, &self.mixture)?;
         let card = self.query.card(child.0);
         let mut row = vec![0.0; card];
         let mut extended = vec![None; if is_carried { self.mixture.regimes.len() * card } else { 0 }];
@@ -149,7 +149,7 @@ impl<'a, 't> Propagation<'a, 't> {
         if is_carried {
             self.check_room_for(child)?;
         }
-        let conditional = Conditional::new(query, factor, place, &self.mixture)?;
+        let conditional = BoundConditional::new(query, factor, place, &self.mixture)?;
         let has_normal_noise = is_gaussian(query, factor);
         let width = query.width(child.0);
         let mut prediction = Prediction::default();

@@ -26,7 +26,7 @@ pub struct WeightedNormal {
 
 /// The regimes of one variable's elements.
 #[derive(Debug, Clone)]
-enum Shape {
+enum Regimes {
     /// For each step, the coordinates of one regime after another. An element that is known has none.
     Normals(Vec<Vec<WeightedNormal>>),
     /// At this step, only its moments are known.
@@ -35,11 +35,11 @@ enum Shape {
 
 /// What a forecast keeps of each real variable, beside its moments.
 #[derive(Debug, Clone)]
-pub struct NormalMixtures(Vec<Shape>);
+pub struct NormalMixtures(Vec<Regimes>);
 
 impl NormalMixtures {
     pub fn new(variables: usize) -> Self {
-        Self(vec![Shape::Normals(Vec::new()); variables])
+        Self(vec![Regimes::Normals(Vec::new()); variables])
     }
 
     /// Adds one regime of an element, and gives the bytes that it takes.
@@ -48,7 +48,7 @@ impl NormalMixtures {
         (variable, step): Element,
         coordinates: impl ExactSizeIterator<Item = WeightedNormal>,
     ) -> usize {
-        let Shape::Normals(steps) = &mut self.0[variable] else { return 0 };
+        let Regimes::Normals(steps) = &mut self.0[variable] else { return 0 };
         let bytes = coordinates.len() * size_of::<WeightedNormal>();
         steps.resize(steps.len().max(step + 1), Vec::new());
         steps[step].extend(coordinates);
@@ -57,8 +57,8 @@ impl NormalMixtures {
 
     /// Notes that an element is not normal in some regime.
     pub fn give_up(&mut self, (variable, step): Element) {
-        if let Shape::Normals(_) = self.0[variable] {
-            self.0[variable] = Shape::Unknown(step);
+        if let Regimes::Normals(_) = self.0[variable] {
+            self.0[variable] = Regimes::Unknown(step);
         }
     }
 
@@ -72,8 +72,8 @@ impl NormalMixtures {
     ) -> Result<Vec<f64>, Error> {
         let name = model.name_of(variable);
         let steps = match &self.0[variable] {
-            Shape::Normals(steps) => steps,
-            Shape::Unknown(step) => {
+            Regimes::Normals(steps) => steps,
+            Regimes::Unknown(step) => {
                 return Err(Error::unsupported(format!(
                     "the forecast `{name}[{step}]` is not normal, even for known states, so only its `mean` and `cov` are \
                      exact; for quantiles, draw `samples` for evidence that ends in gaps"

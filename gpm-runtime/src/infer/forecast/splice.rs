@@ -11,7 +11,7 @@ use crate::infer::filter::is_global;
 use crate::model::SizedModel;
 
 /// Some consecutive steps of a case that has been checked.
-pub struct Stretch<'a> {
+pub struct Excerpt<'a> {
     pub case: &'a Case,
     pub steps: Range<usize>,
 }
@@ -38,19 +38,19 @@ pub fn steps_of(model: &SizedModel, case: &Case) -> Result<Option<usize>, Error>
     Ok(known.map(|(steps, _)| steps))
 }
 
-/// The stretches one after another, with the evidence that `globals` has on the variables outside the plate.
-pub fn spliced(model: &SizedModel, globals: &Case, stretches: &[Stretch<'_>]) -> Case {
+/// The excerpts one after another, with the evidence that `globals` has on the variables outside the plate.
+pub fn spliced(model: &SizedModel, globals: &Case, excerpts: &[Excerpt<'_>]) -> Case {
     let column = |variable| match is_global(model, variable) {
         true => globals.columns[variable].clone(),
-        false => spliced_column(model, variable, stretches),
+        false => spliced_column(model, variable, excerpts),
     };
-    let steps = stretches.iter().map(|stretch| stretch.steps.len()).sum();
+    let steps = excerpts.iter().map(|excerpt| excerpt.steps.len()).sum();
     Case { columns: (0..model.variables.len()).map(column).collect(), edges: Vec::new(), shape: Some(vec![steps]) }
 }
 
 /// One step of a case, as a filter takes it: with either a state or a likelihood for each discrete variable.
 pub fn one_step(model: &SizedModel, case: &Case, step: usize) -> Case {
-    let mut one = spliced(model, case, &[Stretch { case, steps: step..step + 1 }]);
+    let mut one = spliced(model, case, &[Excerpt { case, steps: step..step + 1 }]);
     let in_plate = one.columns.iter_mut().enumerate().filter(|&(variable, _)| !is_global(model, variable));
     for column in in_plate.filter_map(|(_, column)| column.as_mut()).filter(|column| !column.weights.is_empty()) {
         *column = match column.has_values() {
@@ -70,15 +70,15 @@ fn append<T: Clone>(all: &mut Vec<T>, list: &[T], steps: &Range<usize>, per_step
     }
 }
 
-fn spliced_column(model: &SizedModel, variable: VariableId, stretches: &[Stretch<'_>]) -> Option<Arc<Column>> {
+fn spliced_column(model: &SizedModel, variable: VariableId, excerpts: &[Excerpt<'_>]) -> Option<Arc<Column>> {
     let form = &model.variables[variable];
-    let known = || stretches.iter().filter_map(|stretch| stretch.case.columns[variable].as_deref());
+    let known = || excerpts.iter().filter_map(|excerpt| excerpt.case.columns[variable].as_deref());
     known().next()?;
     let has_weights = known().any(|column| !column.weights.is_empty());
     let has_set = known().any(|column| !column.is_set.is_empty());
     let nothing = Column::default();
     let mut all = Column { shape: vec![0, form.width], ..Column::default() };
-    for Stretch { case, steps } in stretches {
+    for Excerpt { case, steps } in excerpts {
         let column = case.columns[variable].as_deref().unwrap_or(&nothing);
         all.shape[0] += steps.len();
         if form.card > 0 {

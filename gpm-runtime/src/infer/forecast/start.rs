@@ -25,22 +25,22 @@ use crate::model::SizedModel;
 const ADVICE: &str = "A forecast needs the exact posterior of the past. Observe more of its states, or draw past and \
                       future together with `samples_with` and `Gibbs`";
 
-pub struct Start {
+pub struct Outset {
     /// The first step that the posterior is not about.
     pub step: usize,
-    pub chains: Vec<Chain>,
+    pub strands: Vec<Strand>,
     /// The marginal of each variable outside the plate that has gaps.
     pub globals: Vec<(VariableId, Belief)>,
 }
 
 /// Variables in the plate that are independent of all its others.
-pub struct Chain {
+pub struct Strand {
     pub variables: Vec<VariableId>,
     /// Its elements are counted from the first step of all.
     pub mixture: Mixture,
 }
 
-impl Start {
+impl Outset {
     /// The query has all of the past that is known.
     pub fn of_evidence(query: &Query<'_>) -> Result<Self, Error> {
         Self::infer(query).map_err(|error| error.with_advice(ADVICE))
@@ -56,22 +56,12 @@ impl Start {
         let (marginals, _) = query.marginals()?;
 
         let mut filtered = None;
-        let mut chains = Vec::new();
+        let mut strands = Vec::new();
         for includes in independent_groups(model) {
             let variables: Vec<_> = in_plate(model).filter(|&variable| includes[variable]).collect();
             let kept: Vec<_> = gaps.iter().copied().filter(|&(variable, _)| includes[variable]).collect();
-            let has_hidden_states = query.variables_with_gaps().any(|id| includes[id] && query.is_discrete(id));
-            let direct = match kept[..] {
-                [] => Some(of_table(model, Carried::default(), [1.0])),
-                [state] if query.is_discrete(state.0) => Some(of_one_state(query, &marginals, state)),
-                [real] if !has_hidden_states => of_one_real(query, &marginals, real),
-                _ if kept.iter().all(|&(variable, _)| query.is_discrete(variable)) => Some(of_parts(query, &kept)?),
-                _ => None,
-            };
-            let mixture = match direct {
+            let mixture = match without_filter(query, &marginals, &includes, &kept)? {
                 Some(mixture) => mixture,
-                // With no step to take, a filter knows nothing yet of the variables outside the plate.
-                None if query.plates.lengths[0] == 0 => of_parts(query, &kept)?,
                 None => {
                     let past = filtered.take().map_or_else(|| filter(query), Ok)?;
                     let mut mixture = of_branches(model, filtered.insert(past));
@@ -79,13 +69,13 @@ impl Start {
                     mixture
                 }
             };
-            chains.push(Chain { variables, mixture });
+            strands.push(Strand { variables, mixture });
         }
-        chains.retain(|chain| !chain.variables.is_empty());
+        strands.retain(|strand| !strand.variables.is_empty());
 
         let hidden = query.variables_with_gaps().filter(|&variable| is_global(model, variable));
         let globals = hidden.map(|variable| (variable, marginals.belief(variable).clone())).collect();
-        Ok(Self { step: query.plates.lengths[0], chains, globals })
+        Ok(Self { step: query.plates.lengths[0], strands, globals })
     }
 
     /// `window` has the filter's evidence on the variables outside the plate.
@@ -95,7 +85,7 @@ impl Start {
         let mut hidden: Vec<_> = carried.map(|&(variable, _)| variable).filter(|&id| is_global(model, id)).collect();
         hidden.dedup();
         let globals = hidden.into_iter().map(|id| (id, belief_of_global(model, &mixture, window, id))).collect();
-        Self { step: past.steps, chains: vec![Chain { variables: in_plate(model).collect(), mixture }], globals }
+        Self { step: past.steps, strands: vec![Strand { variables: in_plate(model).collect(), mixture }], globals }
     }
 }
 
@@ -114,6 +104,29 @@ fn independent_groups(model: &SizedModel) -> Vec<Vec<bool>> {
     match model.parts() {
         [] => vec![vec![true; model.variables.len()]],
         parts => parts.iter().map(|part| part.includes.clone()).collect(),
+    }
+}
+
+/// The posterior over the `kept` elements of the group that `includes` marks, unless only a filter can find it.
+fn without_filter(
+    query: &Query<'_>,
+    marginals: &Posterior,
+    includes: &[bool],
+    kept: &[Element],
+) -> Result<Option<Mixture>, Error> {
+    let has_hidden_states = query.variables_with_gaps().any(|id| includes[id] && query.is_discrete(id));
+    let from_marginal = match *kept {
+        [] => Some(of_table(query.model, Carried::default(), [1.0])),
+        [state] if query.is_discrete(state.0) => Some(of_one_state(query, marginals, state)),
+        [real] if !has_hidden_states => of_one_real(query, marginals, real),
+        _ => None,
+    };
+    // With no step to take, a filter knows nothing yet of the variables outside the plate.
+    let has_no_steps = query.plates.lengths[0] == 0;
+    let has_only_states = kept.iter().all(|&(variable, _)| query.is_discrete(variable));
+    match from_marginal {
+        None if has_no_steps || has_only_states => of_parts(query, kept).map(Some),
+        mixture => Ok(mixture),
     }
 }
 

@@ -11,7 +11,7 @@ use crate::family::counts::CountComponent;
 use crate::infer::gaussian::beyond_range;
 use crate::infer::query::{Accumulator, Element, Query};
 
-pub struct Tally {
+pub struct FutureMarginals {
     /// The first step of the future, counted from the first of all.
     first_step: usize,
     accumulator: Accumulator<'static>,
@@ -20,7 +20,7 @@ pub struct Tally {
     bytes: usize,
 }
 
-impl Tally {
+impl FutureMarginals {
     /// The query has only the steps of the future.
     pub fn new(future: &Query<'_>) -> Result<Self, Error> {
         let accumulator = Accumulator::of_marginals(future)?;
