@@ -2,8 +2,9 @@
 
 use gpm::Error;
 use gpm::prelude::*;
+use gpm::rand::RngExt;
 
-use crate::support::{assert_all_close, assert_close, assert_fails_with, assert_near};
+use crate::support::{Random, assert_all_close, assert_close, assert_fails_with, assert_near, seeded};
 
 const NAN: f64 = f64::NAN;
 /// The standard normal's quantile at 0.975.
@@ -612,5 +613,70 @@ fn a_future_that_does_not_fit_is_refused() {
     assert_fails_with(forecast.quantile("dept", 0.5), &["`dept`", "`depth`"]);
     for share in [0.0, 1.0, 95.0, NAN] {
         assert_fails_with(forecast.interval("depth", share), &["between 0 and 1"]);
+    }
+}
+
+/// Two states and two reals in each step, with random arrows at lags of up to two steps, and random values.
+fn random_chain(random: &mut Random) -> Network {
+    const NAMES: [&str; 4] = ["a", "b", "x", "y"];
+    let mut builder = Network::builder();
+    builder.plate("t").boolean("a[t]").boolean("b[t]").real("x[t]").real("y[t]");
+    for (child, name) in NAMES.into_iter().enumerate() {
+        let is_real = child >= 2;
+        let candidates = (0..if is_real { 4 } else { 2 }).flat_map(|parent| (0..3).map(move |lag| (parent, lag)));
+        let parents: Vec<_> =
+            candidates.filter(|&(parent, lag)| (lag > 0 || parent < child) && random.random_bool(0.3)).collect();
+        for step in [Some(0), Some(1), None] {
+            let element = |name: &str, lag: usize| match step {
+                Some(step) => format!("{name}[{}]", step - lag),
+                None if lag == 0 => format!("{name}[t]"),
+                None => format!("{name}[t - {lag}]"),
+            };
+            let present = parents.iter().filter(|&&(_, lag)| step.is_none_or(|step| lag <= step));
+            let names: Vec<_> = present.clone().map(|&(parent, lag)| element(NAMES[parent], lag)).collect();
+            let names: Vec<_> = names.iter().map(String::as_str).collect();
+            let inputs = present.filter(|&&(parent, _)| parent >= 2).count();
+            let sets = 0..1 << (names.len() - inputs);
+            if is_real {
+                let normal = |_| {
+                    let normal = Normal::new(random.random_range(-2.0..2.0), random.random_range(0.2..2.0));
+                    normal.with_weights((0..inputs).map(|_| random.random_range(-1.0..1.0)).collect::<Vec<f64>>())
+                };
+                builder.conditional(&element(name, 0), &names, sets.map(normal));
+            } else {
+                let rows = sets.map(|_| random.random_range(0.05..0.95)).flat_map(|p: f64| [p, 1.0 - p]);
+                builder.table(&element(name, 0), &names, rows.collect::<Vec<_>>());
+            }
+        }
+    }
+    builder.build().unwrap()
+}
+
+#[test]
+fn random_chains_agree_with_their_marginals() {
+    const STEPS: usize = 4;
+    for seed in 0..40 {
+        let random = &mut seeded(seed);
+        let network = random_chain(random);
+        let known = random.random_range(0..STEPS);
+        let mut past = network.evidence([]).unwrap();
+        let mut whole = past.clone();
+        for name in ["x", "y"] {
+            let mut value =
+                |step| if step < known && random.random_bool(0.6) { random.random_range(-2.0..2.0) } else { NAN };
+            let series: Vec<f64> = (0..STEPS).map(&mut value).collect();
+            past.set(name, &series[..known]).unwrap();
+            whole.set(name, &series[..]).unwrap();
+        }
+        let forecast = network.forecast(&past, STEPS - known).unwrap();
+        let marginals = network.marginals(&whole).unwrap();
+        let summary = |belief: &gpm::Marginals, step: usize| {
+            let [a, b] = ["a", "b"].map(|name| belief.get(&format!("{name}[{step}]")).unwrap()[1]);
+            let [x, y] = ["x", "y"].map(|name| belief.moments(&format!("{name}[{step}]")).unwrap());
+            [a, b, x.mean[0], x.cov[[0, 0]], y.mean[0], y.cov[[0, 0]]]
+        };
+        for step in known..STEPS {
+            assert_all_close(&summary(&forecast, step - known), &summary(&marginals, step));
+        }
     }
 }
