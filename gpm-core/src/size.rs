@@ -142,7 +142,7 @@ fn family_parameters(family: Family, shape: Shape<'_>, widths: &[usize]) -> [usi
         Family::StudentT => symmetric(child, mean + 1.0),
         Family::DiagonalNormal => [mean + child; 2],
         Family::Quadratic => symmetric(all, all),
-        Family::Poisson => [1.0; 2],
+        Family::Poisson => [all; 2],
         Family::Custom => [0.0; 2],
     };
     per_state.map(|count| (count * states) as usize)

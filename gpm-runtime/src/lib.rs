@@ -85,7 +85,9 @@ pub use {
     evidence::cells::{Cell, Cells},
     evidence::sparse::{Sparse, Vocabulary},
     evidence::{Evidence, NamedFinding},
-    family::{DiagonalNormal, Family, Normal, Parameters, Poisson, Quadratic, Scalar, Softmax, StudentT},
+    family::{
+        DiagonalNormal, Family, Normal, Parameters, Poisson, PoissonRegression, Quadratic, Scalar, Softmax, StudentT,
+    },
     gpm_core::IoError,
     gpm_core::graph::Treewidth,
     gpm_core::size::Size,

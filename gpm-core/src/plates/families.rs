@@ -1,7 +1,7 @@
 //! Which families fit the types of a factor's variables.
 
 use super::type_text;
-use crate::ir::{Family, Kind, Model, Role, VariableId};
+use crate::ir::{Factor, Family, Kind, Model, Role, VariableId};
 
 /// The family of a factor over these variables if none is written. A conditional's child is last.
 pub fn default_family(model: &Model, role: Role, variables: &[VariableId]) -> Family {
@@ -97,9 +97,13 @@ pub fn check_family(
         (Family::Normal | Family::DiagonalNormal | Family::StudentT, _) => require(child, "has a real child", is_real),
         (Family::Softmax, _) if default == Family::Table => refuse("needs a real parent", &help),
         (Family::Softmax, _) => require(child, "has a discrete child", is_discrete),
-        (Family::Poisson, _) => {
-            require(child, "has a `u32` child", |kind| *kind == Kind::Count).and(discrete_parents())
-        }
+        (Family::Poisson, _) => require(child, "has a `u32` child", |kind| *kind == Kind::Count),
         (Family::Custom, _) => require(child, "has an `f64` or `u32` child", is_number).and(discrete_parents()),
     }
+}
+
+/// Whether a conditional has a parent that is not discrete. A given that only its values mention is no parent.
+pub fn has_real_parents(model: &Model, factor: &Factor) -> bool {
+    let parents = factor.arrow().map_or(&[][..], |(_, parents)| &parents[factor.selectors..]);
+    parents.iter().any(|&parent| !model.variables[parent].is_discrete())
 }

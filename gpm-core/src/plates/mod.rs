@@ -16,7 +16,7 @@ mod unroll;
 pub use access::{constants, plain_access};
 pub(crate) use access::{index_on, is_plain};
 pub(crate) use cycles::cycles;
-pub use families::{Misfit, check_family, default_family};
+pub use families::{Misfit, check_family, default_family, has_real_parents};
 pub use implied::{add_guards, add_starts, running_axes, running_axis};
 pub(crate) use links::is_start;
 pub use links::{Link, array_order, links};

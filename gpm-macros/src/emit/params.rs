@@ -2,6 +2,7 @@
 
 use gpm_core::ir::Family;
 use gpm_core::layout::statement;
+use gpm_core::plates::has_real_parents;
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -42,6 +43,7 @@ impl Emitter<'_> {
                 }
                 (_, Some((path, _))) if self.model.is_sound => quote!(#path),
                 (Family::Custom, _) => quote!(__crate::Poisson),
+                (Family::Poisson, _) if has_real_parents(ir, factor) => quote!(__crate::PoissonRegression),
                 (Family::LogLinear { .. }, _) => quote!(__crate::LogLinear),
                 (Family::NoisyMin, _) => quote!(__crate::NoisyMax),
                 _ => {

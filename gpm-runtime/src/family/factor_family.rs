@@ -6,6 +6,7 @@ use gpm_core::family::Place;
 use gpm_core::ir::VariableId;
 
 use super::SlotStatistics;
+use crate::math::elastic_net::Penalty;
 use crate::support::parallel::Random;
 
 /// A stretch of a block that is learned or frozen as a whole.
@@ -34,6 +35,12 @@ pub struct Constraints<'a> {
     pub prior: f64,
 }
 
+impl Constraints<'_> {
+    pub fn penalty(&self) -> Penalty {
+        Penalty { l1: self.l1, l2: self.l2 }
+    }
+}
+
 /// What one coordinate of a factor's row looks like in the data.
 #[derive(Debug, Clone, Copy)]
 pub struct CoordinateScale {
@@ -52,6 +59,8 @@ pub struct MStepReport {
     pub floored: Vec<(usize, usize)>,
     /// The places among the slot's values of the rows or sets that no data bears on.
     pub unsupported: Vec<Range<usize>>,
+    /// The blocks whose likelihood has no maximum, but rises for ever as some parameters grow.
+    pub unbounded: Vec<usize>,
 }
 
 /// A family, as one slot has it. `values` are all that slot's, which come in blocks of one table or one set.

@@ -20,7 +20,7 @@ pub struct Field {
     pub fill: Fill,
     /// The lone number that it has until something better is known.
     pub start: f64,
-    /// Whether `l2` applies to it.
+    /// Whether `l1` and `l2` apply to it.
     pub is_penalised: bool,
 }
 

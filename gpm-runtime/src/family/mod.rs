@@ -8,8 +8,10 @@
 pub mod counts;
 mod factor_family;
 mod fields;
+mod glm;
 mod linear;
 mod normal;
+mod poisson;
 mod quadratic;
 mod regression;
 mod scalar;
@@ -26,9 +28,10 @@ pub use factor_family::{Constraints, CoordinateScale, FactorFamily, FieldSpec, M
 pub use fields::{Field, Fields, Fill, Parameters};
 use gpm_core::ir;
 pub use normal::{DiagonalNormal, Normal};
+pub use poisson::{Poisson, PoissonRegression};
 pub use quadratic::Quadratic;
 use rand::Rng;
-pub use scalar::{Family, Poisson, Scalar, ScalarRule, has_field};
+pub use scalar::{Family, Scalar, ScalarRule, has_field};
 pub use sets::Sets;
 pub use softmax::Softmax;
 pub use statistics::Deferred;
@@ -56,6 +59,7 @@ debug_fields! {
     Normal { mean, weights, cov }
     DiagonalNormal { mean, weights, cov }
     StudentT { mean, weights, cov, dof }
+    PoissonRegression { rate, weights }
     Softmax { weights, bias }
     Quadratic { precision, shift }
 }
@@ -96,8 +100,8 @@ pub trait Density: Send + Sync {
     /// Fills the gaps with their means, and writes the child's covariance, given the rest of the row.
     fn expect(&self, row: &mut [f64], cov: &mut [f64]);
 
-    /// If the child is a count.
-    fn count_distribution(&self) -> Option<&Arc<counts::CountDistribution>> {
+    /// That of the child given the row's inputs, if it is a count.
+    fn count_distribution(&self, _row: &[f64]) -> Option<Arc<counts::CountDistribution>> {
         None
     }
 
@@ -111,6 +115,15 @@ pub trait Density: Send + Sync {
     fn equations(&self) -> Option<&Equations> {
         None
     }
+}
+
+/// What the M step of one set has to say.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Maximised {
+    /// In how many directions the floor holds up the covariance.
+    pub floored: usize,
+    /// Whether the likelihood has no maximum, but rises for ever as some parameters grow.
+    pub is_unbounded: bool,
 }
 
 /// A family of densities.
@@ -140,14 +153,14 @@ pub trait Rule: Sync {
         None
     }
 
-    /// The M step: raises the expected ln density of what was gathered. Gives the number of directions held up by the floor.
+    /// The M step: raises the expected ln density of what was gathered, less the penalties.
     fn maximise(
         &self,
         dimensions: Dimensions,
         gathered: &Gathered,
         constraints: Constraints<'_>,
         set: &mut [f64],
-    ) -> usize;
+    ) -> Maximised;
 
     /// Writes the sufficient statistics, each in the place of its parameter.
     fn statistics(&self, dimensions: Dimensions, gathered: &Gathered, set: &[f64], statistics: &mut [f64]);
@@ -168,7 +181,7 @@ pub fn rule(family: ir::Family) -> Option<&'static dyn Rule> {
         ir::Family::Normal => &normal::NormalRule { is_diagonal: false },
         ir::Family::DiagonalNormal => &normal::NormalRule { is_diagonal: true },
         ir::Family::StudentT => &student::StudentRule,
-        ir::Family::Poisson => const { &ScalarRule::<Poisson>::NEW },
+        ir::Family::Poisson => &poisson::PoissonRule,
         ir::Family::Softmax => &softmax::SoftmaxRule,
         ir::Family::Quadratic => &quadratic::QuadraticRule,
         _ => return None,

@@ -8,7 +8,9 @@ use ndarray::{Array1, Array2};
 use super::fields::{shaped, square, vector, weights_of};
 use super::linear::LinearGaussian;
 use super::regression::Regression;
-use super::{Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Parameters, Rule, noise};
+use super::{
+    Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Maximised, Parameters, Rule, noise,
+};
 use crate::evidence::cells::Cells;
 use crate::math::Moments;
 use crate::support::parallel::Random;
@@ -111,7 +113,8 @@ impl Rule for NormalRule {
     fn fields(&self, Dimensions { inputs, outputs }: Dimensions) -> Vec<Field> {
         let shape: &[usize] = if self.is_diagonal { &[outputs] } else { &[outputs, outputs] };
         let cov = Field::new("cov", shape, 1.0);
-        vec![Field::new("mean", &[outputs], 0.0), Field::new("weights", &[outputs, inputs], 0.0), cov]
+        let weights = Field { is_penalised: inputs > 0, ..Field::new("weights", &[outputs, inputs], 0.0) };
+        vec![Field::new("mean", &[outputs], 0.0), weights, cov]
     }
 
     fn prepare(&self, dimensions: Dimensions, set: &[f64]) -> Result<Box<dyn Density>, String> {
@@ -147,8 +150,8 @@ impl Rule for NormalRule {
         }
     }
 
-    fn moments(&self, Dimensions { inputs, outputs }: Dimensions) -> Option<Moments> {
-        Some(Moments::new(inputs + outputs, if self.is_diagonal { inputs } else { inputs + outputs }))
+    fn moments(&self, dimensions: Dimensions) -> Option<Moments> {
+        Some(Regression::empty_moments(dimensions, self.is_diagonal))
     }
 
     fn maximise(
@@ -157,8 +160,8 @@ impl Rule for NormalRule {
         gathered: &Gathered,
         constraints: Constraints<'_>,
         set: &mut [f64],
-    ) -> usize {
-        self.regression(dimensions, gathered).maximise(constraints, gathered.moments.weight, set)
+    ) -> Maximised {
+        Maximised { floored: self.regression(dimensions, gathered).maximise(constraints, set), ..Maximised::default() }
     }
 
     fn statistics(&self, dimensions: Dimensions, gathered: &Gathered, _: &[f64], statistics: &mut [f64]) {
@@ -166,12 +169,12 @@ impl Rule for NormalRule {
     }
 
     fn gradient(&self, dimensions: Dimensions, gathered: &Gathered, set: &[f64], gradient: &mut [f64]) {
-        self.regression(dimensions, gathered).gradient(gathered.moments.weight, set, gradient);
+        self.regression(dimensions, gathered).gradient(set, gradient);
     }
 }
 
 impl NormalRule {
     fn regression<'a>(&self, dimensions: Dimensions, gathered: &'a Gathered) -> Regression<'a> {
-        Regression { dimensions, is_diagonal: self.is_diagonal, moments: &gathered.moments }
+        Regression::new(dimensions, self.is_diagonal, &gathered.moments, gathered.moments.weight)
     }
 }

@@ -8,7 +8,7 @@ use ndarray::{Array1, Array2};
 use rand::Rng;
 
 use super::fields::{shaped, square, vector};
-use super::{Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Parameters, Rule};
+use super::{Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Maximised, Parameters, Rule};
 use crate::evidence::cells::Cells;
 use crate::math::{Equations, LN_TWO_PI, Ldl, Moments, inner};
 use crate::support::parallel::Random;
@@ -119,7 +119,7 @@ impl Rule for QuadraticRule {
         Some(Moments::new(n, n))
     }
 
-    fn maximise(&self, _: Dimensions, _: &Gathered, _: Constraints<'_>, _: &mut [f64]) -> usize {
+    fn maximise(&self, _: Dimensions, _: &Gathered, _: Constraints<'_>, _: &mut [f64]) -> Maximised {
         unreachable!("a clique follows its gradient");
     }
 

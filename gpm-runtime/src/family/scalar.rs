@@ -1,19 +1,17 @@
-//! Families of one real or one count, which users can write, and `Poisson`, which is written the same way.
+//! Families of one real or one count, which users can write.
 //!
 //! The M step is [`Family::estimate`] where that has a formula. Otherwise L-BFGS climbs Σ weight · ln density, with
-//! derivatives by finite differences. Poisson's probability of k is rateᵏ · exp(-rate) / k!, and its M step sets the rate to
-//! the weighted mean of the counts.
+//! derivatives by finite differences.
 
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
 use rand::Rng;
-use rand_distr::Distribution;
 
 use super::counts::CountDistribution;
-use super::{Constraints, Density, Dimensions, Field, Fields, Gathered, Parameters, Rule, differences};
+use super::{Constraints, Density, Dimensions, Field, Fields, Gathered, Maximised, Parameters, Rule, differences};
 use crate::math::lbfgs::{Evaluation, climb};
-use crate::math::{Batch, Lane};
+use crate::math::{Batch, Lane, add_scaled};
 
 /// The type of a [`Family`]'s variable: `f64`, or `u32` for a count.
 pub trait Scalar: Copy + 'static {
@@ -125,11 +123,20 @@ pub trait Family: Clone + std::fmt::Debug + PartialEq + Send + Sync + 'static {
     fn estimate(_weighted: impl Iterator<Item = (Self::Value, f64)> + Clone) -> Option<Self> {
         None
     }
+
+    /// What one value adds to a model's `statistics`, in the place of each field. By default the first field gets the value,
+    /// the second its square, and so on. A family with other sufficient statistics, such as ln value, gives them here.
+    fn statistics(value: Self::Value) -> Vec<f64> {
+        (1..).take(Self::FIELDS.len()).map(|power| value.to_real().powi(power)).collect()
+    }
 }
 
 impl<F: Family> Parameters for F {
     const FAMILY: gpm_core::ir::Family = F::BUILT_IN;
-    const RULE: Option<&'static dyn Rule> = Some(&ScalarRule::<F>::NEW);
+    const RULE: Option<&'static dyn Rule> = match F::BUILT_IN {
+        gpm_core::ir::Family::Custom => Some(&ScalarRule::<F>::NEW),
+        _ => None,
+    };
 
     fn read(_: Dimensions, set: &[f64]) -> Self {
         Self::from_numbers(set)
@@ -141,57 +148,6 @@ impl<F: Family> Parameters for F {
             fields = fields.with(name, &number);
         }
         fields
-    }
-}
-
-/// The number of events in one unit of time.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Poisson {
-    /// Its mean.
-    pub rate: f64,
-}
-
-impl Family for Poisson {
-    type Value = u32;
-    const NAME: &'static str = "Poisson";
-    const FIELDS: &'static [(&'static str, f64)] = &[("rate", 1.0)];
-    const BUILT_IN: gpm_core::ir::Family = gpm_core::ir::Family::Poisson;
-
-    fn from_numbers(numbers: &[f64]) -> Self {
-        Self { rate: numbers[0] }
-    }
-
-    fn numbers(&self) -> Vec<f64> {
-        vec![self.rate]
-    }
-
-    fn check(&self) -> Result<(), String> {
-        match (0.0..=f64::from(u32::MAX)).contains(&self.rate) {
-            true => Ok(()),
-            false => Err(format!("`rate` must be from 0 to {}, not {:?}", u32::MAX, self.rate)),
-        }
-    }
-
-    fn ln_density(&self, count: u32) -> f64 {
-        let count = f64::from(count);
-        if count == 0.0 { -self.rate } else { count * self.rate.ln() - self.rate - libm::lgamma(count + 1.0) }
-    }
-
-    fn sample(&self, random: &mut dyn Rng) -> u32 {
-        rand_distr::Poisson::new(self.rate).map_or(0, |poisson| poisson.sample(random) as u32)
-    }
-
-    fn mean_and_variance(&self) -> (f64, f64) {
-        (self.rate, self.rate)
-    }
-
-    fn mode(&self) -> Option<u32> {
-        Some(self.rate as u32)
-    }
-
-    fn estimate(weighted: impl Iterator<Item = (u32, f64)> + Clone) -> Option<Self> {
-        let total: f64 = weighted.clone().map(|(_, weight)| weight).sum();
-        Some(Self { rate: weighted.map(|(count, weight)| f64::from(count) * weight).sum::<f64>() / total })
     }
 }
 
@@ -228,9 +184,9 @@ impl<F: Family> Density for ScalarDensity<F> {
         }
     }
 
-    fn count_distribution(&self) -> Option<&Arc<CountDistribution>> {
+    fn count_distribution(&self, _: &[f64]) -> Option<Arc<CountDistribution>> {
         let distribution = || Arc::new(CountDistribution::of(self.family.clone()));
-        F::Value::IS_COUNT.then(|| self.distribution.get_or_init(distribution))
+        F::Value::IS_COUNT.then(|| self.distribution.get_or_init(distribution).clone())
     }
 
     fn draw(&self, row: &mut [f64], random: &mut dyn Rng) {
@@ -271,14 +227,44 @@ impl<F: Family> ScalarRule<F> {
     }
 
     fn evaluate(gathered: &Gathered, set: &[f64], is_free: impl Fn(usize) -> bool) -> Evaluation {
+        let total = gathered.weight(1);
         let along = |field: usize| {
+            if !is_free(field) {
+                return (0.0, 0.0);
+            }
             let moved = |number| Self::ln_likelihood(gathered, &[&set[..field], &[number], &set[field + 1..]].concat());
-            let (slope, curvature) = differences(moved, set[field], 1e-5 * Self::unit(set[field]).max(1e-3));
-            if is_free(field) { (slope, curvature.abs()) } else { (0.0, 0.0) }
+            let first_step = 1e-5 * Self::unit(set[field]);
+            let (slope, curvature) = scaled_differences(|number| moved(number) / total, set[field], first_step);
+            (total * slope, total * curvature.abs())
         };
         let (gradient, curvature) = (0..set.len()).map(along).unzip();
         Evaluation { value: Self::ln_likelihood(gathered, set), gradient, curvature }
     }
+}
+
+/// The slope and the downward curvature of a mean ln density. A field's size need not be its scale, so the step is first
+/// changed until it bends the function by a little, but by more than rounding does.
+fn scaled_differences(value: impl Fn(f64) -> f64, at: f64, first_step: f64) -> (f64, f64) {
+    let mut found = None;
+    let mut step = first_step;
+    for _ in 0..8 {
+        // Exactly the distance between two floats.
+        step = (at + step) - at;
+        let (slope, curvature) = differences(&value, at, step);
+        if step == 0.0 || !slope.is_finite() {
+            break;
+        }
+        found = Some((slope, curvature));
+        let bend = curvature.abs() * step * step;
+        if bend > 1e-7 {
+            step *= (1e-9 / bend).sqrt().max(1e-6);
+        } else if bend < 1e-13 && slope.abs() * step < 1e-9 {
+            step *= 1e3;
+        } else {
+            break;
+        }
+    }
+    found.unwrap_or_default()
 }
 
 impl<F: Family> Rule for ScalarRule<F> {
@@ -296,7 +282,7 @@ impl<F: Family> Rule for ScalarRule<F> {
         Ok(Box::new(ScalarDensity { family, small_counts: OnceLock::new(), distribution: OnceLock::new() }))
     }
 
-    fn maximise(&self, _: Dimensions, gathered: &Gathered, constraints: Constraints<'_>, set: &mut [f64]) -> usize {
+    fn maximise(&self, _: Dimensions, gathered: &Gathered, constraints: Constraints<'_>, set: &mut [f64]) -> Maximised {
         let are_all_free = constraints.is_free.iter().all(|&is_free| is_free);
         let estimate = if are_all_free { F::estimate(Self::values(gathered)) } else { None };
         let is_valid = |family: &F| {
@@ -310,13 +296,13 @@ impl<F: Family> Rule for ScalarRule<F> {
                 climb(set, units, 20, |set| Self::evaluate(gathered, set, |field| constraints.is_free[field]));
             }
         }
-        0
+        Maximised::default()
     }
 
-    /// Σ weight · value, in the place of each field.
     fn statistics(&self, _: Dimensions, gathered: &Gathered, _: &[f64], statistics: &mut [f64]) {
-        // An empty sum is -0, and adding 0 makes it 0.
-        statistics.fill(gathered.weighted(1).map(|(row, weight)| weight * row[0]).sum::<f64>() + 0.0);
+        for (value, weight) in Self::values(gathered) {
+            add_scaled(statistics, weight, &F::statistics(value));
+        }
     }
 
     fn gradient(&self, _: Dimensions, gathered: &Gathered, set: &[f64], gradient: &mut [f64]) {

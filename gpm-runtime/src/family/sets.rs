@@ -3,7 +3,7 @@
 use gpm_core::family::Place;
 
 use super::{
-    Constraints, CoordinateScale, Dimensions, FactorFamily, Field, FieldSpec, Gathered, MStepReport, Rule,
+    Constraints, CoordinateScale, Dimensions, FactorFamily, Field, FieldSpec, Gathered, MStepReport, Maximised, Rule,
     SlotStatistics, ranges,
 };
 use crate::support::parallel::Random;
@@ -74,9 +74,12 @@ impl FactorFamily for &Sets {
                 report.unsupported.push(number * set.len()..(number + 1) * set.len());
                 continue;
             }
-            let directions = self.rule.maximise(self.dimensions, gathered, constraints, set);
-            if directions > 0 {
-                report.floored.push((number, directions));
+            let Maximised { floored, is_unbounded } = self.rule.maximise(self.dimensions, gathered, constraints, set);
+            if floored > 0 {
+                report.floored.push((number, floored));
+            }
+            if is_unbounded {
+                report.unbounded.push(number);
             }
         }
         report

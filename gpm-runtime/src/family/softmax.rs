@@ -4,8 +4,7 @@
 //! p(state | x) = exp(bias[state] + weights[state] · x) / Σ over all states of the same
 //! ```
 //!
-//! The M step has no closed form. L-BFGS climbs Σ weight · ln p - l2 · Σ weights², where a row adds
-//! weight · (1 if seen, else 0, less p) · x to the gradient of a state's weights.
+//! It is a [generalised linear model](super::glm), which has the M step.
 //!
 //! A set is the weights, state by state, and then the biases. In a row, the child is the number of its state.
 
@@ -13,10 +12,12 @@ use ndarray::{Array1, Array2};
 use rand::{Rng, RngExt};
 
 use super::fields::{matrix, shaped, vector};
-use super::{Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Fill, Gathered, Parameters, Rule};
+use super::glm::{Freedom, Glm, Response};
+use super::{
+    Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Fill, Gathered, Maximised, Parameters, Rule,
+};
 use crate::evidence::cells::Cells;
-use crate::math::lbfgs::{Evaluation, climb};
-use crate::math::{Moments, add_scaled, inner, ln_sum_exp, pick};
+use crate::math::{add_scaled, inner, ln_sum_exp, pick};
 use crate::plain::argmax;
 use crate::support::parallel::Random;
 
@@ -94,48 +95,8 @@ impl SoftmaxDensity {
     }
 }
 
-/// The rows' ln likelihood, with the inputs measured from `centre`.
-fn evaluate(dimensions: Dimensions, gathered: &Gathered, centre: &[f64], set: &[f64]) -> Evaluation {
-    let Dimensions { inputs, outputs } = dimensions;
-    let first_bias = outputs * inputs;
-    let mut x = centre.to_vec();
-    let mut total = Evaluation { value: 0.0, gradient: vec![0.0; set.len()], curvature: vec![0.0; set.len()] };
-    for (row, weight) in gathered.weighted(inputs + 1) {
-        (0..inputs).for_each(|a| x[a] = row[a] - centre[a]);
-        for (state, ln_p) in ln_probabilities(dimensions, set, &x).into_iter().enumerate() {
-            let p = ln_p.exp();
-            let is_seen = state == row[inputs] as usize;
-            let surprise = weight * (f64::from(is_seen) - p);
-            let spread = weight * p * (1.0 - p);
-            let first_weight = state * inputs;
-            total.value += if is_seen { weight * ln_p } else { 0.0 };
-            add_scaled(&mut total.gradient[first_weight..][..inputs], surprise, &x);
-            total.curvature[first_weight..].iter_mut().zip(&x).for_each(|(entry, x)| *entry += spread * x * x);
-            total.gradient[first_bias + state] += surprise;
-            total.curvature[first_bias + state] += spread;
-        }
-    }
-    total
-}
-
-/// Takes the L2 penalty off an evaluation, and zeroes the gradient of a field that is not free.
-fn constrain(evaluation: &mut Evaluation, set: &[f64], first_bias: usize, constraints: Constraints<'_>) {
-    for (at, number) in set.iter().enumerate() {
-        let is_weight = at < first_bias;
-        let l2 = if is_weight { constraints.l2 } else { 0.0 };
-        let is_free = constraints.is_free[if is_weight { WEIGHTS } else { BIAS }];
-        evaluation.value -= l2 * number * number;
-        evaluation.curvature[at] += 2.0 * l2;
-        evaluation.gradient[at] = if is_free { evaluation.gradient[at] - 2.0 * l2 * number } else { 0.0 };
-    }
-}
-
-/// Adds `sign` · weights · `centre` to each bias. A sign of 1 suits inputs that are measured from `centre`, and -1 undoes it.
-fn shift_biases(Dimensions { inputs, outputs }: Dimensions, set: &mut [f64], centre: &[f64], sign: f64) {
-    let (weights, biases) = set.split_at_mut(outputs * inputs);
-    for (bias, row) in biases.iter_mut().zip(weights.chunks_exact(inputs)) {
-        *bias += sign * inner(row, centre);
-    }
+fn glm(Dimensions { inputs, outputs }: Dimensions, gathered: &Gathered) -> Glm<'_> {
+    Glm { response: Response::Class, inputs, scores: outputs, gathered }
 }
 
 pub(super) struct SoftmaxRule;
@@ -172,28 +133,13 @@ impl Rule for SoftmaxRule {
         gathered: &Gathered,
         constraints: Constraints<'_>,
         set: &mut [f64],
-    ) -> usize {
-        let Dimensions { inputs, outputs } = dimensions;
-        let first_bias = outputs * inputs;
-        let mut moments = Moments::new(inputs, 0);
-        gathered.weighted(inputs + 1).for_each(|(row, weight)| moments.add(&row[..inputs], weight));
-        // Inputs far from 0 would tie the weights to the bias.
-        let centre = if constraints.is_free[BIAS] { moments.mean.clone() } else { vec![0.0; inputs] };
-        // A weight's natural size is 1 over the root mean square of its input.
-        let unit = |a: usize| {
-            let mean_square = moments.scatter(a, a) / moments.weight + (moments.mean[a] - centre[a]).powi(2);
-            let unit = mean_square.powf(-0.5);
-            if unit.is_finite() { unit } else { 1.0 }
+    ) -> Maximised {
+        let freedom = Freedom {
+            weights: constraints.is_free[WEIGHTS],
+            biases: constraints.is_free[BIAS],
+            penalty: constraints.penalty(),
         };
-        let units = (0..first_bias).map(|at| unit(at % inputs)).chain(vec![1.0; outputs]).collect();
-        shift_biases(dimensions, set, &centre, 1.0);
-        climb(set, units, 30, |set| {
-            let mut evaluation = evaluate(dimensions, gathered, &centre, set);
-            constrain(&mut evaluation, set, first_bias, constraints);
-            evaluation
-        });
-        shift_biases(dimensions, set, &centre, -1.0);
-        0
+        Maximised { is_unbounded: glm(dimensions, gathered).maximise(freedom, set), ..Maximised::default() }
     }
 
     /// For each state, the weighted sum of its rows' inputs, and their weight.
@@ -206,6 +152,6 @@ impl Rule for SoftmaxRule {
     }
 
     fn gradient(&self, dimensions: Dimensions, gathered: &Gathered, set: &[f64], gradient: &mut [f64]) {
-        gradient.copy_from_slice(&evaluate(dimensions, gathered, &vec![0.0; dimensions.inputs], set).gradient);
+        gradient.copy_from_slice(&glm(dimensions, gathered).gradient(set));
     }
 }

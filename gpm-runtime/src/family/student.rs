@@ -18,8 +18,8 @@ use super::linear::LinearGaussian;
 use super::normal::NormalRule;
 use super::regression::Regression;
 use super::{
-    Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Normal, Parameters, Rule, differences,
-    noise,
+    Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Maximised, Normal, Parameters, Rule,
+    differences, noise,
 };
 use crate::evidence::cells::Cells;
 use crate::math::{Batch, Lane, Moments};
@@ -88,6 +88,19 @@ fn ln_peak_ratio(dof: f64, known: f64) -> f64 {
     (a + h - 0.5) * (h / a).ln_1p() - h + (tail(a + h) - tail(a))
 }
 
+/// The derivative of that by dof: ½ (ψ(a + h) - ψ(a) - h / a), for the digamma function ψ.
+fn slope_of_ln_peak_ratio(dof: f64, known: f64) -> f64 {
+    let (mut a, h) = (0.5 * dof, 0.5 * known);
+    let mut slope = -h / a;
+    // ψ(x) = ψ(x + 1) - 1 / x leads up to where the series ψ(x) = ln x - 1 / (2 x) + tail(x) holds.
+    while a < 20.0 {
+        slope += h / (a * (a + h));
+        a += 1.0;
+    }
+    let tail = |x: f64| -x.powi(-2) / 12.0 + x.powi(-4) / 120.0 - x.powi(-6) / 252.0 + x.powi(-8) / 240.0;
+    0.5 * (slope + (h / a).ln_1p() + 0.5 * h / (a * (a + h)) + (tail(a + h) - tail(a)))
+}
+
 /// How far the ln density is below its peak.
 fn ln_tail(dof: f64, known: f64, squares: f64) -> f64 {
     -0.5 * (dof + known) * (squares / dof).ln_1p()
@@ -114,7 +127,7 @@ impl StudentDensity {
     /// The E step: the moments with each row weighted by its expected u, and the rows' own total weight.
     fn moments(&self, gathered: &Gathered) -> (Moments, f64) {
         let Dimensions { inputs, outputs } = self.gaussian.dimensions;
-        let mut moments = Moments::new(inputs + outputs, inputs + outputs);
+        let mut moments = Regression::empty_moments(self.gaussian.dimensions, false);
         let mut total = 0.0;
         let mut filled = Vec::new();
         let mut cov = vec![0.0; outputs * outputs];
@@ -148,6 +161,20 @@ impl StudentDensity {
             let peaks = by_known.iter().enumerate().map(|(known, weight)| weight * ln_peak_ratio(dof, known as f64));
             peaks.chain(rows.iter().map(|&(weight, known, squares)| weight * ln_tail(dof, known, squares))).sum()
         }
+    }
+
+    /// The derivative of the rows' ln density by dof.
+    fn slope_in_dof(&self, gathered: &Gathered) -> f64 {
+        let Dimensions { inputs, outputs } = self.gaussian.dimensions;
+        let dof = self.dof;
+        let of_peaks: Vec<_> = (0..=outputs).map(|known| slope_of_ln_peak_ratio(dof, known as f64)).collect();
+        let of_row = |(row, weight): (&[f64], f64)| {
+            let known = self.known(row);
+            let squares = self.gaussian.condition(row).residuals.squares;
+            let of_tail = 0.5 * ((dof + known) / dof * squares / (dof + squares) - (squares / dof).ln_1p());
+            weight * (of_peaks[known as usize] + of_tail)
+        };
+        gathered.weighted(inputs + outputs).map(of_row).sum()
     }
 
     /// A Newton step on ln dof, halved until the likelihood rises. `None` if it never does.
@@ -240,10 +267,9 @@ impl Rule for StudentRule {
         gathered: &Gathered,
         constraints: Constraints<'_>,
         set: &mut [f64],
-    ) -> usize {
+    ) -> Maximised {
         let (moments, total) = prepared(dimensions, set).moments(gathered);
-        let clamped =
-            Regression { dimensions, is_diagonal: false, moments: &moments }.maximise(constraints, total, set);
+        let floored = Regression::new(dimensions, false, &moments, total).maximise(constraints, set);
         let is_dof_free = constraints.is_free[3];
         if is_dof_free
             && let Ok(student) = StudentDensity::new(dimensions, set)
@@ -251,21 +277,20 @@ impl Rule for StudentRule {
         {
             set[set.len() - 1] = dof;
         }
-        clamped
+        Maximised { floored, ..Maximised::default() }
     }
 
     /// Those of a normal with each row weighted by its expected u; for `dof`, the rows' total weight.
     fn statistics(&self, dimensions: Dimensions, gathered: &Gathered, set: &[f64], statistics: &mut [f64]) {
         let (moments, total) = prepared(dimensions, set).moments(gathered);
-        Regression { dimensions, is_diagonal: false, moments: &moments }.statistics(statistics);
+        Regression::new(dimensions, false, &moments, total).statistics(statistics);
         statistics[set.len() - 1] = total;
     }
 
     fn gradient(&self, dimensions: Dimensions, gathered: &Gathered, set: &[f64], gradient: &mut [f64]) {
         let student = prepared(dimensions, set);
         let (moments, total) = student.moments(gathered);
-        Regression { dimensions, is_diagonal: false, moments: &moments }.gradient(total, set, gradient);
-        let (slope_in_ln_dof, _) = differences(student.profile(gathered), student.dof.ln(), 1e-4);
-        gradient[set.len() - 1] = slope_in_ln_dof / student.dof;
+        Regression::new(dimensions, false, &moments, total).gradient(set, gradient);
+        gradient[set.len() - 1] = student.slope_in_dof(gathered);
     }
 }

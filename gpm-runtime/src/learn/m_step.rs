@@ -16,6 +16,8 @@ pub struct Report {
     pub unsupported: Vec<(SlotId, Range<usize>)>,
     /// Whether that list is complete.
     pub knows_support: bool,
+    /// Slots, and their blocks, whose likelihood has no maximum.
+    pub unbounded: Vec<(SlotId, usize)>,
 }
 
 /// A covariance that is held up by its floor.
@@ -56,6 +58,7 @@ pub fn m_step(problem: &Problem<'_>, statistics: &Statistics, wanted: &[bool], v
         let values = &mut values[slot.layout.range.clone()];
         let step = slot.family().m_step(seen, problem.unknowns.slots[id].constraints(&floor.variances), values);
         report.unsupported.extend(step.unsupported.into_iter().map(|place| (id, place)));
+        report.unbounded.extend(step.unbounded.into_iter().map(|block| (id, block)));
         if let Some(sets) = slot.sets.as_ref().filter(|_| floor.is_positive()) {
             let components = Components { problem, slot: id, sets, seen, values, floored: &step.floored };
             for &(set, directions) in &step.floored {

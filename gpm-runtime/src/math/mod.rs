@@ -2,12 +2,13 @@
 //!
 //! | Purpose | Modules |
 //! |---|---|
-//! | Optimisation | `lbfgs` (L-BFGS), `adam` (Adam) |
-//! | Linear algebra | `givens` and `pivoted` (Givens rotations), `ldl` (LDLᵀ, Jacobi eigenvalues), `probe` (rounding) |
+//! | Optimisation | `lbfgs` (L-BFGS), `adam` (Adam), `elastic_net` (lasso) |
+//! | Linear algebra | `givens` and `pivoted` (Givens rotations), `root` (QR), `ldl` (LDLᵀ, Jacobi eigenvalues), `probe` (rounding) |
 //! | Statistics | `kmeans` (k-means), `moments` and `square_root` (means and scatter), `weighted` (quantiles), `weights` (normalising and drawing) |
 //! | Arithmetic | `semiring`, `simd`, `number`, `wide_float`, `long_float`, `wide_integer` |
 
 pub mod adam;
+pub mod elastic_net;
 pub mod givens;
 pub mod kmeans;
 pub mod lbfgs;
@@ -17,6 +18,7 @@ pub mod moments;
 pub mod number;
 pub mod pivoted;
 pub mod probe;
+pub mod root;
 pub mod semiring;
 pub mod simd;
 pub mod square_root;

@@ -7,15 +7,26 @@
 //!
 //! Sums are kept about the running mean, so a large offset costs no accuracy. Two sets merge in the same way: Chan, Golub
 //! and LeVeque (1979), "Updating formulae and a pairwise algorithm for computing sample variances".
+//!
+//! The first coordinates may be the *inputs* of a regression. All the scatter that they explain is then kept as a
+//! [square root](super::root), and only the rest as plain products.
 
+use super::root::Root;
 use super::{BATCH, Batch, Lane, add_scaled, inner, sum, vectorised};
+
+/// In plain products, what is left of a variance below this share of it is rounding.
+const CANCELLED: f64 = 1e-13;
 
 #[derive(Debug, Clone, Default)]
 pub struct Moments {
     pub weight: f64,
     pub mean: Vec<f64>,
-    /// Σ weight · (z - mean)(z - mean)ᵀ, on and below the diagonal.
-    scatter: Vec<f64>,
+    /// What rounding has dropped from the mean.
+    low_digits: Vec<f64>,
+    /// Σ weight · (z - mean)(z - mean)ᵀ is rootᵀ · root + products.
+    root: Root,
+    /// On and below the diagonal.
+    products: Vec<f64>,
     /// Products of two different coordinates are kept only if one is among this many first.
     paired: usize,
     step: Vec<f64>,
@@ -23,11 +34,25 @@ pub struct Moments {
 
 impl Moments {
     pub fn new(width: usize, paired: usize) -> Self {
-        Self { weight: 0.0, mean: vec![0.0; width], scatter: vec![0.0; width * width], paired, step: vec![0.0; width] }
+        Self::with_inputs(0, width, paired)
     }
 
+    /// For a regression on the first coordinates, which must be among the paired.
+    pub fn with_inputs(inputs: usize, width: usize, paired: usize) -> Self {
+        Self {
+            weight: 0.0,
+            mean: vec![0.0; width],
+            low_digits: vec![0.0; width],
+            root: Root::new(inputs, width),
+            products: vec![0.0; width * width],
+            paired,
+            step: vec![0.0; width],
+        }
+    }
+
+    /// Σ weight · (z[i] - mean[i]) · (z[j] - mean[j])
     pub fn scatter(&self, i: usize, j: usize) -> f64 {
-        self.scatter[i.max(j) * self.mean.len() + i.min(j)]
+        self.root.product(i, j) + self.unexplained(i, j)
     }
 
     /// Σ weight · z[i] · z[j]
@@ -35,51 +60,104 @@ impl Moments {
         self.scatter(i, j) + self.weight * self.mean[i] * self.mean[j]
     }
 
+    /// A row for each input. Once the moments are [`settled`](Self::settled), it has all the scatter that involves one.
+    pub fn root(&self) -> &Root {
+        &self.root
+    }
+
+    /// The scatter that is not in the root. Once the moments are settled, it is that of the residuals of least squares.
+    pub fn unexplained(&self, i: usize, j: usize) -> f64 {
+        self.products[i.max(j) * self.mean.len() + i.min(j)]
+    }
+
+    /// For each input, how much of the length of its column in the settled root may be rounding.
+    pub fn rounding(&self) -> Vec<f64> {
+        let of_input = |a: usize| {
+            let of_spread = (CANCELLED * self.unexplained(a, a).abs()).sqrt();
+            Root::rounding(self.weight.sqrt() * self.mean[a], self.scatter(a, a)) + of_spread
+        };
+        (0..self.root.pivots()).map(of_input).collect()
+    }
+
+    /// The same moments, with the spread of any hidden inputs moved into the root by Cholesky's method.
+    pub fn settled(&self) -> Self {
+        let width = self.mean.len();
+        let mut settled = self.clone();
+        for a in 0..self.root.pivots() {
+            let variance = settled.unexplained(a, a);
+            if variance > CANCELLED * self.unexplained(a, a).abs() {
+                let slope = |i: usize| if i < a { 0.0 } else { settled.unexplained(i, a) / variance };
+                settled.step = (0..width).map(slope).collect();
+                settled.add_products_from(a, -variance);
+                settled.add_step(variance);
+            }
+        }
+        settled
+    }
+
     /// Adds a point.
     pub fn add(&mut self, point: &[f64], weight: f64) {
         if weight <= 0.0 {
             return;
         }
-        let width = self.mean.len();
         let share = weight / (self.weight + weight);
-        self.step.iter_mut().zip(point).zip(&self.mean).for_each(|((step, point), mean)| *step = point - mean);
         // From the heavier side, or a far point of tiny weight would leave its rounding behind.
-        if share > 0.5 {
-            self.mean.copy_from_slice(point);
-            add_scaled(&mut self.mean, -self.weight / (self.weight + weight), &self.step);
-        } else {
-            add_scaled(&mut self.mean, share, &self.step);
+        let is_heavier = share > 0.5;
+        let part = if is_heavier { -self.weight / (self.weight + weight) } else { share };
+        let coordinates = self.mean.iter_mut().zip(&mut self.low_digits).zip(&mut self.step).zip(point);
+        for (((mean, low_digits), step), &value) in coordinates {
+            *step = (value - *mean) - *low_digits;
+            let (from, change) = if is_heavier { (value, part * *step) } else { (*mean, *low_digits + part * *step) };
+            *mean = from + change;
+            *low_digits = change - (*mean - from);
         }
-        for (i, row) in self.scatter.chunks_exact_mut(width).enumerate() {
-            let scaled = self.weight * share * self.step[i];
-            add_scaled(&mut row[..i.min(self.paired)], scaled, &self.step);
+        self.add_step(self.weight * share);
+        self.weight += weight;
+    }
+
+    /// scatter += weight · step · stepᵀ
+    #[inline]
+    fn add_step(&mut self, weight: f64) {
+        self.root.add(&mut self.step, weight);
+        self.add_products_from(self.root.pivots(), weight);
+    }
+
+    /// products += weight · step · stepᵀ, for a step that is 0 before the `first` coordinate.
+    #[inline]
+    fn add_products_from(&mut self, first: usize, weight: f64) {
+        for (i, row) in self.products.chunks_exact_mut(self.step.len().max(1)).enumerate().skip(first) {
+            let scaled = weight * self.step[i];
+            add_scaled(&mut row[first..i.min(self.paired)], scaled, &self.step[first..]);
             row[i] += scaled * self.step[i];
         }
-        self.weight += weight;
     }
 
     /// Adds uncertainty about a point: `cov(a, b)` for the coordinates `i` and `j` of the pairs `(i, a)` and `(j, b)`.
     pub fn add_spread(&mut self, places: &[(usize, usize)], cov: impl Fn(usize, usize) -> f64, weight: f64) {
         for (position, &(i, a)) in places.iter().enumerate() {
             for &(j, b) in places[..=position].iter().filter(|&&(j, _)| j < self.paired || j == i) {
-                self.scatter[i * self.mean.len() + j] += weight * cov(a, b);
+                self.products[i * self.mean.len() + j] += weight * cov(a, b);
             }
         }
     }
 
     pub fn merge(&mut self, other: &Self) {
-        add_scaled(&mut self.scatter, 1.0, &other.scatter);
+        add_scaled(&mut self.products, 1.0, &other.products);
+        for row in other.root.rows() {
+            self.step.copy_from_slice(row);
+            self.add_step(1.0);
+        }
         self.add(&other.mean, other.weight);
     }
 
     /// Adds rows without NaN. The weights beyond the batch's count must be 0.
     pub fn add_batch(&mut self, batch: &Batch, weights: &Lane, centred: &mut Vec<Lane>) {
-        centred.resize(2 * self.mean.len(), [0.0; BATCH]);
+        centred.resize(self.mean.len(), [0.0; BATCH]);
         vectorised!(self.add_lanes(batch, weights, centred));
     }
 
     #[inline(always)]
-    fn add_lanes(&mut self, batch: &Batch, weights: &Lane, scratch: &mut [Lane]) {
+    fn add_lanes(&mut self, batch: &Batch, weights: &Lane, centred: &mut [Lane]) {
         let width = self.mean.len();
         let count = batch.count.next_multiple_of(16);
         let weights = &weights[..count];
@@ -87,18 +165,39 @@ impl Moments {
         if total < f64::MIN_POSITIVE {
             return;
         }
-        let mut mean = vec![0.0; width];
-        let (centred, weighted) = scratch.split_at_mut(width);
-        for (i, lane) in batch.coordinates.iter().enumerate() {
-            mean[i] = inner(&lane[..count], weights) / total;
+        let mut means = vec![0.0; width];
+        for ((lane, centred), mean) in batch.coordinates.iter().zip(&mut *centred).zip(&mut means) {
+            *mean = centre(&lane[..count], weights, total, &mut centred[..count]);
+        }
+        self.root.add_lanes(centred, weights);
+        let inputs = self.root.pivots();
+        let mut weighted = [0.0; BATCH];
+        for i in inputs..width {
             for row in 0..count {
-                centred[i][row] = lane[row] - mean[i];
-                weighted[i][row] = centred[i][row] * weights[row];
+                weighted[row] = centred[i][row] * weights[row];
             }
-            for j in (0..i.min(self.paired)).chain([i]) {
-                self.scatter[i * width + j] += inner(&weighted[i][..count], &centred[j][..count]);
+            for j in (inputs..i.min(self.paired)).chain([i]) {
+                self.products[i * width + j] += inner(&weighted[..count], &centred[j][..count]);
             }
         }
-        self.add(&mean, total);
+        self.add(&means, total);
     }
+}
+
+/// Writes the values less their weighted mean, and gives that.
+#[inline(always)]
+fn centre(values: &[f64], weights: &[f64], total: f64, centred: &mut [f64]) -> f64 {
+    let mean = inner(values, weights) / total;
+    for (centred, value) in centred.iter_mut().zip(values) {
+        *centred = value - mean;
+    }
+    // The rounding of the mean matters only where the values are far closer to each other than to 0.
+    if centred[0].abs() >= 1e-6 * mean.abs() {
+        return mean;
+    }
+    let correction = inner(centred, weights) / total;
+    for centred in centred {
+        *centred -= correction;
+    }
+    mean + correction
 }

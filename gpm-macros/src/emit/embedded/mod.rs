@@ -24,6 +24,7 @@ impl Emitter<'_> {
             |&id: &usize| matches!(contents.variables[id].domain, Domain::Count) && !ir.variables[id].given;
         let is_served = |factor: &&gpm_core::ir::Factor| match ir.family_of(factor) {
             _ if !factor.repeat.ties.is_empty() || !contents.slots[factor.slot].others.is_empty() => false,
+            Family::Poisson if gpm_core::plates::has_real_parents(ir, factor) => false,
             Family::Normal | Family::DiagonalNormal | Family::Poisson => {
                 !factor.scope.iter().rev().skip(1).any(is_hidden_count)
             }

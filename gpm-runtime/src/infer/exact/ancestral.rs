@@ -203,10 +203,12 @@ fn fill_child(
     if row[..inputs].iter().any(|input| input.is_nan()) {
         return Ok(());
     }
-    match (choice.random.as_deref_mut(), density.count_distribution()) {
-        (Some(random), _) => density.draw(row, random),
-        (None, Some(distribution)) => row[0] = distribution.mode()?.into(),
-        (None, None) => density.expect(row, &mut vec![0.0; width * width]),
+    if let Some(random) = choice.random.as_deref_mut() {
+        density.draw(row, random);
+    } else if let Some(distribution) = density.count_distribution(row) {
+        row[inputs] = distribution.mode()?.into();
+    } else {
+        density.expect(row, &mut vec![0.0; width * width]);
     }
     let value = &row[inputs..];
     if value.iter().any(|real| !real.is_finite()) {

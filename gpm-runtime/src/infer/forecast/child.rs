@@ -1,9 +1,12 @@
 //! One element's conditional, and what it makes of each regime of a mixture.
 
+use std::sync::Arc;
+
 use gpm_core::ir::{FactorId, Family};
 
 use super::mixture::{Digit, Mixture};
 use crate::Error;
+use crate::family::counts::CountDistribution;
 use crate::family::{Density, ranges};
 use crate::infer::query::{Element, Held, Place, Query};
 use crate::math::square_root::RootMoments;
@@ -41,6 +44,8 @@ pub struct Prediction {
     pub noise: Vec<f64>,
     /// Whether some parent has variance.
     pub is_loaded: bool,
+    /// If the child is a count.
+    pub counts: Option<Arc<CountDistribution>>,
 }
 
 impl Prediction {
@@ -86,7 +91,7 @@ impl<'a> BoundConditional<'a> {
         self.switches.iter().fold(self.base, |chosen, (digit, stride)| chosen + digit.of(entry) * stride)
     }
 
-    pub fn density(&self, entry: usize) -> &dyn Density {
+    fn density(&self, entry: usize) -> &dyn Density {
         let Prepared::Densities(densities) = &*self.held else { unreachable!("a table has no real variables") };
         &*densities[self.chosen(entry)]
     }
@@ -164,6 +169,7 @@ impl<'a> BoundConditional<'a> {
     pub fn predict(&self, entry: usize, reals: &RootMoments, prediction: &mut Prediction) -> Result<(), Error> {
         let width = self.query.width(self.child.0);
         let mut row = self.expected_row(reals);
+        prediction.counts = self.density(entry).count_distribution(&row);
         prediction.noise.resize(width * width, 0.0);
         self.density(entry).expect(&mut row, &mut prediction.noise);
         row[self.inputs.len()..].clone_into(&mut prediction.mean);

@@ -158,14 +158,7 @@ impl<'a, 't> Propagation<'a, 't> {
             conditional.predict(entry, &regime.reals, &mut prediction)?;
             check_moments(query, child, &prediction, is_carried)?;
             let is_normal = has_normal_noise && (self.mixture.is_normal || !prediction.is_loaded);
-            self.tally.add_prediction(
-                query,
-                child,
-                &prediction,
-                conditional.density(entry),
-                is_normal,
-                regime.probability,
-            )?;
+            self.tally.add_prediction(query, child, &prediction, is_normal, regime.probability)?;
             if is_carried {
                 let reals = Rc::make_mut(&mut regime.reals);
                 (0..width).for_each(|i| reals.push(prediction.mean[i], prediction.loadings(i)));

@@ -6,7 +6,6 @@ use super::child::Prediction;
 use super::quantiles::{NormalMixtures, WeightedNormal};
 use crate::Error;
 use crate::answers::Belief;
-use crate::family::Density;
 use crate::family::counts::CountComponent;
 use crate::infer::gaussian::beyond_range;
 use crate::infer::query::{Accumulator, Element, Query};
@@ -49,7 +48,6 @@ impl FutureMarginals {
         query: &Query<'_>,
         child: Element,
         prediction: &Prediction,
-        density: &dyn Density,
         is_normal: bool,
         weight: f64,
     ) -> Result<(), Error> {
@@ -62,7 +60,7 @@ impl FutureMarginals {
             return Err(beyond_range(query, child, "variance"));
         }
 
-        if let Some(distribution) = density.count_distribution().cloned() {
+        if let Some(distribution) = prediction.counts.clone() {
             belief.counts.push(CountComponent { element: step, weight, distribution });
             self.bytes += size_of::<CountComponent>();
         } else if is_normal {

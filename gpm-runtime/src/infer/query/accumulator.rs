@@ -1,6 +1,6 @@
 //! Where a backward pass puts what it finds: marginals, expected statistics, or both.
 
-use gpm_core::ir::FactorId;
+use gpm_core::ir::{FactorId, Family};
 use gpm_core::wording::Bytes;
 
 use super::{Element, Held, Query};
@@ -153,6 +153,14 @@ impl<'a> Accumulator<'a> {
         let gathered = &mut statistics.sets[first + set];
         let sets = slot.sets.as_ref().expect("only a density has rows");
         match held {
+            // To the weights of a Poisson, k events at a computed rate r are r rows of k / r events at a rate of 1.
+            Held::Computed(_, values) if slot.layout.family == Family::Poisson && slot.is_computed == [true, false] => {
+                let rate = values[(first_held + set) * slot.layout.block_len];
+                let (inputs, count) = row.split_at(sets.dimensions.inputs);
+                if rate > 0.0 {
+                    gathered.rows.extend(inputs.iter().copied().chain([count[0] / rate, weight * rate]));
+                }
+            }
             _ if !sets.is_gaussian => gathered.rows.extend(row.iter().copied().chain([weight])),
             Held::Computed(_, values) if model.ir().factors[factor].child().is_some() => {
                 let (inputs, outputs) = (sets.dimensions.inputs, sets.dimensions.outputs);

@@ -133,7 +133,7 @@ impl FactorView {
             densities[first_held + set].expect(&mut filled, &mut cov);
             accumulator.add_component(child, &filled[inputs..], |i, j| cov[i * size + j], p);
             if let Some(belief) = accumulator.beliefs.get_mut(child.0)
-                && let Some(distribution) = densities[first_held + set].count_distribution().cloned()
+                && let Some(distribution) = densities[first_held + set].count_distribution(row)
             {
                 belief.counts.push(CountComponent { element: child.1, weight: weight * p, distribution });
             }

@@ -280,8 +280,8 @@ impl FactorView {
                     self.choose_outcome(index, row);
                     *entry = densities[set].ln_density(row);
                     if self.maximises_gaps
-                        && row[0].is_nan()
-                        && let Some(distribution) = densities[set].count_distribution()
+                        && row[row.len() - 1].is_nan()
+                        && let Some(distribution) = densities[set].count_distribution(row)
                     {
                         *entry = distribution.ln_probability(distribution.mode()?);
                     }

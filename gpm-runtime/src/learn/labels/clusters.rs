@@ -10,7 +10,7 @@
 
 use gpm_core::ir::{Family, VariableId};
 
-use super::{DOUBT, Guess, WeightedQuery};
+use super::{DOUBT, GuessedState, WeightedQuery};
 use crate::learn::problem::Problem;
 use crate::math::kmeans::{Assignment, Points, Seeding};
 use crate::math::weighted::median;
@@ -108,7 +108,7 @@ impl Clustering {
     }
 
     /// The joint state of each element, unless it has no reals.
-    pub(super) fn guesses(&self, turn: usize, random: &mut Random) -> Vec<Option<Guess>> {
+    pub(super) fn guesses(&self, turn: usize, random: &mut Random) -> Vec<Option<GuessedState>> {
         let round = turn / 4;
         let spared = if turn % 4 == 2 { self.with_spares(SPARES[round % SPARES.len()], random) } else { None };
         let assignment = spared.unwrap_or_else(|| {
@@ -122,7 +122,7 @@ impl Clustering {
             self.points.assign(&self.sample.centres(self.clusters(), seeding, random))
         });
         let guess = |(index, &state): (usize, &usize)| {
-            (self.points.weights[index] > 0.0).then(|| Guess { state, doubt: self.doubts[index] })
+            (self.points.weights[index] > 0.0).then(|| GuessedState { state, doubt: self.doubts[index] })
         };
         assignment.clusters.iter().enumerate().map(guess).collect()
     }

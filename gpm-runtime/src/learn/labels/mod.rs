@@ -23,7 +23,7 @@ const DOUBT: f64 = 1e-6;
 
 /// The state that one element is taken to have.
 #[derive(Debug, Clone, Copy)]
-struct Guess {
+struct GuessedState {
     state: usize,
     /// The weight of each other state.
     doubt: f64,
@@ -59,7 +59,7 @@ impl<'a> Labeller<'a> {
     /// The data with this restart's guesses at the hidden states. `None` if it makes none.
     pub fn labelled(&self, restart: usize, random: &mut Random) -> Option<Batches<'a>> {
         let mut labelled = None;
-        let mut put = |variable: VariableId, guesses: &[Option<Guess>]| {
+        let mut put = |variable: VariableId, guesses: &[Option<GuessedState>]| {
             let Some(cases) = self.cases else { return };
             let mut rest = guesses;
             let copies = &mut labelled.get_or_insert_with(|| cases.clone()).batches;
@@ -82,8 +82,9 @@ impl<'a> Labeller<'a> {
             for (position, &variable) in clustering.hidden.iter().enumerate() {
                 let joint_states = 0..clustering.cards.iter().product();
                 let states: Vec<_> = joint_states.map(|joint| states_at(joint, &clustering.cards)[position]).collect();
-                let of_variable =
-                    |joint: &Option<Guess>| joint.map(|joint| Guess { state: states[joint.state], ..joint });
+                let of_variable = |joint: &Option<GuessedState>| {
+                    joint.map(|joint| GuessedState { state: states[joint.state], ..joint })
+                };
                 put(variable, &guesses.iter().map(of_variable).collect::<Vec<_>>());
             }
         }
@@ -95,7 +96,7 @@ impl<'a> Labeller<'a> {
 }
 
 /// A variable's column, with a likelihood that favours each element's guess.
-fn with_guesses(query: &Query<'_>, variable: VariableId, guesses: &[Option<Guess>]) -> Column {
+fn with_guesses(query: &Query<'_>, variable: VariableId, guesses: &[Option<GuessedState>]) -> Column {
     let card = query.model.variables[variable].card;
     let mut column = Column { shape: query.column_shape(variable), ..query.columns[variable].clone() };
     column.states.resize(guesses.len(), GAP);

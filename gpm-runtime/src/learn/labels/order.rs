@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use gpm_core::ir::{FactorId, Family, Index, VariableId};
 use rand::RngExt;
 
-use super::{DOUBT, Guess, WeightedQuery};
+use super::{DOUBT, GuessedState, WeightedQuery};
 use crate::infer::query::Query;
 use crate::learn::problem::Problem;
 use crate::support::parallel::Random;
@@ -30,7 +30,7 @@ pub struct OrderedChain {
 }
 
 /// Where an element lies in its sequence.
-struct Step {
+struct PlaceInSequence {
     time: usize,
     length: usize,
     /// How many elements before it the previous step is.
@@ -123,11 +123,15 @@ impl OrderedChain {
     }
 
     /// One for each element.
-    fn steps(&self, query: &Query<'_>) -> impl Iterator<Item = Step> + use<> {
+    fn steps(&self, query: &Query<'_>) -> impl Iterator<Item = PlaceInSequence> + use<> {
         let lengths: Vec<_> = query.axes(self.variable).iter().map(|&axis| query.plates.lengths[axis]).collect();
         let length = lengths[self.axis];
         let stride = lengths[self.axis + 1..].iter().product();
-        (0..query.elements(self.variable)).map(move |element| Step { time: element / stride % length, length, stride })
+        (0..query.elements(self.variable)).map(move |element| PlaceInSequence {
+            time: element / stride % length,
+            length,
+            stride,
+        })
     }
 
     /// Gives each state in turn a stretch of each sequence. They are equally long at first, and of random lengths later.
@@ -136,22 +140,22 @@ impl OrderedChain {
         batches: &[WeightedQuery<'_>],
         restart: usize,
         random: &mut Random,
-    ) -> Vec<Option<Guess>> {
+    ) -> Vec<Option<GuessedState>> {
         let mut total = 0.0;
         let mut ends = Vec::new();
         for _ in &self.order {
             total += if restart < PERIOD { 1.0 } else { 0.1 - libm::log(1.0 - random.random::<f64>()) };
             ends.push(total);
         }
-        let guess = |step: Step| {
+        let guess = |step: PlaceInSequence| {
             let position = total * step.time as f64 / step.length as f64;
-            Some(Guess { state: self.order[ends.partition_point(|&end| end <= position)], doubt: DOUBT })
+            Some(GuessedState { state: self.order[ends.partition_point(|&end| end <= position)], doubt: DOUBT })
         };
         batches.iter().flat_map(|batch| self.steps(&batch.query)).map(guess).collect()
     }
 
     /// Gives the clusters the states under which their sequences make few forbidden moves.
-    pub(super) fn rename(&self, batches: &[WeightedQuery<'_>], guesses: &mut [Option<Guess>]) {
+    pub(super) fn rename(&self, batches: &[WeightedQuery<'_>], guesses: &mut [Option<GuessedState>]) {
         let counts = self.count_moves(batches, guesses);
         let namings = (0..self.order.len()).map(|first| self.naming(&counts, first));
         let scored = namings.map(|states| (self.forbidden_weight(&counts, &states), states));
@@ -159,7 +163,7 @@ impl OrderedChain {
         guesses.iter_mut().flatten().for_each(|guess| guess.state = states[guess.state]);
     }
 
-    fn count_moves(&self, batches: &[WeightedQuery<'_>], guesses: &[Option<Guess>]) -> MoveCounts {
+    fn count_moves(&self, batches: &[WeightedQuery<'_>], guesses: &[Option<GuessedState>]) -> MoveCounts {
         let card = self.order.len();
         let mut counts = MoveCounts { starts: vec![0.0; card], moves: vec![vec![0.0; card]; card] };
         let steps = batches.iter().flat_map(|batch| self.steps(&batch.query).map(|step| (step, batch.weight)));

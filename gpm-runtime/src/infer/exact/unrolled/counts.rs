@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{FactorInstance, TableSource, Unrolled, intractable, sweep};
 use crate::Error;
 use crate::family::counts::{CountDistribution, candidates};
-use crate::infer::query::{FactorView, Task};
+use crate::infer::query::{FactorView, Task, read_row};
 use crate::model::Prepared;
 
 impl Unrolled<'_> {
@@ -53,7 +53,9 @@ impl Unrolled<'_> {
         let (held, first, _) = self.query.held(instance.factor, instance.at, instance.elements)?;
         let Prepared::Densities(densities) = &*held else { unreachable!("a count has no table") };
         let (base, _) = view.locate(self.query, instance.elements);
-        let distribution = |offset: &usize| densities[first + base + offset].count_distribution().cloned();
+        let mut row = Vec::new();
+        read_row(self.query, instance.factor, instance.elements, &mut row);
+        let distribution = |offset: &usize| densities[first + base + offset].count_distribution(&row);
         Ok(view.offsets.iter().map(|offset| distribution(offset).expect("the child is a count")).collect())
     }
 }

@@ -4,7 +4,7 @@ use crate::Error;
 use crate::answers::Belief;
 use crate::family::counts::CountComponent;
 use crate::infer::exact::ancestral::Lineage;
-use crate::infer::query::Query;
+use crate::infer::query::{Query, read_row};
 use crate::model::Prepared;
 
 /// Gives each hidden count its mixture. Several hidden parents are taken to be independent.
@@ -15,6 +15,12 @@ pub fn estimate(query: &Query<'_>, beliefs: &mut [Belief]) -> Result<(), Error> 
             lineage.push((count, element));
             let Some((_, Some(factor))) = lineage.next(|_| false)? else { continue };
             let (scope, place) = (&query.model.ir().factors[factor].scope, &lineage.place);
+            let mut row = Vec::new();
+            read_row(query, factor, &place.elements, &mut row);
+            // Under a hidden real parent it is no finite mixture.
+            if row[..row.len() - 1].iter().any(|input| input.is_nan()) {
+                continue;
+            }
             let (held, first, _) = query.held(factor, &place.at, &place.elements)?;
             let Prepared::Densities(densities) = &*held else { unreachable!("a count has no table") };
             let probability = |set: usize, &(position, stride): &(usize, usize)| {
@@ -28,7 +34,7 @@ pub fn estimate(query: &Query<'_>, beliefs: &mut [Belief]) -> Result<(), Error> 
             let component = |set: usize| {
                 let weight: f64 =
                     query.model.factors[factor].choosers.iter().map(|parent| probability(set, parent)).product();
-                let distribution = densities[first + set].count_distribution().filter(|_| weight > 0.0)?.clone();
+                let distribution = densities[first + set].count_distribution(&row).filter(|_| weight > 0.0)?;
                 Some(CountComponent { element, weight, distribution })
             };
             let mixture: Vec<_> = (0..query.model.slot_of(factor).entries).filter_map(component).collect();
