@@ -134,6 +134,7 @@ fn viterbi(k: usize, steps: usize, sum_of_states: f64) -> f64 {
 
 /// One iteration, as the difference between a fit of four and a fit of one.
 fn iteration<'a, M: Model>(learner: impl Fn() -> Learner<'a, M>, data: &impl Data<M>, first_ln_likelihood: f64) -> f64 {
+    let learner = || learner().plain_em().first_steps(gpm::FirstSteps::MaximumLikelihood);
     let trace = |iterations| learner().max_iterations(iterations).tolerance(0.0).fit(data).unwrap().trace;
     check(trace(4)[0], first_ln_likelihood);
     assert_eq!(trace(4).len(), 5);

@@ -66,7 +66,14 @@ fn em(network: &Network) -> f64 {
         network.variables().filter(|_| random.random_bool(0.2)).for_each(|variable| row.set(variable, None).unwrap());
     }
     let run = |iterations| {
-        network.learner().start(network.params()).tolerance(0.0).max_iterations(iterations).fit(&rows).unwrap()
+        network
+            .learner()
+            .plain_em()
+            .start(network.params())
+            .tolerance(0.0)
+            .max_iterations(iterations)
+            .fit(&rows)
+            .unwrap()
     };
     let fit = run(5);
     let exact: f64 = fit.model.solver().unwrap().ln_evidence_many(&rows).into_iter().map(Result::unwrap).sum();

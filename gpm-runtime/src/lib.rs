@@ -102,8 +102,8 @@ pub use {
     kernels::pairwise::trws::Bound,
     kernels::propagation::{Convergence, LoopyBp},
     learn::{
-        Cd, Estimator, Fit, Floored, Learner, LearningMethod, MarginalLikelihood, MaxMargin, Pcd, Prior, Progress,
-        PseudoLikelihood, UnsupportedRow,
+        Cd, Estimator, FirstSteps, Fit, Floored, Learner, LearningMethod, MarginalLikelihood, MaxMargin, Pcd, Prior,
+        Progress, PseudoLikelihood, UnboundedPart, UnsupportedRow,
     },
     ndarray,
     network::Network,

@@ -327,7 +327,7 @@ fn mistakes_are_errors() {
     assert_fails_with(Pair::learner().only(["B"]).fit(&[row]), &["no factor `B`", "did you mean `b`?"]);
     assert_fails_with(Pair::learner().only(["b"]).fit(&[row]), &["no values stand for `a`", "`start`"]);
     assert_fails_with(Pair::learner().prior(Prior::Constant(f64::NAN)).fit(&[row]), &["`prior`"]);
-    assert_fails_with(Pair::learner().l2_for("b", 1.0).fit(&[row]), &["`b` is a conditional"]);
+    assert_fails_with(Pair::learner().l2_for("b", 1.0).fit(&[row]), &["`b` has none to learn", "`prior`"]);
     assert_fails_with(Controlled::fit(&[Controlled::parse_evidence([]).unwrap()]), &["`u` is given"]);
 
     let never = PairParams { a: [1.0, 0.0].into(), b: [[0.5; 2]; 2].into() };

@@ -3,8 +3,14 @@
 mod cliques;
 mod data;
 mod declarations;
+mod first_steps;
 mod forecasts;
+mod gradients;
 mod margins;
+mod maxima;
+mod noise;
+mod params;
+mod priors;
 mod regressions;
 mod starts;
 #[path = "../api/support.rs"]

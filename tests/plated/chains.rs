@@ -43,7 +43,7 @@ model! {
 
 #[test]
 fn a_state_that_is_never_left_keeps_its_row() {
-    let rows = [[0.5, 0.5, 0.0], [0.0, 0.5, 0.5], [0.0, 0.0, 1.0]];
+    let rows = [[0.5, 0.5, 0.0], [0.0, 0.5, 0.5], [0.0, 0.25, 0.75]];
     let start = StagesParams {
         w: rows.into(),
         w_0: [1.0, 0.0, 0.0].into(),
@@ -51,7 +51,7 @@ fn a_state_that_is_never_left_keeps_its_row() {
     };
     let data = [Stages::evidence().y([0, 0, 1, 2]), Stages::evidence().y([0, 1, 1])];
     let fit = Stages::learner().start(start).max_iterations(1).fit(&data).unwrap();
-    assert_all_close(fit.model.params().w.values(), &[1.0 / 3.0, 2.0 / 3.0, 0.0, 0.0, 0.5, 0.5, 0.0, 0.0, 1.0]);
+    assert_all_close(fit.model.params().w.values(), &[1.0 / 3.0, 2.0 / 3.0, 0.0, 0.0, 0.5, 0.5, 0.0, 0.25, 0.75]);
     assert_eq!(fit.unsupported.iter().map(ToString::to_string).collect::<Vec<_>>(), ["w | w[t - 1] = 2"]);
     assert_fails_with(fit.model.map(&Stages::evidence().y([0, 2])), &["`y[1] = 2` has probability zero"]);
     assert_eq!(fit.model.map(&Stages::evidence().y([0])).unwrap().state.w.to_vec(), [0]);

@@ -166,7 +166,7 @@ fn a_built_tree_has_reals_and_a_root_to_learn() {
     let network = builder.build().unwrap();
     let shaped = network.evidence([]).unwrap().with_edges("limb", &[(1, 0)]).unwrap();
     let cases = ["0", "1", "1", "1"].map(|root| shaped.clone().with("w", [root, "0"]).unwrap());
-    let model = network.fit(&cases[..]).unwrap().model;
+    let model = network.learner().first_steps(gpm::FirstSteps::MaximumLikelihood).fit(&cases[..]).unwrap().model;
     assert_all_close(model.params().get("w_root").unwrap(), &[0.25, 0.75]);
 
     // The reading 1 is as likely in either state.

@@ -1,5 +1,6 @@
 //! Hidden Markov models, trees and Kalman filters.
 
+use gpm::FirstSteps;
 use gpm::ndarray::{Array2, Axis, s};
 use gpm::prelude::*;
 use gpm::{Fit, Learner, Model, Table};
@@ -118,12 +119,13 @@ fn impossible_evidence_names_its_first_step() {
 
 /// Ten steps of EM against the trace, and the limit where there is one.
 pub fn ten_steps<'a, M: Model>(case: &Case, learner: impl Fn() -> Learner<'a, M>, data: &impl gpm::Data<M>) -> Fit<M> {
+    let learner = || learner().first_steps(FirstSteps::MaximumLikelihood);
     if case.expected().get("converged_log_likelihood").is_some() {
         let fit = learner().fit(data).unwrap();
         case.check("converged_log_likelihood", [&fit.ln_likelihood]);
         assert!(fit.converged);
     }
-    let fit = learner().max_iterations(10).tolerance(0.0).fit(data).unwrap();
+    let fit = learner().plain_em().max_iterations(10).tolerance(0.0).fit(data).unwrap();
     // A run that has stopped gaining ends early.
     case.check("log_likelihood_trace", fit.trace.iter().chain(std::iter::repeat(&fit.ln_likelihood)).take(11));
     fit
@@ -183,13 +185,14 @@ macro_rules! classify {
         let fit = |speaker: usize| {
             let (sizes, own) =
                 ($Sizes { k, d: 12 }, train.iter().filter(|(_, own)| *own == speaker).map(|(frames, _)| frames));
+            let learner = || $Model::learner(sizes).first_steps(FirstSteps::MaximumLikelihood).plain_em();
             let evenly = |length: usize| (0..length).map(|t| t * k / length).collect::<Vec<_>>();
             let labelled: Vec<_> =
                 own.clone().map(|frames| $Model::evidence().x(frames).w(evenly(frames.nrows()))).collect();
-            let mut start = $Model::fit(sizes, &labelled).unwrap().model.params();
+            let mut start = learner().fit(&labelled).unwrap().model.params();
             (0..k - 1).for_each(|w| [w, w + 1].into_iter().for_each(|next| start.w[(w, next)] = 0.5));
             let unlabelled: Vec<_> = own.map(|frames| $Model::evidence().x(frames)).collect();
-            $Model::learner(sizes).start(start).max_iterations(10).tolerance(0.0).fit(&unlabelled).unwrap()
+            learner().start(start).max_iterations(10).tolerance(0.0).fit(&unlabelled).unwrap()
         };
         let fits: Vec<_> = (0..9).map(fit).collect();
         case.check("train_log_likelihood_by_speaker", fits.iter().map(|fit| &fit.ln_likelihood));

@@ -67,7 +67,7 @@ fn complete_data_gives_the_reference_tables_and_scores() {
 fn em_follows_the_reference_from_uniform_tables_and_does_better_by_default() {
     for (table, case) in cases("em") {
         let network = directed(&table, &case);
-        let from_uniform = network.learner().start(network.params()).fit(&table).unwrap();
+        let from_uniform = network.learner().plain_em().start(network.params()).fit(&table).unwrap();
         for (&found, expected) in from_uniform.trace.iter().zip(case["trace_from_uniform"].as_array().unwrap()) {
             assert_close(found, number(expected), "trace");
         }

@@ -245,16 +245,21 @@ impl Asker<'_> {
         self.note("gradient", EXACT, |_| Ok(flatten(&network.gradient(gapped)?)));
         self.note("fit", ITERATED, |this| this.report(&this.learner().fit(whole)?));
         self.note("fit with gaps", ITERATED, |this| this.report(&this.learner().fit(gapped)?));
-        self.note("fit with a prior", ITERATED, |this| {
-            this.report(&this.learner().prior(Prior::Bdeu(20.0)).l2(2.0).fit(whole)?)
-        });
-        self.note("fit by PseudoLikelihood", ITERATED, |this| {
+        // A setting that has nothing to act on is refused.
+        let is_directed = network.params().iter().any(|(name, _)| name == "b");
+        let [prior, l2, pseudo_likelihood, pcd] = match is_directed {
+            true => ["fit with a prior", "refuse l2", "refuse PseudoLikelihood", "refuse Pcd"],
+            false => ["refuse a prior", "fit with l2", "fit by PseudoLikelihood", "fit by Pcd"],
+        };
+        self.note(prior, ITERATED, |this| this.report(&this.learner().prior(Prior::Bdeu(20.0)).fit(whole)?));
+        self.note(l2, ITERATED, |this| this.report(&this.learner().l2(2.0).fit(whole)?));
+        self.note(pseudo_likelihood, ITERATED, |this| {
             this.report(&this.learner().method(PseudoLikelihood).fit(whole)?)
         });
         self.note("fit by LoopyBp", ITERATED, |this| {
             this.report(&this.learner().method(LoopyBp::default()).fit(whole)?)
         });
-        self.note("fit by Pcd", SAMPLED, |this| {
+        self.note(pcd, SAMPLED, |this| {
             this.probabilities(
                 &this
                     .learner()
@@ -268,14 +273,14 @@ impl Asker<'_> {
         self.note("a method's gradient", EXACT, |this| {
             Ok(flatten(&this.learner().method(PseudoLikelihood).start(network.params()).gradient(whole)?))
         });
-        if network.params().iter().any(|(name, _)| name == "b") {
+        if is_directed {
             self.note("ln_marginal_likelihood", EXACT, |_| {
                 let score = network.learner().only(["a", "b"]).prior(Prior::Bdeu(4.0)).ln_marginal_likelihood(whole)?;
                 Ok(vec![score.get("b")?, score.get("d")?, score.total])
             });
         }
         self.note("unsupported rows", ITERATED, |this| {
-            let fit = this.learner().l2(1.0).fit(&gapped[..16])?;
+            let fit = this.learner().l2(if is_directed { 0.0 } else { 1.0 }).fit(&gapped[..16])?;
             Ok([this.report(&fit)?, vec![fit.unsupported.len() as f64]].concat())
         });
         self.note("fit from draws", SAMPLED, |this| {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use gpm_core::family::Place;
 use gpm_core::ir::VariableId;
 
-use super::SlotStatistics;
 use crate::math::elastic_net::Penalty;
+use super::{RowRules, SlotStatistics};
 use crate::support::parallel::Random;
 
 /// A stretch of a block that is learned or frozen as a whole.
@@ -31,8 +31,8 @@ pub struct Constraints<'a> {
     pub l2: f64,
     /// And this times Σ |w|.
     pub l1: f64,
-    /// The pseudo-count of each entry of a conditional table.
-    pub prior: f64,
+    /// For a conditional table.
+    pub rows: &'a RowRules,
 }
 
 impl Constraints<'_> {
@@ -78,13 +78,10 @@ pub trait FactorFamily {
     fn initialise(&self, row: &[CoordinateScale], random: Option<&mut Random>, values: &mut [f64]);
 
     /// Spreads a share of each free row of probabilities evenly, since EM never leaves a zero.
-    fn smooth(&self, _is_free: &[bool], _share: f64, _values: &mut [f64]) {}
+    fn smooth(&self, _rows: &RowRules, _share: f64, _values: &mut [f64]) {}
 
     /// For a conditional: raises the expected ln factor plus the ln prior. What has no data and no prior keeps its values.
     fn m_step(&self, seen: &SlotStatistics, constraints: Constraints<'_>, values: &mut [f64]) -> MStepReport;
-
-    /// What the prior and the penalty add to the objective.
-    fn ln_prior(&self, constraints: Constraints<'_>, values: &[f64]) -> f64;
 
     /// The sufficient statistics, each in the place of its parameter.
     fn statistics(&self, seen: &SlotStatistics, values: &[f64]) -> Vec<f64>;

@@ -85,16 +85,6 @@ impl FactorFamily for &Sets {
         report
     }
 
-    fn ln_prior(&self, constraints: Constraints<'_>, values: &[f64]) -> f64 {
-        let mut penalty = 0.0;
-        for (_, range) in self.fields.iter().zip(ranges(&self.fields)).filter(|(field, _)| field.is_penalised) {
-            for weight in values.chunks_exact(self.set_len()).flat_map(|set| &set[range.clone()]) {
-                penalty += (constraints.l1 + constraints.l2 * weight.abs()) * weight.abs();
-            }
-        }
-        -penalty
-    }
-
     fn statistics(&self, seen: &SlotStatistics, values: &[f64]) -> Vec<f64> {
         self.by_set(seen, values, |gathered, set, sums| self.rule.statistics(self.dimensions, gathered, set, sums))
     }

@@ -27,7 +27,7 @@ use crate::support::parallel::Random;
 
 /// Learning keeps the degrees of freedom within these. At the upper end, the density is a normal's to six digits.
 const LEAST_DOF: f64 = 0.05;
-const MOST_DOF: f64 = 1e6;
+pub const MOST_DOF: f64 = 1e6;
 
 /// A [`Normal`] with heavy tails, which outliers pull on far less.
 #[derive(Clone, PartialEq)]

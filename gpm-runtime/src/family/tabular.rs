@@ -1,20 +1,16 @@
 //! Learning any family over discrete variables.
 //!
-//! It is done in the family's *coordinates*. Those of a conditional are rows of probabilities θ, and its M step is
-//!
-//! ```text
-//! θₖ = (nₖ + α) / Σⱼ (nⱼ + α)
-//! ```
-//!
-//! for the expected counts n and the pseudo-count α. Those of a clique are weights in which its logarithm is linear.
+//! It is done in the family's *coordinates*. Those of a conditional are [rows](super::rows) of probabilities θ. Those of a
+//! clique are weights in which its logarithm is linear.
 
 use std::borrow::Cow;
 
 use gpm_core::family::{Discrete, Shape};
-use gpm_core::ir::Role;
+use gpm_core::ir::{Family, Role};
 use gpm_core::layout::SlotLayout;
 use rand::RngExt;
 
+use super::rows::{RowRules, count_movable, share_out};
 use super::{Constraints, CoordinateScale, FactorFamily, FieldSpec, MStepReport, SlotStatistics, noise};
 use crate::math::{add_scaled, normalise};
 use crate::support::buffers::zeros;
@@ -112,21 +108,45 @@ impl Tabular<'_> {
         units_of(&self.sums(&every_entry, values, f64::abs), &self.sums(&every_entry, values, |x| x * x))
     }
 
-    /// For each row of a conditional, whether it is in a free field.
-    pub fn free_rows<'f>(&self, is_free: &'f [bool]) -> impl Iterator<Item = bool> + use<'f> {
-        let rows_per_field = self.block_coordinates() / self.row_len() / is_free.len();
-        is_free.iter().flat_map(move |&is_free| std::iter::repeat_n(is_free, rows_per_field)).cycle()
+    /// Calls `change(its number, the row)` for each row of a conditional.
+    fn change_rows(&self, values: &mut [f64], mut change: impl FnMut(usize, &mut [f64])) {
+        let mut rows = self.coordinates(values);
+        rows.chunks_exact_mut(self.row_len()).enumerate().for_each(|(number, row)| change(number, row));
+        self.set_coordinates(&rows, values);
     }
 
-    /// Calls `change(its number, the row)` for each free row of a conditional.
-    fn change_rows(&self, is_free: &[bool], values: &mut [f64], mut change: impl FnMut(usize, &mut [f64])) {
-        let mut rows = self.coordinates(values);
-        for ((number, row), is_free) in rows.chunks_exact_mut(self.row_len()).enumerate().zip(self.free_rows(is_free)) {
-            if is_free {
-                change(number, row);
+    /// The derivatives by the values of Σ sum · ln θ, or of a clique's ln weights with these sums of its features.
+    pub fn by_values(&self, sums: &[f64], values: &[f64]) -> Vec<f64> {
+        let over = |sum: f64, value: f64| if value > 0.0 { sum / value } else { 0.0 };
+        match self.layout.family {
+            _ if self.is_computed => vec![0.0; values.len()],
+            Family::NoisyOr => {
+                sums.chunks_exact(2).zip(values).map(|(sums, &p)| over(sums[1], p) - over(sums[0], 1.0 - p)).collect()
             }
+            Family::Table | Family::NoisyMax | Family::NoisyMin => {
+                sums.iter().zip(values).map(|(&sum, &value)| over(sum, value)).collect()
+            }
+            _ => self.present(sums).into_iter().map(|sum| self.slope() * sum).collect(),
         }
-        self.set_coordinates(&rows, values);
+    }
+
+    /// Turns derivatives by probabilities or potentials into those by their logarithms, with each row renormalised.
+    pub fn to_logarithms(self, derivatives: &mut [f64], values: &[f64]) {
+        let pairs = derivatives.iter_mut().zip(values);
+        match self.layout.family {
+            Family::NoisyOr => pairs.for_each(|(derivative, p)| *derivative *= p * (1.0 - p)),
+            Family::Table if self.is_clique() => pairs.for_each(|(derivative, potential)| *derivative *= potential),
+            // nₖ - θₖ Σⱼ nⱼ
+            Family::Table | Family::NoisyMax | Family::NoisyMin => {
+                pairs.for_each(|(derivative, p)| *derivative *= p);
+                for (counts, row) in
+                    derivatives.chunks_exact_mut(self.row_len()).zip(values.chunks_exact(self.row_len()))
+                {
+                    add_scaled(counts, -counts.iter().sum::<f64>(), row);
+                }
+            }
+            _ => {}
+        }
     }
 }
 
@@ -155,12 +175,9 @@ impl FactorFamily for Tabular<'_> {
         fields
     }
 
-    fn free_parameters(&self, is_free: &[bool]) -> usize {
-        if self.is_clique() {
-            return self.layout.free_parameters();
-        }
-        let rows = self.free_rows(is_free).take(self.block_coordinates() / self.row_len());
-        rows.filter(|&is_free| is_free).count() * (self.row_len() - 1)
+    /// A conditional's [rules](RowRules::free_parameters) may allow fewer.
+    fn free_parameters(&self, _: &[bool]) -> usize {
+        self.layout.free_parameters()
     }
 
     fn neutral(&self) -> Vec<f64> {
@@ -175,7 +192,7 @@ impl FactorFamily for Tabular<'_> {
         let Some(random) = random else { return };
         if !self.is_clique() {
             // Nearly a flat Dirichlet, but away from zero.
-            return self.change_rows(&[true], values, |_, row| {
+            return self.change_rows(values, |_, row| {
                 row.fill_with(|| 0.05 - libm::log(1.0 - random.random::<f64>()));
                 normalise(row);
             });
@@ -190,61 +207,42 @@ impl FactorFamily for Tabular<'_> {
         self.set_coordinates(&weights, values);
     }
 
-    fn smooth(&self, is_free: &[bool], share: f64, values: &mut [f64]) {
-        let even = 1.0 / self.row_len() as f64;
-        if !self.is_clique() {
-            self.change_rows(is_free, values, |_, row| row.iter_mut().for_each(|p| *p += share * (even - *p)));
+    fn smooth(&self, rules: &RowRules, share: f64, values: &mut [f64]) {
+        if rules.is_movable.is_empty() {
+            return;
         }
+        self.change_rows(values, |number, row| {
+            let is_movable = &rules.is_movable[number * row.len()..][..row.len()];
+            let total: f64 = row.iter().zip(is_movable).filter(|&(_, &is_movable)| is_movable).map(|(p, _)| p).sum();
+            let even = total.max(f64::EPSILON) / count_movable(is_movable) as f64;
+            let weights: Vec<_> = row.iter().map(|p| p + share * (even - p)).collect();
+            share_out(row, is_movable, &weights);
+        });
     }
 
     fn m_step(&self, seen: &SlotStatistics, constraints: Constraints<'_>, values: &mut [f64]) -> MStepReport {
         let counts = self.sums(seen, values, |x| x);
+        let totals = constraints.rows.with_prior(&counts);
         let values_per_row = values.len() / (counts.len() / self.row_len());
         let mut report = MStepReport::default();
-        self.change_rows(constraints.is_free, values, |number, row| {
-            let counts = &counts[number * row.len()..][..row.len()];
-            let has_data = counts.iter().any(|&count| count > 0.0);
-            if !has_data && row.len() > 1 {
+        self.change_rows(values, |number, row| {
+            let entries = number * row.len()..(number + 1) * row.len();
+            let is_movable = &constraints.rows.is_movable[entries.clone()];
+            let has_data =
+                counts[entries.clone()].iter().zip(is_movable).any(|(&count, &is_movable)| is_movable && count > 0.0);
+            if !has_data && count_movable(is_movable) > 1 {
                 report.unsupported.push(number * values_per_row..(number + 1) * values_per_row);
             }
-            if has_data || constraints.prior > 0.0 {
-                row.iter_mut().zip(counts).for_each(|(p, count)| *p = count + constraints.prior);
-                normalise(row);
-            }
+            share_out(row, is_movable, &totals[entries]);
         });
         report
-    }
-
-    /// α Σ ln θ, or -l2 Σ w².
-    fn ln_prior(&self, constraints: Constraints<'_>, values: &[f64]) -> f64 {
-        if self.is_clique() && constraints.l2 > 0.0 {
-            let weights = self.coordinates(values).into_iter().filter(|weight| weight.is_finite());
-            return -constraints.l2 * weights.map(|weight| weight * weight).sum::<f64>();
-        } else if constraints.prior == 0.0 {
-            return 0.0;
-        }
-        let rows = self.coordinates(values);
-        let rows = rows.chunks_exact(self.row_len()).zip(self.free_rows(constraints.is_free));
-        let free = rows.filter(|&(_, is_free)| is_free).flat_map(|(row, _)| row);
-        constraints.prior * free.map(|p| p.ln()).sum::<f64>()
     }
 
     fn statistics(&self, seen: &SlotStatistics, values: &[f64]) -> Vec<f64> {
         self.present(&self.sums(seen, values, |x| x))
     }
 
-    /// A conditional's is by ln θₖ, with the row renormalised: nₖ - θₖ Σⱼ nⱼ.
     fn gradient(&self, seen: &SlotStatistics, values: &[f64]) -> Vec<f64> {
-        let mut gradient = self.sums(seen, values, |x| x).into_owned();
-        if self.is_clique() {
-            let slope = self.slope();
-            gradient.iter_mut().for_each(|sum| *sum *= slope);
-        } else {
-            let rows = self.coordinates(values);
-            for (counts, row) in gradient.chunks_exact_mut(self.row_len()).zip(rows.chunks_exact(self.row_len())) {
-                add_scaled(counts, -counts.iter().sum::<f64>(), row);
-            }
-        }
-        self.present(&gradient)
+        self.by_values(&self.sums(seen, values, |x| x), values)
     }
 }

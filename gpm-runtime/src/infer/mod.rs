@@ -6,7 +6,7 @@ mod distribution;
 pub mod exact;
 pub mod filter;
 pub mod forecast;
-mod gaussian;
+pub mod gaussian;
 pub mod query;
 pub mod sample;
 pub mod sites;

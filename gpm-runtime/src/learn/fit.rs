@@ -6,15 +6,19 @@ use gpm_core::family::Place;
 use gpm_core::ir::SlotId;
 use gpm_core::wording::{Count, Quoted, Rounded};
 
+use super::free_values::Unknowns;
 use super::m_step::{FlooredSet, m_step};
 use super::problem::Problem;
+use super::standard_errors::standard_errors;
 use super::trainer::Candidate;
-use super::{Learner, Recipe};
+use super::unbounded::unbounded_cliques;
+use super::{Estimator, Learner, Recipe};
 use crate::Error;
 use crate::data::Data;
 use crate::data::experience::Experience;
 use crate::model::SizedModel;
 use crate::network::Model;
+use crate::network::params::params;
 
 /// A covariance that learning held up, because the data would have made it smaller than its floor.
 #[derive(Debug, Clone, PartialEq)]
@@ -52,6 +56,22 @@ impl fmt::Display for UnsupportedRow {
     }
 }
 
+/// Parameters whose likelihood has no maximum, but rises for ever as they grow. Their sizes mean nothing; `l2` bounds them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UnboundedPart {
+    /// The name of their factor.
+    pub factor: String,
+    /// A clique's state that the data never shows, or the set of a regression that separates the data. It may be empty.
+    pub states: String,
+}
+
+impl fmt::Display for UnboundedPart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}{}", self.factor, if self.states.is_empty() { "" } else { " | " }, self.states)
+    }
+}
+
 /// A learned model, and how the learning went. `Display` gives a summary.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -70,7 +90,7 @@ pub struct Fit<M> {
     pub free_parameters: usize,
     /// The number of rows, or their total weight.
     pub rows: f64,
-    /// Whether it stopped because it no longer gained, and not at a limit or the callback's request.
+    /// Whether it is at a maximum: the gradient promises no gain, within the bounds. A limit or the callback may stop it short.
     pub converged: bool,
     /// Those of the start that won.
     pub iterations: usize,
@@ -82,6 +102,8 @@ pub struct Fit<M> {
     /// The covariances that ended on their floor. A restart with one loses to any without, unless the data itself is
     /// constant there. The floor then sets `ln_likelihood` and `bic`, so do not compare those.
     pub floored: Vec<Floored>,
+    /// The parameters that would grow for ever.
+    pub unbounded: Vec<UnboundedPart>,
     /// What is needed of the data to [`update`](Self::update) the model.
     pub experience: Experience,
     pub(super) recipe: Recipe,
@@ -95,6 +117,34 @@ impl<M: Model> Fit<M> {
     /// As [`Learner::fit`].
     pub fn update(&self, more: &(impl Data<M> + ?Sized)) -> Result<Self, Error> {
         Learner::of(Ok(self.recipe.clone())).update(&self.model, &self.experience, more)
+    }
+
+    /// The standard error of each parameter, in its place, from the curvature of the objective at the maximum.
+    ///
+    /// It is 0 for a value that is written or frozen, or has ended on a bound; the others' errors take those as known. It is
+    /// infinite for one that the data does not determine, such as a loading that a rotation can change. A prior or `l2` counts
+    /// as data. Weights count as repeated rows.
+    ///
+    /// # Errors
+    /// If the fit has not converged, its method was not the exact one, or it has over 2,000 free parameters.
+    #[doc(alias("bse", "stderr", "hessian"))]
+    pub fn standard_errors(&self) -> Result<M::Params, Error> {
+        let recipe = &self.recipe;
+        if recipe.settings.estimator != Estimator::Exact {
+            let method = recipe.settings.estimator.name();
+            return Err(Error::unsupported(format!(
+                "standard errors need the exact likelihood, which `{method}` does not maximise"
+            )));
+        }
+        if !self.converged {
+            return Err(Error::unsupported("standard errors hold only at a maximum, and this fit has not converged"));
+        }
+        let fitted = recipe.template.with_params_of::<M>(&params(&self.model))?;
+        let values = Some(fitted.values());
+        let mut problem = Problem::new(recipe, Unknowns::new(recipe, values)?, values, &self.experience)?;
+        problem.neutral = problem.neutral.with_checked_values(fitted.values().to_vec())?;
+        let errors = standard_errors(&problem, &problem.neutral)?;
+        Ok(M::params_of(self.model.network(), &errors))
     }
 
     /// `given` are the values that it started from, if there were any. The fit's experience is still to be put in.
@@ -116,17 +166,31 @@ impl<M: Model> Fit<M> {
             let report = informed.map(|seen| m_step(problem, &seen, conditionals, &mut values.clone()));
             candidate.report.unsupported = report.unwrap_or_default().unsupported;
         }
-        // A row that nothing supports must not keep what a random start put there.
+        // A row that nothing supports must not keep what a random start put there. Under a prior, an M step has replaced that.
         for (id, place) in candidate.report.unsupported.iter().filter(|&&(id, _)| model.slots[id].sets.is_none()) {
-            let is_start = problem.unknowns.slots[*id].prior == 0.0 || candidate.iterations == 0;
-            let fallback = given.filter(|_| is_start).unwrap_or(&problem.frozen);
+            if problem.unknowns.slots[*id].rows.has_prior() && candidate.iterations > 0 {
+                continue;
+            }
+            let fallback = given.unwrap_or(&problem.frozen);
             let slot = model.slots[*id].layout.range.clone();
             values[slot.clone()][place.clone()].copy_from_slice(&fallback[slot][place.clone()]);
         }
 
         let free_parameters = problem.unknowns.count(model);
-        let distribution = recipe.template.distribution().with_checked_values(values)?;
+        let distribution = recipe.template.distribution().with_derived_values(values)?;
+        let of_regressions = candidate
+            .report
+            .unbounded
+            .iter()
+            .map(|&(slot, set)| (slot, Some(set * model.slots[slot].layout.block_len)));
+        let describe = |(slot, offset): (SlotId, Option<usize>)| UnboundedPart {
+            factor: model.ir().slots[slot].name.to_string(),
+            states: offset.map(|offset| model.locate(slot, offset)).unwrap_or_default(),
+        };
+        let of_cliques = unbounded_cliques(problem, &candidate.distribution, likelihood.ln);
+        let unbounded = of_regressions.chain(of_cliques).map(describe).collect();
         Ok(Self {
+            unbounded,
             model: M::of_network(named.with_distribution(distribution)),
             ln_likelihood: likelihood.ln,
             ln_likelihood_is_exact: likelihood.is_exact,
@@ -179,6 +243,9 @@ impl<M> fmt::Display for Fit<M> {
         write!(f, "{ending} after {}", Count(self.iterations, "iteration"))?;
         if !self.floored.is_empty() {
             write!(f, "; at the covariance floor: {}", Quoted(&self.floored))?;
+        }
+        if !self.unbounded.is_empty() {
+            write!(f, "; no finite maximum for {}", Quoted(&self.unbounded))?;
         }
         if !self.unsupported.is_empty() {
             write!(f, "; no data for {}", Quoted(&self.unsupported))?;

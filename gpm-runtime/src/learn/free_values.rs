@@ -1,110 +1,152 @@
-//! Which values are learned, and under what prior or penalty.
+//! Which values are learned, and by what means.
+
+use std::ops::Range;
 
 use gpm_core::ir::{Family, SlotId};
 use gpm_core::size::Interactions;
 use gpm_core::wording::Quoted;
 
-use super::{Prior, Recipe};
+use super::likelihood::has_obstacle;
+use super::{Recipe, priors};
 use crate::Error;
-use crate::family::{Constraints, FieldSpec};
+use crate::family::{Constraints, FieldSpec, RowRules};
 use crate::model::SizedModel;
+use crate::model::shared::ParamKind;
 use crate::model::slots::SlotForm;
 use crate::network::params::unknown_factor;
 
 pub struct Unknowns {
     /// For each of the model's values.
     pub is_free: Vec<bool>,
+    /// For each value, whether it is free but has no M step and is in no whole clique, so that only a search can move it.
+    /// Such are params, and the `_`s in a field that is partly written.
+    pub is_searched: Vec<bool>,
+    /// For each value, whether it forbids a state of a clique.
+    forbids: Vec<bool>,
     pub slots: Vec<SlotUnknowns>,
-    /// For each slot, whether it is a clique with something to learn.
+    /// For each slot, whether it is a clique with a whole field to learn.
     pub cliques: Vec<bool>,
-    /// The same for conditionals.
+    /// For each slot, whether it is a conditional with an M step to take.
     pub conditionals: Vec<bool>,
 }
 
+#[derive(Default)]
 pub struct SlotUnknowns {
-    /// For each field, whether it is learned.
+    /// For each field, whether its family learns it.
     pub fields: Vec<bool>,
-    pub prior: f64,
+    pub rows: RowRules,
     pub l2: f64,
     pub l1: f64,
 }
 
-/// A computed field that makes each row a problem of its own. A normal's mean and weights only come off its child.
-pub fn obstacle(slot: &SlotForm) -> Option<&'static str> {
-    let harmless = if matches!(slot.layout.family, Family::Normal | Family::DiagonalNormal) { 2 } else { 0 };
-    let mut fields = slot.sets.as_ref()?.fields.iter().zip(&slot.is_computed).skip(harmless);
-    fields.find(|&(_, &is_computed)| is_computed).map(|(field, _)| field.name)
+/// Each field of a slot, with its places among the values: a range in each block.
+pub fn field_places(slot: &SlotForm) -> Vec<(FieldSpec, impl Iterator<Item = Range<usize>> + Clone + use<>)> {
+    let blocks = slot.layout.range.clone().step_by(slot.layout.block_len.max(1));
+    let mut end = 0;
+    let place = |field: FieldSpec| {
+        end += field.len;
+        let within = end - field.len..end;
+        (field, blocks.clone().map(move |block| block + within.start..block + within.end))
+    };
+    slot.family().fields().into_iter().map(place).collect()
 }
 
 fn field_name<'a>(model: &'a SizedModel, slot: SlotId, field: &FieldSpec) -> Option<&'a str> {
     field.place.field(model.ir(), &model.ir().factors[model.slots[slot].layout.factor])
 }
 
-fn find_slot(model: &SizedModel, name: &str) -> Result<SlotId, Error> {
+pub fn find_slot(model: &SizedModel, name: &str) -> Result<SlotId, Error> {
     let names = model.ir().slots.iter().map(|slot| &*slot.name);
     names.clone().position(|known| known == name).ok_or_else(|| unknown_factor(name, names))
 }
 
-/// Marks, in a list for each slot, the fields that `factor` or `factor.field` names.
-fn mark_named(model: &SizedModel, name: &str, fields: &[Vec<FieldSpec>], marks: &mut [Vec<bool>]) -> Result<(), Error> {
+/// For each value, whether it could be learned: it is neither structure, nor computed, nor derived from params.
+fn learnable(model: &SizedModel) -> Vec<bool> {
+    let mut marks = vec![false; model.parameter_count()];
+    for (field, places) in model.slots.iter().flat_map(field_places) {
+        places.for_each(|range| marks[range].fill(field.is_parameter));
+    }
+    model.params.iter().for_each(|param| marks[param.range.clone()].fill(true));
+    marks.iter().zip(&model.is_derived).map(|(mark, is_derived)| mark & !is_derived).collect()
+}
+
+/// The places of the param, the factor or the `factor.field` that has this name.
+fn places_named(model: &SizedModel, name: &str) -> Result<Vec<usize>, Error> {
+    if let Some(param) = model.params.iter().find(|param| param.name == name) {
+        return Ok(param.range.clone().collect());
+    }
     // A factor's own name may have dots.
     let splits = name.match_indices('.').map(|(dot, _)| (&name[..dot], Some(&name[dot + 1..])));
     let mut readings = [(name, None)].into_iter().chain(splits);
     let Some((slot, wanted)) = readings.find_map(|(factor, field)| Some((find_slot(model, factor).ok()?, field)))
     else {
-        return find_slot(model, name).map(drop);
+        let factors = model.ir().slots.iter().map(|slot| &*slot.name);
+        return Err(unknown_factor(name, factors.chain(model.params.iter().map(|param| param.name))));
     };
-    let mut is_found = false;
-    for (mark, field) in marks[slot].iter_mut().zip(&fields[slot]) {
-        if field.is_parameter && (wanted.is_none() || wanted == field_name(model, slot, field)) {
-            *mark = true;
-            is_found = true;
+
+    let mut places = Vec::new();
+    let mut names = Vec::new();
+    for (field, ranges) in field_places(&model.slots[slot]).into_iter().filter(|(field, _)| field.is_parameter) {
+        let name = field_name(model, slot, &field);
+        names.extend(name);
+        if wanted.is_none() || wanted == name {
+            places.extend(ranges.flatten());
         }
     }
+    names.dedup();
     let factor = &model.ir().slots[slot].name;
     match wanted {
-        _ if is_found => Ok(()),
-        None => Err(Error::wrong_variable(format!("`{factor}` is computed from givens, so it has nothing to learn"))),
-        Some(wanted) => {
-            let parameters = fields[slot].iter().filter(|field| field.is_parameter);
-            let mut names: Vec<_> = parameters.filter_map(|field| field_name(model, slot, field)).collect();
-            names.dedup();
+        None if places.is_empty() => {
+            Err(Error::wrong_variable(format!("`{factor}` is computed from givens, so it has nothing to learn")))
+        }
+        Some(wanted) if places.is_empty() => {
             let others = if names.is_empty() { String::new() } else { format!("; its fields are {}", Quoted(&names)) };
             Err(Error::unknown_name(format!("`{factor}` has no field `{wanted}` to learn{others}")))
         }
+        _ if places.iter().all(|&place| model.is_derived[place]) => {
+            let params = Quoted(model.params.iter().map(|param| param.name));
+            Err(Error::wrong_variable(format!("`{name}` follows from params, so name those instead: {params}")))
+        }
+        _ => Ok(places),
     }
 }
 
-/// For each field of each slot, whether `values` leaves it out.
-fn left_out(model: &SizedModel, fields: &[Vec<FieldSpec>], values: &[f64]) -> Vec<Vec<bool>> {
-    let of_slot = |(slot, fields): (&SlotForm, &Vec<FieldSpec>)| {
-        let mut end = slot.layout.range.start;
-        let is_left_out = |field: &FieldSpec| {
-            end += field.len;
-            field.is_parameter && values[end - field.len].is_nan()
-        };
-        fields.iter().map(is_left_out).collect()
-    };
-    model.slots.iter().zip(fields).map(of_slot).collect()
+/// For each value, whether `only` learns it. Where the named thing has `_`s, those are what is learned.
+fn named_by_only(
+    model: &SizedModel,
+    names: &[String],
+    template: &[f64],
+    learnable: &[bool],
+) -> Result<Vec<bool>, Error> {
+    let mut is_free = vec![false; learnable.len()];
+    for name in names {
+        places_named(model, name)?.into_iter().for_each(|place| is_free[place] = learnable[place]);
+    }
+    for (_, ranges) in model.slots.iter().flat_map(field_places) {
+        if ranges.clone().flatten().any(|place| template[place].is_nan()) {
+            ranges.flatten().for_each(|place| is_free[place] &= template[place].is_nan());
+        }
+    }
+    Ok(is_free)
 }
 
-/// Refuses fields that `only` freezes, though nothing gives their values.
-fn check_frozen(
-    model: &SizedModel,
-    fields: &[Vec<FieldSpec>],
-    values: &[f64],
-    learned: &[Vec<bool>],
-) -> Result<(), Error> {
+/// Refuses what `only` freezes, though nothing gives its values.
+fn check_frozen(model: &SizedModel, values: &[f64], learnable: &[bool], is_free: &[bool]) -> Result<(), Error> {
+    let is_lacking = |place: usize| learnable[place] && !is_free[place] && values[place].is_nan();
     let mut lacking = Vec::new();
-    for (slot, is_left_out) in left_out(model, fields, values).iter().enumerate() {
-        let factor = &model.ir().slots[slot].name;
-        for position in (0..is_left_out.len()).filter(|&position| is_left_out[position] && !learned[slot][position]) {
-            lacking.push(match field_name(model, slot, &fields[slot][position]) {
-                Some(field) if learned[slot].contains(&true) => format!("{factor}.{field}"),
+    for (id, slot) in model.slots.iter().enumerate() {
+        let factor = &model.ir().slots[id].name;
+        let is_partly_free = is_free[slot.layout.range.clone()].contains(&true);
+        for (field, _) in field_places(slot).into_iter().filter(|(_, ranges)| ranges.clone().flatten().any(is_lacking))
+        {
+            lacking.push(match field_name(model, id, &field) {
+                Some(field) if is_partly_free => format!("{factor}.{field}"),
                 _ => factor.to_string(),
             });
         }
     }
+    lacking
+        .extend(model.params.iter().filter(|param| is_lacking(param.range.start)).map(|param| param.name.to_owned()));
     lacking.dedup();
     if lacking.is_empty() {
         return Ok(());
@@ -115,82 +157,106 @@ fn check_frozen(
     )))
 }
 
-/// The strength of a penalty on each slot. One that names a factor wins over the general one, and a later over an earlier.
-fn penalty_by_slot(
-    model: &SizedModel,
-    fields: &[Vec<FieldSpec>],
-    setting: &str,
-    requests: &[(Option<String>, f64)],
-) -> Result<Vec<f64>, Error> {
-    let general = requests.iter().rfind(|(name, _)| name.is_none()).map_or(0.0, |&(_, strength)| strength);
-    let mut strengths = vec![general; model.slots.len()];
-    for (name, strength) in requests {
-        let Some(name) = name else { continue };
-        let slot = find_slot(model, name)?;
-        if !model.slots[slot].is_clique() && !fields[slot].iter().any(|field| field.is_penalised) {
-            let advice = if model.slots[slot].sets.is_none() { "; give it a `prior`" } else { "" };
-            let complaint = format!("`{setting}` is for cliques, and `{name}` is a conditional{advice}");
-            return Err(Error::wrong_variable(complaint));
-        }
-        strengths[slot] = *strength;
-    }
-    Ok(strengths)
-}
-
 impl Unknowns {
     /// `given` are the values to start from, if there are any.
     pub fn new(recipe: &Recipe, given: Option<&[f64]>) -> Result<Self, Error> {
         let model = recipe.template.model();
-        let fields: Vec<_> = model.slots.iter().map(|slot| slot.family().fields()).collect();
-        let mut learned = left_out(model, &fields, recipe.template.values());
-        if let Some(names) = &recipe.settings.only {
-            learned.iter_mut().for_each(|marks| marks.fill(false));
-            names.iter().try_for_each(|name| mark_named(model, name, &fields, &mut learned))?;
-            check_frozen(model, &fields, given.unwrap_or(recipe.template.values()), &learned)?;
-        } else if recipe.relearns && !learned.iter().any(|marks| marks.contains(&true)) {
-            learned = fields.iter().map(|fields| fields.iter().map(|field| field.is_parameter).collect()).collect();
-        }
-
-        let l2 = penalty_by_slot(model, &fields, "l2", &recipe.settings.l2)?;
-        let l1 = penalty_by_slot(model, &fields, "l1", &recipe.settings.l1)?;
-        let mut unknowns =
-            Self { is_free: Vec::new(), slots: Vec::new(), cliques: Vec::new(), conditionals: Vec::new() };
-        for (id, (slot, marks)) in model.slots.iter().zip(learned).enumerate() {
-            let is_learned = marks.contains(&true);
-            if let Some(field) = obstacle(slot).filter(|_| is_learned) {
-                let name = &model.ir().slots[id].name;
-                return Err(Error::unsupported(format!(
-                    "the `{field}` of `{name}` mentions a given or an index, so its other fields cannot be learned; write them too"
-                )));
+        let template = recipe.template.values();
+        let learnable = learnable(model);
+        let left_out: Vec<_> = learnable.iter().zip(template).map(|(mark, value)| mark & value.is_nan()).collect();
+        let is_free = match &recipe.settings.only {
+            Some(names) => {
+                let is_free = named_by_only(model, names, template, &learnable)?;
+                check_frozen(model, given.unwrap_or(template), &learnable, &is_free).map(|()| is_free)?
             }
-            let block: Vec<_> =
-                fields[id].iter().zip(&marks).flat_map(|(field, &mark)| vec![mark; field.len]).collect();
-            unknowns.is_free.extend(block.repeat(slot.layout.blocks()));
-            unknowns.cliques.push(is_learned && slot.is_clique());
-            unknowns.conditionals.push(is_learned && !slot.is_clique());
-            let prior = match recipe.settings.prior.filter(|_| !slot.is_clique() && slot.sets.is_none()) {
-                Some(Prior::Constant(count)) => count,
-                Some(Prior::Bdeu(count)) => count / slot.as_table().block_coordinates() as f64,
-                None => 0.0,
-            };
-            unknowns.slots.push(SlotUnknowns { fields: marks, prior, l2: l2[id], l1: l1[id] });
+            None if recipe.relearns && !left_out.contains(&true) => learnable,
+            None => left_out,
+        };
+
+        let mut unknowns = Self {
+            forbids: vec![false; is_free.len()],
+            is_free,
+            is_searched: Vec::new(),
+            slots: model.slots.iter().map(|_| SlotUnknowns::default()).collect(),
+            cliques: Vec::new(),
+            conditionals: Vec::new(),
+        };
+        // An import's zeros, like an earlier fit's, are only where it starts.
+        let written = Some(template).filter(|_| !recipe.relearns);
+        let ruling = recipe.start.as_deref().or(written);
+        ruling.inspect(|values| unknowns.forbid_zeros_of_rows(model, values));
+        given.or(written).inspect(|values| unknowns.forbid_zeros_of_cliques(model, values));
+        unknowns.classify(model);
+        for (slot, of_slot) in model.slots.iter().zip(&mut unknowns.slots) {
+            of_slot.rows.is_movable = movable_entries(slot, &unknowns.is_free);
         }
-        unknowns.is_free.resize(model.parameter_count(), false);
-        given.inspect(|values| unknowns.freeze_forbidden(model, values));
+        priors::apply(&mut unknowns, recipe)?;
         Ok(unknowns)
     }
 
-    /// A potential that starts at zero is a hard constraint, and stays one.
-    fn freeze_forbidden(&mut self, model: &SizedModel, values: &[f64]) {
-        for slot in model.slots.iter().filter(|slot| slot.is_clique()) {
-            let forbidding = if slot.layout.family == Family::Table { 0.0 } else { f64::INFINITY };
-            for at in slot.layout.range.clone().filter(|&at| values[at] == forbidding) {
-                self.is_free[at] = false;
+    /// A probability that is written as 0, or starts there, stays 0. So a row's last free entry is settled too.
+    fn forbid_zeros_of_rows(&mut self, model: &SizedModel, values: &[f64]) {
+        for slot in &model.slots {
+            if slot.layout.family == Family::NoisyOr {
+                let certain = slot.layout.range.clone().filter(|&place| values[place] == 0.0 || values[place] == 1.0);
+                certain.for_each(|place| self.is_free[place] = false);
+            }
+            for row in slot.rows().filter(|row| values[row.clone()].contains(&0.0)) {
+                row.clone().filter(|&place| values[place] == 0.0).for_each(|place| self.is_free[place] = false);
+                let free: Vec<_> = row.filter(|&place| self.is_free[place]).collect();
+                if let [last] = free[..] {
+                    self.is_free[last] = values[last].is_nan();
+                }
             }
         }
     }
 
-    /// For each slot, whether it has something to learn.
+    /// A potential that starts at zero is a hard constraint, and stays one.
+    fn forbid_zeros_of_cliques(&mut self, model: &SizedModel, values: &[f64]) {
+        for slot in model.slots.iter().filter(|slot| slot.is_clique()) {
+            let forbidding = if slot.layout.family == Family::Table { 0.0 } else { f64::INFINITY };
+            for place in slot.layout.range.clone().filter(|&place| values[place] == forbidding) {
+                self.is_free[place] = false;
+                self.forbids[place] = true;
+            }
+        }
+    }
+
+    /// Works out from `is_free` what learns each value.
+    fn classify(&mut self, model: &SizedModel) {
+        self.is_searched.clone_from(&self.is_free);
+        for (slot, unknowns) in model.slots.iter().zip(&mut self.slots) {
+            let has_rows = slot.sets.is_none() && !slot.is_clique();
+            unknowns.fields.clear();
+            for (_, ranges) in field_places(slot) {
+                let places = ranges.flatten();
+                let is_whole = places.clone().all(|place| self.is_free[place] || self.forbids[place]);
+                let is_learned =
+                    places.clone().any(|place| self.is_free[place]) && (has_rows || is_whole) && !has_obstacle(slot);
+                unknowns.fields.push(is_learned);
+                if is_learned {
+                    places.for_each(|place| self.is_searched[place] = false);
+                }
+            }
+        }
+        let learned = || {
+            model
+                .slots
+                .iter()
+                .zip(&self.slots)
+                .map(|(slot, unknowns)| (slot.is_clique(), unknowns.fields.contains(&true)))
+        };
+        self.cliques = learned().map(|(is_clique, is_learned)| is_learned && is_clique).collect();
+        self.conditionals = learned().map(|(is_clique, is_learned)| is_learned && !is_clique).collect();
+    }
+
+    /// Freezes some values of densities.
+    pub fn hold(&mut self, model: &SizedModel, places: impl IntoIterator<Item = usize>) {
+        places.into_iter().for_each(|place| self.is_free[place] = false);
+        self.classify(model);
+    }
+
+    /// For each slot, whether it has a whole field or a row to learn.
     pub fn learned(&self) -> Vec<bool> {
         self.cliques.iter().zip(&self.conditionals).map(|(clique, conditional)| clique | conditional).collect()
     }
@@ -198,6 +264,10 @@ impl Unknowns {
     /// The same, but for some slots.
     pub fn learned_besides(&self, slots: &[bool]) -> Vec<bool> {
         self.learned().iter().zip(slots).map(|(is_learned, is_listed)| is_learned & !is_listed).collect()
+    }
+
+    pub fn needs_search(&self) -> bool {
+        self.is_searched.contains(&true)
     }
 
     /// Overwrites the free values.
@@ -215,28 +285,46 @@ impl Unknowns {
         let mut free_in_cliques = 0;
         for (id, slot) in model.slots.iter().enumerate() {
             let apart = || slot.layout.blocks() * slot.family().free_parameters(&self.slots[id].fields);
-            if self.conditionals[id] {
+            if self.conditionals[id] && slot.sets.is_none() {
+                of_conditionals += self.slots[id].rows.free_parameters(slot.as_table().row_len());
+            } else if self.conditionals[id] {
                 of_conditionals += apart();
             } else if self.cliques[id] {
                 of_cliques += interactions.add(&model.ir().factors[slot.layout.factor]).unwrap_or_else(apart);
                 free_in_cliques += self.is_free[slot.layout.range.clone()].iter().filter(|&&is_free| is_free).count();
             }
         }
-        of_conditionals + of_cliques.min(free_in_cliques)
+        of_conditionals + of_cliques.min(free_in_cliques) + self.count_searched(model)
     }
 
-    /// What the priors and penalties of some slots add to the objective.
-    pub fn ln_prior(&self, model: &SizedModel, values: &[f64], included: &[bool]) -> f64 {
-        let of_slot = |id: SlotId| {
-            let slot = &model.slots[id];
-            slot.family().ln_prior(self.slots[id].constraints(&[]), &values[slot.layout.range.clone()])
-        };
-        (0..self.slots.len()).filter(|&id| included[id]).map(of_slot).fold(0.0, |sum, term| sum + term)
+    /// A symmetric matrix counts only on and below its diagonal.
+    fn count_searched(&self, model: &SizedModel) -> usize {
+        let of_slots =
+            model.slots.iter().flat_map(SlotForm::symmetric_matrices).map(|matrix| (matrix.range.start, matrix.side));
+        let of_params = model.params.iter().filter_map(|param| match param.kind {
+            ParamKind::Covariance { side } => Some((param.range.start, side)),
+            _ => None,
+        });
+        let mut counts = self.is_searched.clone();
+        for (start, side) in of_slots.chain(of_params) {
+            (0..side).for_each(|row| counts[start + row * side..][row + 1..side].fill(false));
+        }
+        counts.into_iter().filter(|&counts| counts).count()
     }
+}
+
+/// For each coordinate of a conditional's rows, whether it is free. A noisy-OR has two for each value.
+fn movable_entries(slot: &SlotForm, is_free: &[bool]) -> Vec<bool> {
+    let is_free = &is_free[slot.layout.range.clone()];
+    if slot.sets.is_some() || slot.is_clique() || !is_free.contains(&true) {
+        return Vec::new();
+    }
+    let repeats = slot.as_table().coordinate_count() / is_free.len();
+    is_free.iter().flat_map(|&is_free| std::iter::repeat_n(is_free, repeats)).collect()
 }
 
 impl SlotUnknowns {
     pub fn constraints<'a>(&'a self, floor: &'a [f64]) -> Constraints<'a> {
-        Constraints { is_free: &self.fields, floor, l2: self.l2, l1: self.l1, prior: self.prior }
+        Constraints { is_free: &self.fields, floor, l2: self.l2, l1: self.l1, rows: &self.rows }
     }
 }

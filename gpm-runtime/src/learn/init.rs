@@ -1,65 +1,83 @@
 //! Where learning starts.
 
-use gpm_core::ir::{FactorId, VariableId};
+use gpm_core::ir::SlotId;
 
 use super::e_step::{Pass, Side};
+use super::em::maximise;
 use super::labels::Labeller;
-use super::m_step::m_step;
+use super::param_starts::{aim_params, typical_values};
 use super::problem::Problem;
+use super::scales::LinearSet;
 use crate::Error;
-use crate::family::{CoordinateScale, ranges};
+use crate::family::CoordinateScale;
 use crate::infer::Distribution;
+use crate::model::{Omissions, Prepared};
 use crate::support::parallel::{self, Random};
 
 /// The share of each row that is spread evenly, since EM never leaves a zero: after guessed labels, and on an update.
 const SMOOTHING_OF_GUESSES: f64 = 0.1;
 const SMOOTHING_ON_UPDATE: f64 = 1e-3;
-
-/// The mean and variance that a coordinate is taken to have. If it never varies in the data, its variance is that of its
-/// written noise, or else a typical one.
-pub fn scale(problem: &Problem<'_>, variable: VariableId, coordinate: usize) -> CoordinateScale {
-    let summary = &problem.summary.variables[variable];
-    let seen = summary.coordinates[coordinate];
-    let variance = seen.map(|seen| seen.variance).filter(|&variance| variance > 0.0).or_else(|| {
-        let conditionals = problem.model.variables[variable].conditionals.iter();
-        let noises: Vec<_> =
-            conditionals.map(|&factor| written_noise(problem, factor, coordinate)).collect::<Option<_>>()?;
-        noises.into_iter().filter(|&variance| variance > 0.0).reduce(f64::min)
-    });
-    CoordinateScale {
-        variable,
-        coordinate,
-        mean: seen.map_or(0.0, |seen| seen.mean),
-        variance: variance.unwrap_or_else(|| problem.summary.typical_variance()),
-        is_hidden: !summary.has_values,
-    }
-}
-
-/// The variance of one coordinate of a normal's child, unless that is learned.
-fn written_noise(problem: &Problem<'_>, factor: FactorId, coordinate: usize) -> Option<f64> {
-    const COV: usize = 2;
-    let id = problem.model.ir().factors[factor].slot;
-    let slot = &problem.model.slots[id];
-    let sets = slot.sets.as_ref().filter(|sets| sets.is_gaussian && !problem.unknowns.slots[id].fields[COV])?;
-    let cov = &problem.frozen[slot.layout.range.clone()][ranges(&sets.fields).nth(COV)?];
-    let side = sets.dimensions.outputs;
-    Some(if cov.len() > side { cov[coordinate * side + coordinate] } else { cov[coordinate] })
-}
+/// The most steps of the search for what has no M step of its own.
+const SEARCH_FROM_GUESSES: usize = 40;
 
 /// Values that fit the scale of the data. With a generator, they also break the symmetry of hidden variables.
 pub fn scaled(problem: &Problem<'_>, mut random: Option<&mut Random>) -> Vec<f64> {
     let model = problem.model;
+    let unknowns = &problem.unknowns;
+    let changing = problem.changing_slots(&unknowns.is_free);
+    let changing: Vec<_> = (0..model.slots.len()).filter(|&slot| changing[slot]).collect();
+    // What each value would start from if it were free.
+    let mut targets = problem.neutral.values().to_vec();
+    for &id in &changing {
+        let row = problem.scales.of_row(model, id);
+        let slot = &model.slots[id];
+        slot.family().initialise(&row, random.as_deref_mut(), &mut targets[slot.layout.range.clone()]);
+    }
+
     let mut values = problem.neutral.values().to_vec();
-    for (slot, _) in model.slots.iter().zip(problem.unknowns.learned()).filter(|&(_, is_learned)| is_learned) {
-        let scope = &model.ir().factors[slot.layout.factor].scope;
-        let mut row = Vec::new();
-        for variable in model.factors[slot.layout.factor].row.iter().map(|&position| scope[position]) {
-            let coordinates = 0..problem.summary.variables[variable].coordinates.len();
-            row.extend(coordinates.map(|coordinate| scale(problem, variable, coordinate)));
+    for &id in &changing {
+        take_targets(problem, id, &targets, &mut values);
+    }
+    // The intercepts follow from the weights, and those may follow from params.
+    for _ in 0..if model.params.is_empty() { 1 } else { 2 } {
+        let mut typical = typical_values(problem, &values).unwrap_or_else(|| values.clone());
+        for &id in &changing {
+            let row = problem.scales.of_row(model, id);
+            for set in
+                LinearSet::of(model, model.slots[id].layout.factor).into_iter().flat_map(|set| set.siblings(model))
+            {
+                centre(set, &row, &mut typical);
+                for place in (0..set.dimensions.outputs).map(|output| set.mean(output)) {
+                    targets[place] = typical[place];
+                    values[place] = if unknowns.is_free[place] { typical[place] } else { values[place] };
+                }
+            }
         }
-        slot.family().initialise(&row, random.as_deref_mut(), &mut values[slot.layout.range.clone()]);
+        aim_params(problem, &targets, random.as_deref_mut(), &mut values);
     }
     values
+}
+
+/// Gives a slot's free values their targets, unless those are not valid beside what is written.
+fn take_targets(problem: &Problem<'_>, id: SlotId, targets: &[f64], values: &mut [f64]) {
+    let slot = &problem.model.slots[id];
+    let range = slot.layout.range.clone();
+    let pick = |place: usize| if problem.unknowns.is_free[place] { targets[place] } else { values[place] };
+    let mut taken: Vec<_> = range.clone().map(pick).collect();
+    slot.family().smooth(&problem.unknowns.slots[id].rows, 0.0, &mut taken);
+    if slot.sets.is_none() || Prepared::checked(problem.model, id, &mut taken, Omissions::default()).is_ok() {
+        values[range].copy_from_slice(&taken);
+    }
+}
+
+/// Sets the intercepts that give a child its mean where its parents have theirs.
+pub fn centre(set: LinearSet, row: &[CoordinateScale], values: &mut [f64]) {
+    let (parents, children) = row.split_at(set.dimensions.inputs);
+    for (output, child) in children.iter().enumerate() {
+        let explained =
+            parents.iter().enumerate().map(|(input, parent)| values[set.weight(output, input)] * parent.mean);
+        values[set.mean(output)] = child.mean - explained.sum::<f64>();
+    }
 }
 
 /// Random values, improved by one step on guessed labels.
@@ -69,23 +87,20 @@ pub fn random(problem: &Problem<'_>, labeller: &Labeller<'_>, restart: usize) ->
     let Some(cases) = labeller.labelled(restart, random) else {
         return Ok(distribution);
     };
-    let wanted = &cases.among(&problem.unknowns.conditionals);
+    let wanted = &cases.among(&problem.slots_with_m_step());
     let seen = cases.expect(&distribution, Pass::new(Side::Data, problem.data.estimator, wanted))?;
-    let mut values = distribution.values().to_vec();
-    m_step(problem, &seen.statistics, wanted, &mut values);
+    let (values, _) = maximise(problem, &seen.statistics, wanted, &distribution, SEARCH_FROM_GUESSES)?;
     smoothed(problem, values, SMOOTHING_OF_GUESSES)
 }
 
-/// An earlier fit, whose data may have left zeros that new rows contradict.
+/// An earlier fit or an expert's values, which may have zeros that new rows contradict.
 pub fn resumed(problem: &Problem<'_>, values: &[f64]) -> Result<Distribution, Error> {
     smoothed(problem, values.to_vec(), SMOOTHING_ON_UPDATE)
 }
 
 fn smoothed(problem: &Problem<'_>, mut values: Vec<f64>, share: f64) -> Result<Distribution, Error> {
     for (slot, unknowns) in problem.model.slots.iter().zip(&problem.unknowns.slots) {
-        if unknowns.fields.contains(&true) {
-            slot.family().smooth(&unknowns.fields, share, &mut values[slot.layout.range.clone()]);
-        }
+        slot.family().smooth(&unknowns.rows, share, &mut values[slot.layout.range.clone()]);
     }
     problem.at(&values)
 }

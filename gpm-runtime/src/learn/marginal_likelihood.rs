@@ -42,12 +42,20 @@ impl MarginalLikelihood {
 
         let seen = data.expect(neutral, Side::Data, &unknowns.conditionals)?;
         for (id, slot) in model.slots.iter().enumerate().filter(|&(id, _)| unknowns.conditionals[id]) {
-            let prior = unknowns.slots[id].prior;
-            let of_row = |counts: &[f64]| {
-                let of_entries: f64 = counts.iter().map(|&count| ln_rising(prior, count)).sum();
-                of_entries - ln_rising(prior * counts.len() as f64, counts.iter().sum())
+            let rules = &unknowns.slots[id].rows;
+            let counts = &seen.statistics.0[id].counts;
+            let values = &neutral.values()[slot.layout.range.clone()];
+            let row_len = slot.as_table().row_len();
+            let of_row = |first: usize| {
+                let (movable, fixed): (Vec<_>, Vec<_>) = (first..first + row_len).partition(|&at| rules.is_movable[at]);
+                let total = |of: &[f64]| movable.iter().map(|&at| of[at]).sum::<f64>();
+                // A written entry has its plain likelihood, and so has the mass that it leaves to the others.
+                let plain = fixed.iter().map(|&at| (counts[at], values[at])).chain([(total(counts), total(values))]);
+                let of_fixed: f64 = plain.filter(|&(count, _)| count > 0.0).map(|(count, p)| count * p.ln()).sum();
+                let of_entries: f64 = movable.iter().map(|&at| ln_rising(rules.pseudo_counts[at], counts[at])).sum();
+                of_fixed + of_entries - ln_rising(total(&rules.pseudo_counts), total(counts))
             };
-            scores[id] = seen.statistics.0[id].counts.chunks_exact(slot.as_table().row_len()).map(of_row).sum();
+            scores[id] = (0..counts.len()).step_by(row_len).map(of_row).sum();
         }
         let names = model.ir().slots.iter().map(|slot| slot.name.to_string());
         Ok(Self { total: scores.iter().sum(), factors: names.zip(scores).collect() })
@@ -58,11 +66,14 @@ fn check_closed_form(Problem { model, unknowns, summary, .. }: &Problem<'_>) -> 
     let mut learned = (0..model.slots.len()).filter(|&slot| unknowns.conditionals[slot]);
     // A real that has no child drops out where it is missing.
     let mut variables = model.variables.iter().zip(&summary.variables);
-    let why = if model.has_cliques || learned.clone().any(|slot| model.slots[slot].layout.family != Family::Table) {
-        "for conditional tables, not for cliques or other families that are learned; compare those by the `bic` of their fits"
+    let why = if model.has_cliques
+        || unknowns.needs_search()
+        || learned.clone().any(|slot| model.slots[slot].layout.family != Family::Table)
+    {
+        "for conditional tables, not for cliques, params or other families that are learned; compare those by the `bic` of their fits"
     } else if variables.any(|(form, seen)| seen.has_gaps && (form.card > 0 || !form.is_leaf)) {
         "for complete rows; with gaps, compare models by the `bic` of their fits"
-    } else if learned.any(|slot| unknowns.slots[slot].prior == 0.0) {
+    } else if learned.any(|slot| !unknowns.slots[slot].rows.has_prior()) {
         "under a `prior` above zero"
     } else {
         return Ok(());
@@ -73,7 +84,9 @@ fn check_closed_form(Problem { model, unknowns, summary, .. }: &Problem<'_>) -> 
 /// ln Γ(α + n) - ln Γ(α). For a large α the two cancel, so their Stirling series are subtracted term by term.
 fn ln_rising(prior: f64, count: f64) -> f64 {
     let both = prior + count;
-    if prior < 1e4 {
+    if count == 0.0 {
+        0.0
+    } else if prior < 1e4 {
         libm::lgamma(both) - libm::lgamma(prior)
     } else {
         (both - 0.5) * (count / prior).ln_1p() + count * (prior.ln() - 1.0) - count / (12.0 * prior * both)

@@ -1,37 +1,49 @@
 //! Learning a model's values from data.
 //!
 //! A [`Problem`] holds the model and the data. `restarts` makes starts and chooses among them, and the `trainer` improves
-//! each, by `em` or along the `gradient`. Both of those see the data only through the `e_step`.
+//! each. `em` gets conditionals near a maximum, and `quasi_newton` finishes; cliques follow the `gradient`. All of those see
+//! the data only through the `e_step`.
 
 mod advice;
 mod collapse;
 mod contrastive;
+mod differences;
 mod e_step;
 mod em;
+mod first_steps;
 mod fit;
 mod free_values;
 mod gradient;
 mod init;
 mod labels;
+mod likelihood;
 mod m_step;
 mod marginal_likelihood;
 mod max_margin;
+mod param_starts;
+mod priors;
 mod problem;
+mod quasi_newton;
 mod restarts;
+mod scales;
 pub mod score;
 mod settings;
+mod standard_errors;
 mod summary;
 mod trainer;
+mod unbounded;
 
 use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
-pub use fit::{Fit, Floored, UnsupportedRow};
+pub use first_steps::FirstSteps;
+pub use fit::{Fit, Floored, UnboundedPart, UnsupportedRow};
 use free_values::Unknowns;
 pub use marginal_likelihood::MarginalLikelihood;
 pub use max_margin::MaxMargin;
+use priors::Expert;
 use problem::{Problem, needs_rows};
 pub(crate) use settings::Settings;
 pub use settings::{Cd, Estimator, LearningMethod, Pcd, Prior, PseudoLikelihood};
@@ -66,6 +78,7 @@ pub(crate) struct Recipe {
     /// Whether a template without unknown values is learned anew.
     pub relearns: bool,
     pub start: Option<Vec<f64>>,
+    pub expert: Option<Expert>,
     pub settings: Settings,
 }
 
@@ -84,7 +97,13 @@ pub struct Learner<'a, M> {
 impl<'a, M: Model> Learner<'a, M> {
     #[doc(hidden)]
     pub fn new(template: Result<Network, Error>, relearns: bool) -> Self {
-        Self::of(template.map(|template| Recipe { template, relearns, start: None, settings: Settings::default() }))
+        Self::of(template.map(|template| Recipe {
+            template,
+            relearns,
+            start: None,
+            expert: None,
+            settings: Settings::default(),
+        }))
     }
 
     fn of(recipe: Result<Recipe, Error>) -> Self {
@@ -98,7 +117,8 @@ impl<'a, M: Model> Learner<'a, M> {
         self
     }
 
-    /// Starts from these values, once, in place of random restarts. Those that are not learned keep them, bit for bit.
+    /// Starts from these values, once, in place of random restarts. Those that are not learned keep them, bit for bit. A
+    /// probability of 0 among them forbids its entry.
     pub fn start(mut self, params: M::Params) -> Self {
         self.recipe = self.recipe.and_then(|recipe| {
             Ok(Recipe {
@@ -117,6 +137,29 @@ impl<'a, M: Model> Learner<'a, M> {
     /// Pseudo-counts for the conditionals. Without them, a state that is never seen gets probability 0.
     pub fn prior(self, prior: Prior) -> Self {
         self.set(|settings| settings.prior = Some(prior))
+    }
+
+    /// Takes an expert's tables as the prior. Each of their rows counts as `sample_size` observations, so the fit of a row
+    /// is (count + `sample_size` · the expert's probability) / (Σ count + `sample_size`). They are also a start.
+    #[doc(alias("experience", "confidence", "equivalent_sample_size"))]
+    pub fn prior_from(mut self, params: M::Params, sample_size: f64) -> Self {
+        self.recipe = self.recipe.and_then(|recipe| {
+            settings::check_number("sample_size", sample_size)?;
+            let values = recipe.template.with_params_of::<M>(&params)?.values().to_vec();
+            Ok(Recipe { expert: Some(Expert { values, sample_size }), ..recipe })
+        });
+        self
+    }
+
+    /// How to learn the law of a chain's first step. By default, a few sequences do not make it certain.
+    pub fn first_steps(self, rule: FirstSteps) -> Self {
+        self.set(|settings| settings.first_steps = rule)
+    }
+
+    /// Takes only steps of EM, as a textbook does. By default, a quasi-Newton method takes over where EM crawls or is stuck.
+    /// Without that, `converged` says only that EM no longer gains.
+    pub fn plain_em(self) -> Self {
+        self.set(|settings| settings.is_plain_em = true)
     }
 
     /// Adds `strength` · Σ w² to the loss, over the weights and energies of discrete cliques, and the weights of regressions.
@@ -165,8 +208,8 @@ impl<'a, M: Model> Learner<'a, M> {
         self.set(|settings| settings.max_iterations = Some(max_iterations))
     }
 
-    /// Stops when an iteration gains less than this share of the objective; 1e-11 by default. Under [`MaxMargin`] it is the
-    /// share that the duality gap may be; 1e-3 by default.
+    /// Stops when the gradient promises less gain than this for each observed number; 1e-11 by default. Under
+    /// [`MaxMargin`] it is the share of the objective that the duality gap may be; 1e-3 by default.
     pub fn tolerance(self, tolerance: f64) -> Self {
         self.set(|settings| settings.tolerance = Some(tolerance))
     }
@@ -197,8 +240,9 @@ impl<'a, M: Model> Learner<'a, M> {
         let experience = Intake::read(recipe.template.distribution(), data, needs_rows(&recipe.settings, &unknowns))?;
         let fit = {
             let problem = Problem::new(recipe, unknowns, given, &experience)?;
+            problem.check_settings()?;
             problem.check_informed()?;
-            let best = restarts::best_candidate(&problem, recipe.start.as_deref(), resumed, &mut *self.progress)?;
+            let best = restarts::best_candidate(&problem, recipe, resumed, &mut *self.progress)?;
             // The earlier model may have vocabularies that the template lacks.
             Fit::conclude(&problem, best, given, recipe, earlier.map_or(&recipe.template, Model::network))?
         };
@@ -249,6 +293,7 @@ impl<'a, M: Model> Learner<'a, M> {
     pub fn ln_marginal_likelihood(self, data: &(impl Data<M> + ?Sized)) -> Result<MarginalLikelihood, Error> {
         let mut recipe = self.checked_recipe()?.clone();
         recipe.settings.estimator = Estimator::Exact;
+        recipe.settings.first_steps = FirstSteps::MaximumLikelihood;
         let unknowns = Unknowns::new(&recipe, recipe.start.as_deref())?;
         let experience = Intake::read(recipe.template.distribution(), data, false)?;
         MarginalLikelihood::of(&Problem::new(&recipe, unknowns, recipe.start.as_deref(), &experience)?)

@@ -4,11 +4,14 @@ use gpm_core::ir::{Family, Role};
 
 use super::e_step::EStep;
 use super::free_values::Unknowns;
+use super::likelihood::Opacity;
+use super::scales::{Scales, Written};
 use super::summary::DataSummary;
-use super::{Estimator, Recipe, Settings};
+use super::{Estimator, FirstSteps, Recipe, Settings, first_steps, param_starts};
 use crate::Error;
 use crate::data::experience::Experience;
 use crate::infer::Distribution;
+use crate::model::slots::SlotForm;
 use crate::model::{Omissions, SizedModel, fill_neutral};
 
 pub struct Problem<'a> {
@@ -21,6 +24,9 @@ pub struct Problem<'a> {
     pub neutral: Distribution,
     pub data: EStep<'a>,
     pub summary: DataSummary,
+    pub scales: Scales,
+    /// About how many numbers the data has. Gains are judged against this, since the objective's size depends on the units.
+    pub magnitude: f64,
 }
 
 /// Whether the method needs each row, where the exact one would need only counts.
@@ -28,7 +34,7 @@ pub fn needs_rows(settings: &Settings, unknowns: &Unknowns) -> bool {
     match settings.estimator {
         Estimator::Exact => false,
         Estimator::Loopy(_) | Estimator::MaxMargin => true,
-        _ => unknowns.cliques.contains(&true),
+        _ => unknowns.cliques.contains(&true) || unknowns.needs_search(),
     }
 }
 
@@ -50,12 +56,103 @@ impl<'a> Problem<'a> {
         let settings = &recipe.settings;
         let data = EStep::new(&neutral, experience, settings.estimator, needs_rows(settings, &unknowns))?;
         let summary = DataSummary::new(model, &data, settings);
-        Ok(Self { model, settings, unknowns, frozen, neutral, data, summary })
+        let observed = model.ir().variables.iter().zip(&model.variables).zip(&summary.variables);
+        let observed = observed.filter(|((variable, _), seen)| !variable.given && seen.is_informed);
+        let magnitude = data.elements * observed.map(|((_, form), _)| form.width).sum::<usize>().max(1) as f64;
+        let scales = Scales::default();
+        let mut problem = Self { model, settings, unknowns, frozen, neutral, data, summary, scales, magnitude };
+
+        let typical = param_starts::typical_values(&problem, problem.neutral.values());
+        let written =
+            Written { model, unknowns: &problem.unknowns, values: typical.as_ref().unwrap_or(&problem.frozen) };
+        problem.scales = Scales::new(written, &problem.summary);
+        problem.scales.params = param_starts::variances_of_params(&problem);
+        if settings.first_steps == FirstSteps::Safe {
+            first_steps::make_safe(&mut problem, recipe.start.as_deref())?;
+        }
+        Ok(problem)
+    }
+
+    /// Freezes some free values of densities at these ones.
+    pub fn hold(&mut self, mut places: Vec<usize>, values: &[f64]) -> Result<(), Error> {
+        places.retain(|&place| self.unknowns.is_free[place]);
+        let mut neutral = self.neutral.values().to_vec();
+        for &place in &places {
+            self.frozen[place] = values[place];
+            neutral[place] = values[place];
+        }
+        self.neutral = self.neutral.with_checked_values(neutral)?;
+        self.unknowns.hold(self.model, places);
+        Ok(())
+    }
+
+    /// For each slot, whether it changes with the values that move, or through the params among them.
+    pub fn changing_slots(&self, moves: &[bool]) -> Vec<bool> {
+        let model = self.model;
+        let moves_params = model.params.iter().any(|param| moves[param.range.start]);
+        let changes = |slot: &SlotForm| {
+            let range = slot.layout.range.clone();
+            moves[range.clone()].contains(&true)
+                || (moves_params && (slot.mentions_params || model.is_derived[range].contains(&true)))
+        };
+        model.slots.iter().map(changes).collect()
+    }
+
+    /// What all priors and penalties add to the objective.
+    pub fn ln_prior(&self, values: &[f64]) -> f64 {
+        self.unknowns.ln_prior(self.model, values, &vec![true; self.model.slots.len()])
+    }
+
+    /// Refuses settings that could have no effect, or cannot learn all that is free.
+    pub fn check_settings(&self) -> Result<(), Error> {
+        let settings = self.settings;
+        let changing = self.changing_slots(&self.unknowns.is_free);
+        let changes = |is_such: &dyn Fn(usize) -> bool| (0..changing.len()).any(|slot| changing[slot] && is_such(slot));
+        let method = settings.estimator.name();
+        let is_for_cliques = !matches!(settings.estimator, Estimator::Exact | Estimator::Loopy(_));
+        let complaint = if is_for_cliques && !changes(&|slot| self.model.slots[slot].is_clique()) {
+            format!("`{method}` learns cliques, and this fit learns none; conditionals need no `method`")
+        } else if self.unknowns.needs_search() && (settings.is_sampled() || settings.estimator == Estimator::MaxMargin)
+        {
+            format!(
+                "`{method}` cannot learn a param, or a `_` beside written entries; use `PseudoLikelihood`, `LoopyBp` or the default"
+            )
+        } else if settings.covariance_floor.is_some()
+            && !changes(&|slot| !self.summary.floors[slot].variances.is_empty())
+        {
+            "`covariance_floor` is for covariances, and this fit learns none".to_owned()
+        } else if settings.is_plain_em && self.unknowns.needs_search() && !self.searches_statistics() {
+            "`plain_em` cannot learn a param or a `_` that is in a clique, beside a hidden real, or in a field that mentions a given".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::setting(complaint))
+    }
+
+    /// For each slot, whether a step of EM changes it.
+    pub fn slots_with_m_step(&self) -> Vec<bool> {
+        let mut slots = self.unknowns.conditionals.clone();
+        if self.searches_statistics() {
+            let searched = self.changing_slots(&self.unknowns.is_searched);
+            slots.iter_mut().zip(searched).for_each(|(has_step, is_searched)| *has_step |= is_searched);
+        }
+        slots
+    }
+
+    /// Whether the values that have no M step of their own can get one by a search on the expected statistics.
+    pub fn searches_statistics(&self) -> bool {
+        let changing = self.changing_slots(&self.unknowns.is_searched);
+        let is_served = |slot: usize| !self.model.slots[slot].is_clique() && !self.data.touches_hidden_reals(slot);
+        self.unknowns.needs_search()
+            && !Opacity::of_structure(self.model, &changing).is_any()
+            && (0..changing.len()).all(|slot| !changing[slot] || is_served(slot))
     }
 
     /// Refuses data that says nothing, unless all that is learned are rows, which the fit then lists as unsupported.
     pub fn check_informed(&self) -> Result<(), Error> {
-        let learns_only_rows = !self.unknowns.cliques.contains(&true) && self.are_tables(&self.unknowns.conditionals);
+        let learns_only_rows = !self.unknowns.needs_search()
+            && !self.unknowns.cliques.contains(&true)
+            && self.are_tables(&self.unknowns.conditionals);
         let mut variables = self.model.ir().variables.iter().zip(&self.summary.variables);
         if learns_only_rows || variables.any(|(variable, seen)| !variable.given && seen.is_informed) {
             return Ok(());
@@ -67,7 +164,7 @@ impl<'a> Problem<'a> {
     pub fn at(&self, values: &[f64]) -> Result<Distribution, Error> {
         let mut placed = self.neutral.values().to_vec();
         self.unknowns.copy_free(values, &mut placed);
-        self.neutral.with_checked_values(placed)
+        self.neutral.with_derived_values(placed)
     }
 
     /// Whether some variable of a clique has gaps.

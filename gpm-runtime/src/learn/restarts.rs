@@ -6,22 +6,24 @@ use std::ops::ControlFlow;
 use super::labels::Labeller;
 use super::problem::Problem;
 use super::trainer::{Candidate, Limits, Trainer};
-use super::{Progress, init};
+use super::{Progress, Recipe, init};
 use crate::Error;
-use crate::infer::Distribution;
 
-/// Starts are compared once they gain less than this share of the objective, or have had this many iterations.
-const ROUGH: Limits = Limits { tolerance: 1e-6, iterations: 150 };
+/// Starts are compared once they gain less than this for each observed number, or have had this many iterations.
+const ROUGH: Limits = Limits { tolerance: 1e-6, iterations: 150, is_rough: true };
+/// The first start is the plainest, so it wins unless another is better by this much.
+const TIE: f64 = 2e-3;
 
 /// The best candidate from `start`, or from as many starts as the gaps call for. One from an `earlier` model goes first, and
 /// wins a near tie, so that hidden states keep their meaning.
 pub fn best_candidate<'a>(
     problem: &'a Problem<'a>,
-    start: Option<&[f64]>,
+    recipe: &Recipe,
     earlier: Option<&[f64]>,
     progress: &'a mut dyn FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Candidate, Error> {
     let settings = problem.settings;
+    let start = recipe.start.as_deref();
     // A gap in a leaf is summed out on the spot, and makes no second maximum.
     let variables = problem.model.variables.iter().zip(&problem.summary.variables);
     let mut hidden = variables.filter(|(form, seen)| seen.has_gaps && !form.is_leaf);
@@ -30,10 +32,22 @@ pub fn best_candidate<'a>(
     let restarts = if is_random { settings.restarts(has_hidden_state) } else { 1 };
     let mut trainer = Trainer { problem, progress, restarts, is_stopped: false };
     let labeller = is_random.then(|| Labeller::new(problem)).transpose()?;
-    let first_values = |restart| match (start, &labeller) {
-        (Some(values), _) => problem.at(values),
-        (None, Some(labeller)) => init::random(problem, labeller, restart),
-        (None, None) => problem.at(&init::scaled(problem, None)),
+    let expert = expert_values(problem, recipe).filter(|_| is_random);
+    let first_values = |restart| {
+        let mut head_start = if restart == 0 { TIE } else { 0.0 };
+        let distribution = match (start, &labeller, expert) {
+            (Some(values), ..) => problem.at(values),
+            (None, _, Some(values)) if restart == 0 => {
+                // Fitting noise gains about half a unit for each parameter, so only a greater gain shows the expert wrong.
+                head_start = 2.0 + problem.unknowns.count(problem.model) as f64 / 2.0;
+                init::resumed(problem, values)
+            }
+            (None, Some(labeller), _) => init::random(problem, labeller, restart),
+            (None, None, _) => problem.at(&init::scaled(problem, None)),
+        };
+        let mut candidate = Candidate::new(restart, distribution?);
+        candidate.head_start = head_start;
+        Ok(candidate)
     };
 
     let mut best = match earlier {
@@ -44,38 +58,51 @@ pub fn best_candidate<'a>(
             // Sampled objectives are too noisy to choose by.
             let tries_afresh = !trainer.is_stopped && !settings.is_sampled() && settings.max_iterations() > 0;
             let fresh = tries_afresh.then(|| trainer.best_of_restarts(first_values)).transpose()?;
-            let margin = ROUGH.tolerance * resumed.objective().abs();
-            fresh.filter(|fresh| compare(fresh, &resumed, margin).is_gt()).unwrap_or(resumed)
+            resumed.head_start =
+                fresh.as_ref().map_or(0.0, |fresh| fresh.head_start) + ROUGH.tolerance * problem.magnitude;
+            fresh.filter(|fresh| compare(fresh, &resumed).is_gt()).unwrap_or(resumed)
         }
     };
     best.converged &= !trainer.is_stopped;
     Ok(best)
 }
 
+/// Those of a prior, or of a model that is learned anew. They give its hidden states their meaning.
+fn expert_values<'a>(problem: &Problem<'_>, recipe: &'a Recipe) -> Option<&'a [f64]> {
+    let template = recipe.template.values();
+    let is_complete =
+        template.iter().zip(&problem.unknowns.is_free).all(|(value, is_free)| !is_free || !value.is_nan());
+    recipe.expert.as_ref().map(|expert| &expert.values[..]).or(is_complete.then_some(template))
+}
+
 /// By their objectives, less what those [owe to the covariance floor](super::collapse).
-fn compare(this: &Candidate, that: &Candidate, handicap: f64) -> Ordering {
-    let merit = |candidate: &Candidate| candidate.objective() - candidate.report.windfall();
-    (merit(this) - handicap).total_cmp(&merit(that))
+fn compare(this: &Candidate, that: &Candidate) -> Ordering {
+    let merit = |candidate: &Candidate| candidate.objective() - candidate.report.windfall() + candidate.head_start;
+    merit(this).total_cmp(&merit(that))
 }
 
 impl Trainer<'_> {
     fn full_limits(&self) -> Limits {
-        Limits { tolerance: self.problem.settings.tolerance(), iterations: self.problem.settings.max_iterations() }
+        Limits {
+            tolerance: self.problem.settings.tolerance(),
+            iterations: self.problem.settings.max_iterations(),
+            is_rough: false,
+        }
     }
 
     /// If the best collapses on its way to the end, the next best gets its turn.
-    fn best_of_restarts(&mut self, start: impl Fn(usize) -> Result<Distribution, Error>) -> Result<Candidate, Error> {
+    fn best_of_restarts(&mut self, start: impl Fn(usize) -> Result<Candidate, Error>) -> Result<Candidate, Error> {
         let full = self.full_limits();
         let has_heats = self.restarts > 1 && !self.problem.settings.is_sampled();
         let rough = Limits {
             tolerance: full.tolerance.max(ROUGH.tolerance),
             iterations: full.iterations.min(ROUGH.iterations),
+            ..ROUGH
         };
         let mut candidates = Vec::new();
         let mut failure = None;
         for restart in 0..self.restarts {
-            let candidate = start(restart).and_then(|distribution| {
-                let mut candidate = Candidate::new(restart, distribution);
+            let candidate = start(restart).and_then(|mut candidate| {
                 self.improve(&mut candidate, if has_heats { rough } else { full }).map(|()| candidate)
             });
             match candidate {
@@ -91,7 +118,7 @@ impl Trainer<'_> {
 
         let mut is_finished = vec![!has_heats; self.restarts];
         loop {
-            candidates.sort_by(|a, b| compare(a, b, 0.0).then(b.restart.cmp(&a.restart)));
+            candidates.sort_by(|a, b| compare(a, b).then(b.restart.cmp(&a.restart)));
             let Some(mut best) = candidates.pop() else { return Err(failure.expect("there is at least one start")) };
             if self.is_stopped || is_finished[best.restart] {
                 return Ok(best);

@@ -1,11 +1,18 @@
 //! What the data says of a model without fitting it: statistics and gradients, each number in the place of its parameter.
 
+use std::ops::Range;
+
+use gpm_core::family::Place;
+use gpm_core::ir::Family;
+
 use super::contrastive::Contrast;
+use super::differences::{self, Line, SHARE_OF_UNIT};
+use super::e_step::EStep;
 use super::e_step::tables::EntryCounts;
-use super::e_step::{EStep, Side};
-use super::free_values::{Unknowns, obstacle};
+use super::free_values::{Unknowns, field_places};
 use super::gradient::Ascent;
 use super::gradient::coordinates::Coordinates;
+use super::likelihood::{Likelihood, Nudge, Slopes, add_through_derived};
 use super::problem::{Problem, needs_rows};
 use super::{Estimator, Recipe};
 use crate::Error;
@@ -18,6 +25,7 @@ use crate::infer::exact::compiled::Counted;
 use crate::infer::exact::rounding::Aim;
 use crate::infer::query::{Accumulator, Query, Statistics, Task};
 use crate::math::add_scaled;
+use crate::model::shared::ParamKind;
 use crate::network::Model;
 use crate::support::parallel;
 
@@ -59,31 +67,80 @@ fn of_query(query: &Query<'_>) -> Result<Statistics, Error> {
 pub fn gradient<M: Model>(model: &M, data: &(impl Data<M> + ?Sized)) -> Result<M::Params, Error> {
     let at = model.network().distribution();
     at.check_values()?;
-    let slots = &at.model.slots;
-    if let Some(slot) = slots.iter().find(|slot| obstacle(slot).is_some() && slot.is_computed.contains(&false)) {
-        let statement = at.model.statement(slot.layout.factor);
-        return Err(Error::unsupported(format!(
-            "some fields of `{statement}` mention a given or an index, so the others have no gradient"
-        )));
-    }
     let experience = Intake::read(at, data, false)?;
     let data = EStep::new(at, &experience, Estimator::Exact, false)?;
-    let seen = data.expect(at, Side::Data, &vec![true; slots.len()])?;
-    seen.possible()?;
-    let cliques: Vec<_> = slots.iter().map(|slot| slot.is_clique()).collect();
-    let expected = data.expect(at, Side::Model, &cliques)?;
+    let structure = &*at.model;
+    let values = at.values();
+    let (likelihood, _) = Likelihood::near(&data, at, &vec![true; structure.slots.len()], false)?;
+    let everything = vec![true; values.len()];
+    let nudges = Nudge::all(structure, values, &everything, &[]);
+    let Slopes { ln, mut by_values } = likelihood.slopes(at, &everything, &nudges)?;
+    add_through_derived(structure, values, &nudges, &mut by_values)?;
+    OpaqueSlopes { likelihood: &likelihood, at, ln }.write(&mut by_values);
 
-    let mut gradient = Vec::new();
-    for (id, slot) in slots.iter().enumerate() {
-        let values = &at.values()[slot.layout.range.clone()];
-        let mut of_slot = slot.family().gradient(&seen.statistics.0[id], values);
-        if slot.is_clique() {
-            add_scaled(&mut of_slot, -1.0, &slot.family().gradient(&expected.statistics.0[id], values));
-        }
-        gradient.extend(of_slot);
+    for slot in structure.slots.iter().filter(|slot| slot.sets.is_none()) {
+        let range = slot.layout.range.clone();
+        slot.as_table().to_logarithms(&mut by_values[range.clone()], &values[range]);
     }
-    gradient.resize(at.values().len(), 0.0);
-    Ok(M::params_of(model.network(), &gradient))
+    Ok(M::params_of(model.network(), &by_values))
+}
+
+/// The derivatives that only differences of the likelihood can give.
+struct OpaqueSlopes<'a> {
+    likelihood: &'a Likelihood<'a>,
+    at: &'a Distribution,
+    ln: f64,
+}
+
+impl OpaqueSlopes<'_> {
+    fn write(&self, by_values: &mut [f64]) {
+        let model = &*self.at.model;
+        let opacity = &self.likelihood.opacity;
+        for (slot, _) in model.slots.iter().zip(&opacity.slots).filter(|&(_, &is_opaque)| is_opaque) {
+            for (field, ranges) in field_places(slot).into_iter().filter(|(field, _)| field.is_parameter) {
+                let is_matrix = field.place == Place::Field("cov") && slot.layout.family != Family::DiagonalNormal;
+                ranges.for_each(|range| self.write_field(range, is_matrix, by_values));
+            }
+        }
+        for param in model.params.iter().filter(|_| opacity.params) {
+            self.write_field(param.range.clone(), matches!(param.kind, ParamKind::Covariance { .. }), by_values);
+        }
+    }
+
+    /// A singular covariance stays valid only if it gains some v vᵀ. The slope along that is vᵀ G v, which gives G.
+    fn write_field(&self, range: Range<usize>, is_covariance: bool, by_values: &mut [f64]) {
+        let side = range.len().isqrt();
+        let mut units = Vec::new();
+        for place in range.clone().step_by(if is_covariance { side + 1 } else { 1 }) {
+            let size = self.at.values()[place].abs();
+            let (slope, unit) = self.along(&[(place, 1.0)], if size > 0.0 { 1e-2 * size } else { 1.0 });
+            by_values[place] = slope;
+            units.push(unit);
+        }
+        let place = |i: usize, j: usize| range.start + i * side + j;
+        for (i, j) in (0..side).flat_map(|i| (0..i).map(move |j| (i, j))).filter(|_| is_covariance) {
+            let across = (units[i] * units[j]).sqrt();
+            let direction =
+                [(place(i, i), units[i]), (place(j, j), units[j]), (place(i, j), across), (place(j, i), across)];
+            let of_diagonal = units[i] * by_values[place(i, i)] + units[j] * by_values[place(j, j)];
+            by_values[place(i, j)] = (self.along(&direction, 1.0).0 - of_diagonal) / (2.0 * across);
+            by_values[place(j, i)] = by_values[place(i, j)];
+        }
+    }
+
+    /// The slope along a direction, which has a share for each of some places, and the unit of that line.
+    fn along(&self, direction: &[(usize, f64)], guess: f64) -> (f64, f64) {
+        let is_param = self.at.model.params.iter().any(|param| param.range.contains(&direction[0].0));
+        let change = |step: f64| {
+            let mut values = self.at.values().to_vec();
+            direction.iter().for_each(|&(place, share)| values[place] += step * share);
+            let moved =
+                if is_param { self.at.with_derived_values(values) } else { self.at.with_checked_values(values) };
+            Some(self.likelihood.value(&moved.ok()?).ok()? - self.ln).filter(|change| change.is_finite())
+        };
+        let unit = differences::unit(change, Line { value: self.ln, slope: None, guess, longest: f64::INFINITY });
+        (differences::slope(change, 0.1 * SHARE_OF_UNIT * unit).unwrap_or(0.0), unit)
+    }
 }
 
 /// See `Learner::gradient`.

@@ -1,6 +1,6 @@
 //! How to learn.
 
-use super::MaxMargin;
+use super::{FirstSteps, MaxMargin};
 use crate::Error;
 use crate::kernels::propagation::LoopyBp;
 use crate::support::settings::at_least_one;
@@ -58,6 +58,20 @@ impl<E: Into<Estimator>> From<E> for LearningMethod {
 impl From<MaxMargin> for LearningMethod {
     fn from(max_margin: MaxMargin) -> Self {
         Self { estimator: Estimator::MaxMargin, max_margin }
+    }
+}
+
+impl Estimator {
+    /// As users write it.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "Exact",
+            Self::Contrastive { persistent: false, .. } => "Cd",
+            Self::Contrastive { persistent: true, .. } => "Pcd",
+            Self::PseudoLikelihood => "PseudoLikelihood",
+            Self::Loopy(_) => "LoopyBp",
+            Self::MaxMargin => "MaxMargin",
+        }
     }
 }
 
@@ -145,6 +159,8 @@ pub(crate) struct Settings {
     pub max_iterations: Option<usize>,
     pub tolerance: Option<f64>,
     pub covariance_floor: Option<f64>,
+    pub first_steps: FirstSteps,
+    pub is_plain_em: bool,
 }
 
 impl Settings {
@@ -167,15 +183,11 @@ impl Settings {
     }
 
     pub fn check(&self) -> Result<(), Error> {
-        let check = |setting: &str, value: f64| match (0.0..=1e100).contains(&value) {
-            true => Ok(()),
-            false => Err(Error::setting(format!("`{setting}` must be a number from 0 to 1e100, not {value}"))),
-        };
-        self.prior.map_or(Ok(()), |(Prior::Constant(count) | Prior::Bdeu(count))| check("prior", count))?;
-        self.l2.iter().try_for_each(|&(_, strength)| check("l2", strength))?;
-        self.l1.iter().try_for_each(|&(_, strength)| check("l1", strength))?;
-        check("tolerance", self.tolerance())?;
-        check("covariance_floor", self.covariance_floor.unwrap_or(0.0))?;
+        self.prior.map_or(Ok(()), |(Prior::Constant(count) | Prior::Bdeu(count))| check_number("prior", count))?;
+        self.l2.iter().try_for_each(|&(_, strength)| check_number("l2", strength))?;
+        self.l1.iter().try_for_each(|&(_, strength)| check_number("l1", strength))?;
+        check_number("tolerance", self.tolerance())?;
+        check_number("covariance_floor", self.covariance_floor.unwrap_or(0.0))?;
         if let Estimator::Contrastive { sweeps, batch, rate, .. } = self.estimator {
             at_least_one(sweeps, "sweeps").and(at_least_one(batch, "batch"))?;
             if !(rate > 0.0 && rate <= 1e100) {
@@ -187,4 +199,11 @@ impl Settings {
         }
         at_least_one(self.restarts.unwrap_or(1), "restarts").map(drop)
     }
+}
+
+pub fn check_number(setting: &str, value: f64) -> Result<(), Error> {
+    if (0.0..=1e100).contains(&value) {
+        return Ok(());
+    }
+    Err(Error::setting(format!("`{setting}` must be a number from 0 to 1e100, not {value}")))
 }

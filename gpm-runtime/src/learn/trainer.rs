@@ -1,14 +1,20 @@
-//! Improving one start. Conditionals are improved by [EM](super::em), and cliques follow the [gradient](super::gradient).
+//! Improving one start. Conditionals are improved by [EM](super::em) and a [quasi-Newton method](super::quasi_newton), and
+//! cliques follow the [gradient](super::gradient).
 
 use std::ops::ControlFlow;
 
 use super::advice::advise;
 use super::e_step::LnTotal;
-use super::m_step::Report;
+use super::e_step::Side;
+use super::em::EmRun;
+use super::m_step::{Report, m_step};
 use super::problem::Problem;
+use super::quasi_newton::{Climb, Target};
+use super::scales::LinearSet;
 use super::{Estimator, Progress};
 use crate::Error;
 use crate::infer::Distribution;
+use crate::math::clamp;
 
 /// One start, as far as it has come.
 #[derive(Clone)]
@@ -22,14 +28,20 @@ pub struct Candidate {
     /// Of `distribution`, if the method found it on the way.
     pub likelihood: Option<LnTotal>,
     pub report: Report,
+    /// Whether EM has handed it over.
+    has_left_em: bool,
+    /// By how much another start must beat it.
+    pub head_start: f64,
 }
 
 /// When a candidate stops.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
-    /// The share of the objective that an iteration must gain.
+    /// The gain for each observed number that is too small to go on for.
     pub tolerance: f64,
     pub iterations: usize,
+    /// Whether the end needs no proof.
+    pub is_rough: bool,
 }
 
 pub struct Trainer<'a> {
@@ -43,7 +55,17 @@ pub struct Trainer<'a> {
 impl Candidate {
     pub fn new(restart: usize, distribution: Distribution) -> Self {
         let report = Report::default();
-        Self { restart, distribution, trace: Vec::new(), iterations: 0, converged: false, likelihood: None, report }
+        Self {
+            restart,
+            distribution,
+            trace: Vec::new(),
+            iterations: 0,
+            converged: false,
+            likelihood: None,
+            report,
+            has_left_em: false,
+            head_start: 0.0,
+        }
     }
 
     pub fn objective(&self) -> f64 {
@@ -79,7 +101,10 @@ impl Trainer<'_> {
             return self.widen_margins(candidate, limits);
         }
         if !unknowns.cliques.contains(&true) {
-            return self.em(candidate, limits, &unknowns.conditionals, false);
+            return self.improve_conditionals(candidate, limits, &problem.slots_with_m_step());
+        }
+        if unknowns.needs_search() {
+            return self.climb(candidate, limits, &unknowns.is_free);
         }
         let coupled = problem.coupled();
         if problem.are_tables(&coupled) {
@@ -89,8 +114,77 @@ impl Trainer<'_> {
         } else if problem.settings.is_sampled() {
             Err(super::advice::densities_under_gaps(problem, &candidate.distribution))
         } else {
-            self.em(candidate, limits, &unknowns.conditionals, true)
+            let hands_over = self.may_climb() && problem.data.has_hidden_reals();
+            self.em(candidate, limits, EmRun { wanted: &unknowns.conditionals, moves_cliques: true, hands_over })?;
+            if hands_over && self.may_go_on(candidate, limits) {
+                candidate.trace.pop();
+                self.climb(candidate, limits, &unknowns.is_free)?;
+            }
+            Ok(())
         }
+    }
+
+    /// Belief propagation gives no gradient that is exact enough to finish on.
+    fn may_climb(&self) -> bool {
+        !self.problem.settings.is_plain_em && !matches!(self.problem.data.estimator, Estimator::Loopy(_))
+    }
+
+    fn may_go_on(&self, candidate: &Candidate, limits: Limits) -> bool {
+        !self.is_stopped && candidate.iterations < limits.iterations
+    }
+
+    /// Learns the `wanted` slots, and all that needs a search.
+    pub fn improve_conditionals(
+        &mut self,
+        candidate: &mut Candidate,
+        limits: Limits,
+        wanted: &[bool],
+    ) -> Result<(), Error> {
+        let problem = self.problem;
+        let unknowns = &problem.unknowns;
+        let must_climb = unknowns.needs_search() && !problem.settings.is_plain_em;
+        let hands_over = must_climb || (self.may_climb() && unknowns.is_free.contains(&true));
+        // Along a plate, the filter's steps cost less than those of EM, and gain more.
+        let is_filtered = || {
+            let is_plated = !problem.model.ir().axes.is_empty();
+            is_plated && problem.data.has_hidden_reals() && problem.data.filters(&candidate.distribution).is_some()
+        };
+        let skips_em = hands_over && (candidate.has_left_em || !wanted.contains(&true) || is_filtered());
+        if !skips_em {
+            self.em(candidate, limits, EmRun { wanted, moves_cliques: false, hands_over })?;
+            let is_done = candidate.converged && (!must_climb || (limits.is_rough && problem.searches_statistics()));
+            if is_done || !hands_over {
+                return Ok(());
+            }
+            candidate.converged = false;
+            if !self.may_go_on(candidate, limits) {
+                return Ok(());
+            }
+            candidate.trace.pop();
+        }
+        let mut moves = unknowns.is_searched.clone();
+        for (slot, _) in problem.model.slots.iter().zip(wanted).filter(|&(_, &is_wanted)| is_wanted) {
+            moves[slot.layout.range.clone()].copy_from_slice(&unknowns.is_free[slot.layout.range.clone()]);
+        }
+        self.climb(candidate, limits, &moves)
+    }
+
+    /// Moves some values by the quasi-Newton method.
+    fn climb(&mut self, candidate: &mut Candidate, limits: Limits, moves: &[bool]) -> Result<(), Error> {
+        let problem = self.problem;
+        candidate.has_left_em = true;
+        candidate.likelihood = None;
+        let start = candidate.distribution.clone();
+        let mut is_at_start = true;
+        let mut listener = |objective: f64| {
+            candidate.iterations += usize::from(!std::mem::take(&mut is_at_start));
+            self.record(candidate, objective, limits)
+        };
+        let summit = Climb { problem, target: Target::Likelihood, moves, limits }.from(start, &mut listener)?;
+        candidate.converged = summit.converged;
+        candidate.distribution = summit.distribution;
+        candidate.report = report_after_climb(problem, &candidate.distribution)?;
+        Ok(())
     }
 
     /// The `moving` slots follow the gradient, and EM learns the other conditionals, which have no bearing on them. The
@@ -108,7 +202,7 @@ impl Trainer<'_> {
             iterations: first_iteration,
             ..Candidate::new(candidate.restart, candidate.distribution.clone())
         };
-        self.em(&mut rest, limits, &resting, false)?;
+        self.improve_conditionals(&mut rest, limits, &resting)?;
 
         if !problem.settings.is_sampled() {
             candidate.iterations = candidate.iterations.max(rest.iterations);
@@ -125,4 +219,44 @@ impl Trainer<'_> {
         candidate.report = rest.report;
         Ok(())
     }
+}
+
+/// The floors and the unbounded sets. What a mixture owes to its floors is known only to an M step, so one is tried.
+fn report_after_climb(problem: &Problem<'_>, at: &Distribution) -> Result<Report, Error> {
+    let model = problem.model;
+    let is_tried = |(id, slot): (usize, &crate::model::slots::SlotForm)| {
+        let needs_step =
+            slot.sets.as_ref().is_some_and(|sets| !sets.is_gaussian || problem.summary.floors[id].is_of_mixture);
+        problem.unknowns.conditionals[id] && needs_step
+    };
+    let tried: Vec<_> = model.slots.iter().enumerate().map(is_tried).collect();
+    let mut report = Report::default();
+    if tried.contains(&true) {
+        let seen = problem.data.expect(at, Side::Data, &tried)?;
+        report = m_step(problem, &seen.statistics, &tried, &mut at.values().to_vec());
+    }
+
+    let changing = problem.changing_slots(&problem.unknowns.is_free);
+    for (id, slot) in model.slots.iter().enumerate().filter(|&(id, _)| changing[id]) {
+        let floor = &problem.summary.floors[id].variances;
+        let Some(first) = LinearSet::of(model, slot.layout.factor) else { continue };
+        if report.floored.iter().any(|floored| floored.slot == id) || floor.contains(&0.0) {
+            continue;
+        }
+        let just_above: Vec<_> = floor.iter().map(|floor| 1.01 * floor).collect();
+        for (number, set) in first.siblings(model).enumerate() {
+            let is_learned =
+                |place: usize| problem.unknowns.is_free[place] || (model.is_derived[place] && at.values()[place] > 0.0);
+            let mut cov = at.values()[set.cov()].to_vec();
+            let directions = if cov.len() > floor.len() && set.cov().all(is_learned) {
+                clamp(&mut cov, &just_above)
+            } else {
+                (0..floor.len())
+                    .filter(|&i| is_learned(set.variance(i)) && at.values()[set.variance(i)] < just_above[i])
+                    .count()
+            };
+            report.note_floor(problem, id, number, directions);
+        }
+    }
+    Ok(report)
 }

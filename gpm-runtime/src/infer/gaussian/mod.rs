@@ -5,7 +5,9 @@
 //! may have lost accuracy, it gives the same equations to `two_filter`.
 //!
 //! A step of a Kalman filter is a multifrontal elimination on a short window, and `kept` is what it carries to the next.
+//! `innovations` gives the learner a likelihood with its gradient.
 
+pub mod innovations;
 pub mod kalman;
 pub mod kept;
 mod minimum_degree;

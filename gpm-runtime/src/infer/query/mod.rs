@@ -2,6 +2,7 @@
 
 pub mod accumulator;
 mod bind;
+mod computed;
 mod expectations;
 pub mod factor_view;
 mod parts;
@@ -26,6 +27,7 @@ use crate::evidence::{Case, Column, IGNORED, Summary, element_number};
 use crate::model::{Instance, Levelling, MOST_COORDINATES, Prepared, SizedModel, Writer};
 
 pub use accumulator::{Accumulator, Spread, Statistics, mix};
+pub use computed::FactorInstance;
 pub use factor_view::{FactorView, Place, Run, Scratch, TableAxes, chosen, degenerate, read_row};
 pub use roles::Roles;
 pub use runs::{for_each_run, reach};

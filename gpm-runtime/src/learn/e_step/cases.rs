@@ -44,7 +44,7 @@ pub struct Batches<'a> {
     pub contexts: Vec<usize>,
     pub batches: Vec<CaseBatch>,
     /// The batches that one thread takes at a time.
-    jobs: Vec<Range<usize>>,
+    pub jobs: Vec<Range<usize>>,
     /// The total weight of the elements of the longest variable.
     pub elements: f64,
 }
@@ -117,6 +117,22 @@ impl<'a> Batches<'a> {
 
     pub fn query_of_row<'s>(&'s self, at: &'s Distribution, row: usize) -> Result<Query<'s>, Error> {
         Query::of_model(at, &self.model, &self.cases[row].0)
+    }
+
+    /// For each slot, whether it has a real with gaps. One in a leaf does not count, since it is summed out on the spot.
+    pub fn slots_with_hidden_reals(&self) -> Vec<bool> {
+        let model = &self.model;
+        let is_hidden = |variable: usize| {
+            let form = &model.variables[variable];
+            let mut columns = self.batches.iter().map(|batch| batch.case.columns[variable].as_deref());
+            form.card == 0 && !form.is_leaf && columns.any(|column| column.is_none_or(|known| known.summary.gaps > 0))
+        };
+        let hidden: Vec<_> = (0..model.variables.len()).map(is_hidden).collect();
+        let mut slots = vec![false; model.slots.len()];
+        for factor in model.ir().factors.iter() {
+            slots[factor.slot] |= factor.scope.iter().any(|&variable| hidden[variable]);
+        }
+        slots
     }
 
     /// Those of some slots that its factors have.

@@ -5,13 +5,17 @@
 
 pub mod cases;
 mod fields;
+pub mod filters;
 pub mod pseudo_likelihood;
 pub mod tables;
 
 use std::borrow::Cow;
 use std::ops::Add;
+use std::sync::OnceLock;
 
 use cases::Batches;
+use filters::Filters;
+use gpm_core::ir::SlotId;
 use tables::TableRows;
 
 use super::Estimator;
@@ -71,6 +75,9 @@ pub struct EStep<'a> {
     pub rows: f64,
     /// The same, with each times the elements of its longest variable.
     pub elements: f64,
+    /// For each slot, whether it has a real variable that must be integrated out.
+    hidden_reals: Vec<bool>,
+    filters: OnceLock<Option<Filters>>,
 }
 
 /// The settings of belief propagation where only a score is wanted of it.
@@ -121,7 +128,16 @@ impl<'a> EStep<'a> {
         let may_count = !matches!(estimator, Estimator::Loopy(_) | Estimator::MaxMargin);
         if may_count && at.model.is_product_of_tables {
             let tables = Some(TableRows::new(at.clone(), Cow::Borrowed(experience)));
-            return Ok(Self { tables, cases: None, estimator, rows, elements: rows });
+            let hidden_reals = vec![false; at.model.slots.len()];
+            return Ok(Self {
+                tables,
+                cases: None,
+                estimator,
+                rows,
+                elements: rows,
+                hidden_reals,
+                filters: OnceLock::new(),
+            });
         }
         let whole = experience.all_cases()?;
         let (tables, cases) = match at.model.split_off_tables().filter(|_| may_count) {
@@ -138,7 +154,21 @@ impl<'a> EStep<'a> {
                 )
             }
         };
-        Ok(Self { tables, estimator, rows, elements: cases.elements, cases: Some(cases) })
+        let (elements, hidden_reals) = (cases.elements, cases.slots_with_hidden_reals());
+        Ok(Self { tables, cases: Some(cases), estimator, rows, elements, hidden_reals, filters: OnceLock::new() })
+    }
+
+    pub fn touches_hidden_reals(&self, slot: SlotId) -> bool {
+        self.hidden_reals[slot]
+    }
+
+    pub fn has_hidden_reals(&self) -> bool {
+        self.hidden_reals.contains(&true)
+    }
+
+    /// They are made at the first call, if the cases are networks of normals.
+    pub fn filters(&self, at: &Distribution) -> Option<&Filters> {
+        self.filters.get_or_init(|| Filters::of(self, at)).as_ref()
     }
 
     /// By the learner's method.

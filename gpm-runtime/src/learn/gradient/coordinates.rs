@@ -108,7 +108,7 @@ impl<'a> Coordinates<'a> {
                     Box::new(QuadraticChart::new(&seen.statistics.0[id], constraints))
                 }
                 _ if slot.is_clique() => Box::new(CliqueWeights::new(slot.as_table(), values, unknowns, is_sparse)),
-                _ => Box::new(Logits::new(slot.as_table(), values, unknowns.constraints(&[]))),
+                _ => Box::new(Logits::new(slot.as_table(), values, &unknowns.rows)),
             };
             let start = spans.last().map_or(0, |last| last.range.end);
             spans.push(Span { slot: id, range: start..start + chart.len(), chart });

@@ -7,22 +7,21 @@
 //! for the expected counts n and the pseudo-count α. A zero stays zero.
 
 use super::coordinates::{Chart, Sides};
-use crate::family::{Constraints, SlotStatistics, Tabular};
+use crate::family::{RowRules, SlotStatistics, Tabular, share_out};
 use crate::math::to_probabilities;
 
 pub struct Logits<'a> {
     table: Tabular<'a>,
-    /// For each entry, whether it is positive and in a free row. A point has 0 at any other.
+    /// For each entry, whether it is positive and free. A point has 0 at any other.
     moves: Vec<bool>,
-    prior: f64,
+    rules: &'a RowRules,
 }
 
 impl<'a> Logits<'a> {
-    pub fn new(table: Tabular<'a>, origin: &[f64], constraints: Constraints<'_>) -> Self {
+    pub fn new(table: Tabular<'a>, origin: &[f64], rules: &'a RowRules) -> Self {
         let rows = table.coordinates(origin);
-        let rows = rows.chunks_exact(table.row_len()).zip(table.free_rows(constraints.is_free));
-        let moves = rows.flat_map(|(row, is_free)| row.iter().map(move |&p| is_free && p > 0.0)).collect();
-        Self { table, moves, prior: constraints.prior }
+        let moves = rows.iter().zip(&rules.is_movable).map(|(&p, &is_movable)| is_movable && p > 0.0).collect();
+        Self { table, moves, rules }
     }
 
     fn probabilities(&self, point: &[f64], origin: &[f64]) -> Vec<f64> {
@@ -32,8 +31,10 @@ impl<'a> Logits<'a> {
             rows.chunks_exact_mut(length).zip(point.chunks(length)).zip(self.moves.chunks(length))
         {
             if moves.contains(&true) {
-                (0..length).for_each(|k| row[k] = if moves[k] { logits[k] } else { f64::NEG_INFINITY });
-                to_probabilities(row, false);
+                let mut shares: Vec<_> =
+                    (0..length).map(|k| if moves[k] { logits[k] } else { f64::NEG_INFINITY }).collect();
+                to_probabilities(&mut shares, false);
+                share_out(row, moves, &shares);
             }
         }
         rows
@@ -51,11 +52,12 @@ impl<'a> Logits<'a> {
         let rows = self.probabilities(point, origin);
         let mut values = origin.to_vec();
         self.table.set_coordinates(&rows, &mut values);
-        let counts = self.table.sums(seen, &values, |x| x);
+        let counts = self.rules.with_prior(&self.table.sums(seen, &values, |x| x));
         for first in (0..rows.len()).step_by(self.table.row_len()) {
             let entries = (first..first + self.table.row_len()).filter(|&at| self.moves[at]);
-            let total: f64 = entries.clone().map(|at| counts[at] + self.prior).sum();
-            entries.for_each(|at| numbers[at] = combine(counts[at] + self.prior, total * rows[at]));
+            let total: f64 = entries.clone().map(|at| counts[at]).sum();
+            let mass: f64 = entries.clone().map(|at| rows[at]).sum();
+            entries.for_each(|at| numbers[at] = combine(counts[at], total * rows[at] / mass));
         }
     }
 }
@@ -75,11 +77,7 @@ impl Chart for Logits<'_> {
     }
 
     fn ln_prior(&self, point: &[f64], origin: &[f64]) -> f64 {
-        if self.prior == 0.0 {
-            return 0.0;
-        }
-        let entries = self.probabilities(point, origin).into_iter().zip(&self.moves);
-        self.prior * entries.filter(|&(_, &moves)| moves).map(|(p, _)| p.ln()).sum::<f64>()
+        if self.rules.has_prior() { self.rules.ln_prior(&self.probabilities(point, origin)) } else { 0.0 }
     }
 
     fn gradient(&self, point: &[f64], origin: &[f64], sides: Sides<&SlotStatistics>, gradient: &mut [f64]) {

@@ -65,7 +65,7 @@ impl Trainer<'_> {
         // The tolerance of a duality gap is far too wide for the gain of one step.
         let limits = Limits { tolerance: limits.tolerance.min(1e-11), ..limits };
         let mut counted = Candidate::new(candidate.restart, candidate.distribution.clone());
-        self.em(&mut counted, limits, conditionals, false)?;
+        self.improve_conditionals(&mut counted, limits, conditionals)?;
         candidate.distribution = counted.distribution;
         candidate.report = counted.report;
         Ok(counted.converged)
