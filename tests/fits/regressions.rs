@@ -415,3 +415,16 @@ fn each_field_of_a_users_family_has_a_statistic_and_a_slope_of_its_own() {
         assert_near(&[slopes.centre * width, slopes.width * width], &[3.0, 8.0], 1e-6);
     }
 }
+
+model! {
+    struct Claims { given x: [f64; 3]; given years: f64; y: u32; y <- x ~ Poisson { rate: years }; }
+}
+
+#[test]
+fn a_given_rate_is_an_exposure() {
+    // statsmodels 0.15.0: GLM with the Poisson family, `exposure` and no constant.
+    let case = |(row, i): (&Row, u32)| Claims::evidence(&row.x, f64::from(1 + i % 3)).y(row.count());
+    let fit = Claims::fit(&waves().iter().zip(0..).map(case).collect::<Vec<_>>()).unwrap();
+    assert_near(&fit.model.params().y.weights.to_vec(), &[1.1155056847, -0.668838872, -0.1347307165], 1e-9);
+    assert_near(&[fit.ln_likelihood], &[-186.876687868417], 1e-9);
+}

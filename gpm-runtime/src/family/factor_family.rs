@@ -5,8 +5,8 @@ use std::ops::Range;
 use gpm_core::family::Place;
 use gpm_core::ir::VariableId;
 
-use crate::math::elastic_net::Penalty;
 use super::{RowRules, SlotStatistics};
+use crate::math::elastic_net::Penalty;
 use crate::support::parallel::Random;
 
 /// A stretch of a block that is learned or frozen as a whole.

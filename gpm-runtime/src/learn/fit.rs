@@ -99,8 +99,8 @@ pub struct Fit<M> {
     pub trace: Vec<f64>,
     /// The rows of conditionals that no data bears on.
     pub unsupported: Vec<UnsupportedRow>,
-    /// The covariances that ended on their floor. A restart with one loses to any without, unless the data itself is
-    /// constant there. The floor then sets `ln_likelihood` and `bic`, so do not compare those.
+    /// The covariances that ended on their floor. In a mixture, the floor then sets `ln_likelihood` and `bic`, so do not
+    /// compare those.
     pub floored: Vec<Floored>,
     /// The parameters that would grow for ever.
     pub unbounded: Vec<UnboundedPart>,

@@ -58,9 +58,14 @@ pub struct Likelihood<'a> {
     ln_partition: Option<f64>,
 }
 
-/// A computed field that makes each row a problem of its own. A normal's mean and weights only come off its child.
+/// Whether a computed field makes each row a problem of its own. A normal's mean and weights only come off its child, and a
+/// rate beside weights only divides it.
 pub fn has_obstacle(slot: &SlotForm) -> bool {
-    let harmless = if matches!(slot.layout.family, Family::Normal | Family::DiagonalNormal) { 2 } else { 0 };
+    let harmless = match slot.layout.family {
+        Family::Normal | Family::DiagonalNormal => 2,
+        Family::Poisson if slot.is_computed.len() > 1 => 1,
+        _ => 0,
+    };
     slot.sets.is_some() && slot.is_computed.iter().skip(harmless).any(|&is_computed| is_computed)
 }
 

@@ -41,11 +41,14 @@ impl<'a> SetCharts<'a> {
         for (number, start) in layout.range.clone().step_by(layout.block_len).enumerate() {
             let moments = survey.statistics.map(|statistics| {
                 let gathered = &statistics.0[slot].sets[number];
-                let mut moments =
-                    if sets.is_gaussian { gathered.moments.clone() } else { Moments::new(sets.width, sets.width) };
+                let mut moments = if sets.is_gaussian {
+                    gathered.moments.clone()
+                } else {
+                    Moments::with_inputs(sets.dimensions.inputs, sets.width, sets.width)
+                };
                 let complete = gathered.weighted(sets.width).filter(|(row, _)| !row.iter().any(|x| x.is_nan()));
                 complete.for_each(|(row, weight)| moments.add(row, weight));
-                moments
+                moments.settled()
             });
             if moments.as_ref().is_none_or(|moments| moments.weight > f64::MIN_POSITIVE.sqrt()) {
                 let family = layout.family;
@@ -101,11 +104,9 @@ impl<'a> SetCharts<'a> {
         if self.has_hidden_reals || noise == 0.0 { of_variable.max(noise) } else { noise }
     }
 
+    /// Where no weight moves, there may be no moments.
     fn inputs(&self, columns: &[usize]) -> Inputs {
-        let Some(moments) = self.moments.as_ref() else { return Inputs { means: Vec::new(), cov: Vec::new() } };
-        let pairs = columns.iter().flat_map(|&a| columns.iter().map(move |&b| (a, b)));
-        let cov = pairs.map(|(a, b)| moments.scatter(a, b) / moments.weight).collect();
-        Inputs { means: columns.iter().map(|&column| moments.mean[column]).collect(), cov }
+        Inputs::of(self.moments.as_ref().unwrap_or(&Moments::default()), columns)
     }
 
     fn outputs(&self, rows: &[usize]) -> Outputs {

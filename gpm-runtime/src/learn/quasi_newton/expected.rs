@@ -32,9 +32,10 @@ fn of_moments(density: &dyn Density, gathered: &Gathered) -> f64 {
     for (row, variance) in density.equations().expect("it is Gaussian").iter() {
         let bias = inner(&row[..width], &moments.mean) + row[width];
         let mut squares = moments.weight * bias * bias;
+        squares += moments.root().rows().map(|of_root| inner(&row[..width], of_root).powi(2)).sum::<f64>();
         for i in (0..width).filter(|&i| row[i] != 0.0) {
-            let with_earlier: f64 = (0..i).map(|j| row[j] * moments.scatter(i, j)).sum();
-            squares += row[i] * (2.0 * with_earlier + row[i] * moments.scatter(i, i));
+            let with_earlier: f64 = (0..i).map(|j| row[j] * moments.unexplained(i, j)).sum();
+            squares += row[i] * (2.0 * with_earlier + row[i] * moments.unexplained(i, i));
         }
         total -= 0.5 * (moments.weight * (LN_TWO_PI + variance.ln()) + squares / variance);
     }

@@ -7,16 +7,17 @@
 //! The coordinates X then have about the same, independent errors, whatever the offsets and the scales of the data.
 
 use super::{Chart, Coordinate, Role};
-use crate::math::{add_scaled, inner};
+use crate::math::root::Root;
+use crate::math::{Moments, add_scaled, inner};
 
-/// A pivot is kept above this share of its diagonal, so that collinear inputs still have a direction.
+/// A pivot is kept above this share of its diagonal, so that every output has a direction.
 const LEAST_PIVOT: f64 = 1e-13;
 
 /// The inputs whose weights move.
 pub struct Inputs {
     pub means: Vec<f64>,
-    /// About those means.
-    pub cov: Vec<f64>,
+    /// Of their covariance.
+    pub root: Root,
 }
 
 /// The directions in which the outputs move.
@@ -85,27 +86,42 @@ impl Outputs {
 }
 
 impl Inputs {
-    /// Without an intercept to take up their means, they are not centred.
-    fn second_moments(&self, is_centred: bool) -> Vec<f64> {
-        let side = self.means.len();
-        let of_means = |at: usize| if is_centred { 0.0 } else { self.means[at / side] * self.means[at % side] };
-        self.cov.iter().enumerate().map(|(at, entry)| entry + of_means(at)).collect()
+    /// Those of some coordinates of settled moments.
+    pub fn of(moments: &Moments, columns: &[usize]) -> Self {
+        let mut root = Root::new(columns.len(), columns.len());
+        for row in moments.root().rows() {
+            root.add(&mut columns.iter().map(|&column| row[column]).collect::<Vec<_>>(), moments.weight.recip());
+        }
+        Self { means: columns.iter().map(|&column| moments.mean[column]).collect(), root }
     }
 
-    /// The rows of L⁻¹: weights whose effects are independent, with variance 1. A constant input has no effect to scale by.
-    fn whitened_weights(&self, is_centred: bool) -> Vec<Vec<f64>> {
-        let side = self.means.len();
-        let columns = cholesky(&self.second_moments(is_centred), side);
-        let mut rows: Vec<Vec<f64>> = Vec::new();
-        for j in 0..side {
-            let mut row: Vec<_> = (0..side).map(|i| f64::from(i == j)).collect();
-            for (earlier, column) in rows.iter().zip(&columns) {
-                add_scaled(&mut row, -column[j], earlier);
-            }
-            let scale = if columns[j][j] > 0.0 { columns[j][j].recip() } else { self.means[j].abs().max(1.0).recip() };
-            rows.push(row.iter().map(|entry| entry * scale).collect());
+    /// Without an intercept to take up their means, they are not centred.
+    fn root(&self, is_centred: bool) -> Root {
+        let mut root = self.root.clone();
+        if !is_centred {
+            root.add(&mut self.means.clone(), 1.0);
         }
-        rows
+        let rounding = |(j, &mean): (usize, &f64)| Root::rounding(mean, root.product(j, j));
+        let rounding: Vec<_> = self.means.iter().enumerate().map(rounding).collect();
+        root.drop_dependent(&rounding);
+        root
+    }
+
+    /// The columns of R⁻¹: weights whose effects are independent, with variance 1. An input that the earlier ones explain
+    /// gets weights with no effect, so that a standard error can show it.
+    fn whitened_weights(&self, is_centred: bool) -> Vec<Vec<f64>> {
+        let root = self.root(is_centred);
+        let of_input = |j: usize| {
+            let size =
+                if root.pivot(j) > 0.0 { root.pivot(j) } else { root.product(j, j).sqrt().max(self.means[j].abs()) };
+            let own = if size > 0.0 { size.recip() } else { 1.0 };
+            let mut weights: Vec<_> = (0..j).map(|i| -own * root.row(i)[j]).collect();
+            root.solve(&mut weights);
+            weights.push(own);
+            weights.resize(self.means.len(), 0.0);
+            weights
+        };
+        (0..self.means.len()).map(of_input).collect()
     }
 }
 
@@ -140,9 +156,9 @@ impl RegressionChart {
 
         let intercept = Coordinate { start: 0.0, role: Role::Location, unit: output.unit, reach: output.reaches[0] };
         let mut coordinates = Vec::from_iter(has_intercept.then_some(intercept));
-        let moments = inputs.second_moments(has_intercept);
+        let root = inputs.root(has_intercept);
         for (j, &start) in origin[usize::from(has_intercept)..].iter().enumerate() {
-            let size = Some(moments[j * side + j].sqrt()).filter(|&size| size > 0.0).unwrap_or(1.0);
+            let size = Some(root.product(j, j).sqrt()).filter(|&size| size > 0.0).unwrap_or(1.0);
             coordinates.push(Coordinate {
                 start,
                 role: Role::Weight,
