@@ -23,6 +23,9 @@ mod learning {}
 #[doc = include_str!("../../docs/plates.md")]
 mod plates {}
 
+#[doc = include_str!("../../docs/forecasting.md")]
+mod forecasting {}
+
 #[doc = include_str!("../../docs/reals.md")]
 mod reals {}
 
