@@ -9,12 +9,16 @@ mod chains;
 mod data;
 #[path = "workloads/fields.rs"]
 mod fields;
+#[path = "workloads/fits.rs"]
+mod fits;
 #[path = "workloads/inference.rs"]
 mod inference;
 #[path = "workloads/learning.rs"]
 mod learning;
 #[path = "../tests/reference/fields.rs"]
 mod shared;
+#[path = "../tests/reference/textbook.rs"]
+mod textbook;
 
 use std::time::Instant;
 
@@ -41,7 +45,7 @@ fn main() {
     if workloads.is_empty() {
         workloads = inference::all()
             .into_iter()
-            .chain(learning::ALL.into_iter().chain(chains::ALL).chain(fields::ALL).map(str::to_owned))
+            .chain(learning::ALL.into_iter().chain(chains::ALL).chain(fields::ALL).chain(fits::ALL).map(str::to_owned))
             .collect();
     }
     for workload in workloads {
@@ -50,6 +54,7 @@ fn main() {
             .and_then(|(kind, network)| inference::time(kind, network).or_else(|| learning::time(kind, network)))
             .or_else(|| chains::time(&workload))
             .or_else(|| fields::time(&workload))
+            .or_else(|| fits::time(&workload))
         {
             Some(seconds) => println!("{}", serde_json::json!({ "workload": workload, "seconds_per_op": seconds })),
             None => eprintln!("there is no workload `{workload}`"),

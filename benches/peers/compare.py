@@ -9,7 +9,7 @@ The data is found through GPM_DATA; docs/performance.md says where it comes from
 
 gpm's side is `cargo bench --features reference-data --bench workloads -- WORKLOAD ...`, which prints
 one JSON line per workload: {"workload": ..., "seconds_per_op": ...}. An operation is what
-networks.py, chains.py or fields.py says it is, on the same inputs. Two kinds have no peer of their own:
+networks.py, chains.py, fields.py or fits.py says it is, on the same inputs. Two kinds have no peer of their own:
 
     typed/NET   marginals/NET through a `model!` import
     batch/NET   the same for 4,096 cases in one call (the reference cases, repeated), per case
@@ -63,6 +63,8 @@ def peer_command(workload: str) -> list[str]:
         script = "networks.py"
     elif workload.startswith(("graph_cut", "expansion", "bp_", "gibbs", "crf_")):
         script = "fields.py"
+    elif workload.startswith("fit_"):
+        script = "fits.py"
     else:
         script = "chains.py"
     requirements = "requirements-pgmax.txt" if workload.startswith("bp_") else "requirements.txt"
