@@ -571,6 +571,19 @@ fn a_softmax_is_forecast_only_while_its_parents_are_known() {
     assert_fails_with(Threshold::new().forecast(&past, 2), &["`high[2]`", "`Softmax`", "`y[1]` is uncertain"]);
 }
 
+model! {
+    struct Calls { plate t { given heat[t]: f64; calls[t]: u32; calls[t] <- heat[t] = Poisson { rate: 2, weights: 1 }; } }
+}
+
+#[test]
+fn a_count_is_forecast_from_its_regressors() {
+    let forecast =
+        Calls::new().forecast(&Calls::evidence([0.0]).calls([1]), &Calls::evidence([0.0, 5.0_f64.ln()])).unwrap();
+    assert_all_close(&flat(forecast.calls().mean), &[2.0, 10.0]);
+    // The median of a Poisson with a whole rate is that rate.
+    assert_eq!(flat(&forecast.quantile("calls", 0.5).unwrap()), [2.0, 10.0]);
+}
+
 #[test]
 fn a_model_without_a_forecast_says_why() {
     assert_fails_with(Field::new().forecast(&Field::evidence().w([true]), 1), &["`clique(", "no forecast"]);
