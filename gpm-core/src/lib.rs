@@ -7,6 +7,8 @@
 
 mod error;
 pub mod family;
+#[cfg(feature = "std")]
+mod interactions;
 pub mod ir;
 pub mod limits;
 pub mod row;

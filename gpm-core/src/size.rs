@@ -1,11 +1,9 @@
 //! How many numbers a model has, beside the full joint.
 
-use std::collections::HashSet;
-
-use crate::family::{Shape, advance, entries};
-use crate::ir::{AxisId, Extent, Factor, FactorId, Family, Index, Kind, Model, Role, SlotId, VariableId};
+use crate::family::{Shape, entries};
+pub use crate::interactions::Interactions;
+use crate::ir::{Extent, Factor, FactorId, Family, Kind, Model, SlotId};
 use crate::layout::Layout;
-use crate::plates::{Unrolling, plain_access};
 
 /// The size of a model. Tied factors count once.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -13,7 +11,7 @@ use crate::plates::{Unrolling, plain_access};
 pub struct Size {
     /// The numbers that its factors store.
     pub table_entries: usize,
-    /// How many of them can change the distribution independently. With tied or log-linear cliques, an upper bound.
+    /// How many of them can change the distribution independently. With cliques that have weights, an upper bound.
     pub free_parameters: usize,
     /// Whether some parameters could not be counted. An open size or length then counts as 1, and a user's family as 0.
     pub is_lower_bound: bool,
@@ -156,91 +154,4 @@ pub fn free_parameters(model: &Model, layout: &Layout, included: impl Fn(SlotId)
         interactions.add(&model.factors[slot.factor]).unwrap_or_else(|| slot.blocks() * slot.free_parameters())
     };
     (0..layout.slots.len()).filter(|&id| included(id)).map(count).sum()
-}
-
-/// One element of a variable or, with no number, each element in turn.
-type Member = (VariableId, Option<usize>);
-
-/// Overlapping cliques can trade values without changing their product. What counts is each subset S of a clique once,
-/// with Π (states - 1) parameters, unless S holds only givens, which Z absorbs.
-#[derive(Debug)]
-pub struct Interactions<'a> {
-    model: &'a Model,
-    /// How many factors each slot has.
-    users: Vec<usize>,
-    seen: HashSet<Vec<Member>>,
-}
-
-impl<'a> Interactions<'a> {
-    /// Before any clique is counted.
-    pub fn new(model: &'a Model) -> Self {
-        let mut users = vec![0; model.slots.len()];
-        model.factors.iter().for_each(|factor| users[factor.slot] += 1);
-        Self { model, users, seen: HashSet::new() }
-    }
-
-    /// The free parameters that a factor adds, if it is a clique with a parameter of its own for each joint state, and its
-    /// instances either share them all or share none.
-    pub fn add(&mut self, factor: &Factor) -> Option<usize> {
-        let model = self.model;
-        let is_full_clique = factor.role == Role::Potential
-            && self.users[factor.slot] == 1
-            && matches!(model.family_of(factor), Family::Table | Family::Energy)
-            && factor.scope.iter().all(|&variable| model.variables[variable].states().count() > 0);
-        if !is_full_clique {
-            return None;
-        }
-        if let Some(plates) = self.plates_if_untied(factor) {
-            let mut count = 0;
-            plates.for_each_instance(factor, |_, elements| {
-                count += self.add_subsets(factor.scope.iter().copied().zip(elements.iter().copied().map(Some)));
-            });
-            return Some(count);
-        }
-        let is_local = |(position, &variable): (usize, &VariableId)| {
-            *factor.repeat.access(position) == *plain_access(&model.variables[variable])
-        };
-        let is_tied = factor.repeat.ties.is_empty() && factor.scope.iter().enumerate().all(is_local);
-        let member = |&variable: &VariableId| (variable, model.variables[variable].axes.is_empty().then_some(0));
-        is_tied.then(|| self.add_subsets(factor.scope.iter().map(member)))
-    }
-
-    /// The lengths of the plates, if they are known and each instance of the factor has parameters of its own.
-    fn plates_if_untied(&self, factor: &Factor) -> Option<Unrolling<'a>> {
-        let repeat = &factor.repeat;
-        let unties = |&axis: &AxisId| repeat.ties.iter().any(|tie| matches!(*tie, Index::Offset(on, _) if on == axis));
-        if repeat.axes.is_empty() || !repeat.axes.iter().all(unties) {
-            return None;
-        }
-        let mut lengths = vec![0; self.model.axes.len()];
-        let of_scope = factor.scope.iter().flat_map(|&variable| &self.model.variables[variable].axes);
-        for &axis in of_scope.chain(&repeat.axes) {
-            let Some(Extent::Fixed(length)) = self.model.axes[axis].bound else { return None };
-            lengths[axis] = length;
-        }
-        Some(Unrolling::new(self.model, lengths, Vec::new()))
-    }
-
-    /// The parameters of the subsets that have not been counted yet.
-    fn add_subsets(&mut self, members: impl Iterator<Item = Member>) -> usize {
-        let variables = &self.model.variables;
-        let card = |&(variable, _): &Member| variables[variable].states().count();
-        let is_given = |&(variable, element): &Member| {
-            variables[variable].given || element.is_some_and(|element| element < variables[variable].given_first)
-        };
-        let mut members: Vec<_> = members.filter(|member| card(member) > 1).collect();
-        members.sort_unstable();
-        members.dedup();
-        let twos = vec![2; members.len()];
-        let mut is_chosen = vec![0; members.len()];
-        let mut count = 0;
-        while advance(&mut is_chosen, &twos) {
-            let subset: Vec<_> = (0..members.len()).filter(|&at| is_chosen[at] == 1).map(|at| members[at]).collect();
-            let parameters: usize = subset.iter().map(|member| card(member) - 1).product();
-            if !subset.iter().all(is_given) && self.seen.insert(subset) {
-                count += parameters;
-            }
-        }
-        count
-    }
 }
