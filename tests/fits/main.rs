@@ -9,9 +9,11 @@ mod gradients;
 mod margins;
 mod maxima;
 mod noise;
+mod overlaps;
 mod params;
 mod priors;
 mod regressions;
+mod sampled;
 mod starts;
 #[path = "../api/support.rs"]
 #[allow(dead_code)]

@@ -7,7 +7,7 @@ use gpm_core::family::advance;
 use gpm_core::ir::{Factor, Index, Role, SlotId, VariableId};
 
 use super::strata::Strata;
-use super::{Chains, Estimate, Sampling};
+use super::{Chains, Estimate, SETTLING_SWEEPS, Sampling};
 use crate::Error;
 use crate::infer::Distribution;
 use crate::infer::query::Statistics;
@@ -15,7 +15,7 @@ use crate::kernels::pairwise::layers::{Layers, Ones, Panel, transposed};
 use crate::learn::e_step::cases::Batches;
 use crate::learn::gradient::coordinates::Coordinates;
 use crate::model::SizedModel;
-use crate::support::parallel::Random;
+use crate::support::parallel::{self, Random};
 
 const SEEN: usize = 0;
 const HIDDEN: usize = 1;
@@ -284,6 +284,17 @@ impl MachineChains {
     }
 }
 
+/// The hidden units that are on after some sweeps from none.
+fn settled(layers: &Layers) -> Vec<u32> {
+    let random = &mut parallel::stream(0, 0);
+    let mut hidden: Ones = vec![Vec::new()];
+    for _ in 0..SETTLING_SWEEPS {
+        let seen = layers.ln_odds(SEEN, &hidden).squashed().draw(random);
+        hidden = layers.ln_odds(HIDDEN, &seen).squashed().draw(random);
+    }
+    hidden.swap_remove(0)
+}
+
 impl Chains for MachineChains {
     fn estimate(&mut self, coordinates: &Coordinates<'_>, point: &[f64], scores: bool) -> Result<Estimate, Error> {
         let Self { machine, strata, random, .. } = self;
@@ -301,6 +312,9 @@ impl Chains for MachineChains {
             let of_seen = ln_conditional(&layers.ln_odds(SEEN, &drawn), &seen);
             ln_pseudo_likelihood = strata.share() * (ln_conditional(&ln_odds, &drawn) + of_seen);
         }
+        if self.sampling.starts_afresh && self.chains.is_none() {
+            self.chains = Some(vec![settled(&layers); strata.count]);
+        }
         for _ in 0..self.sampling.sweeps {
             let drawn = self.chains.take().unwrap_or_else(|| hidden.draw(random));
             seen = layers.ln_odds(SEEN, &drawn).squashed().draw(random);
@@ -312,5 +326,14 @@ impl Chains for MachineChains {
             data,
             model: machine.statistics(coordinates, &seen, &hidden, strata.share()),
         })
+    }
+
+    fn start_afresh(&mut self) {
+        self.sampling = self.sampling.afresh();
+        self.chains = None;
+    }
+
+    fn share(&self) -> f64 {
+        self.strata.share()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rand::Rng;
 
 use super::strata::Strata;
-use super::{Chains, Estimate, Sampling};
+use super::{Chains, Estimate, SETTLING_SWEEPS, Sampling};
 use crate::Error;
 use crate::evidence::Case;
 use crate::infer::Distribution;
@@ -115,7 +115,17 @@ impl<'a> FieldChains<'a> {
         if scores {
             job.estimate.ln_pseudo_likelihood += share * Pseudo::new(field, &labels_of_case).ln_likelihood;
         }
-        let mut labels = chain.cloned().unwrap_or(labels_of_case);
+        let mut labels = match chain {
+            Some(labels) => labels.clone(),
+            None if self.sampling.starts_afresh => {
+                let random = &mut parallel::stream(0, context);
+                let mut labels = apart(field, random);
+                sweeper.sweep(field, &mut labels, SETTLING_SWEEPS, random);
+                // Where some pairs are forbidden, noise may never find a possible state.
+                if field.ln_score(&labels) > f64::NEG_INFINITY { labels } else { labels_of_case }
+            }
+            None => labels_of_case,
+        };
         sweeper.sweep(field, &mut labels, self.sampling.sweeps, &mut job.random);
         let mut expected = Accumulator::of_statistics(&mut job.estimate.model, share, false);
         sites.absorb(&cliques, &Certain(&labels, field.k), &mut expected)?;
@@ -162,5 +172,14 @@ impl Chains for FieldChains<'_> {
         })?;
         self.chains.extend(moved);
         Ok(total)
+    }
+
+    fn start_afresh(&mut self) {
+        self.sampling = self.sampling.afresh();
+        self.chains.retain(|key, _| matches!(key, ChainKey::Gaps { .. }));
+    }
+
+    fn share(&self) -> f64 {
+        self.strata.share()
     }
 }

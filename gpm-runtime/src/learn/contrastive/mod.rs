@@ -2,11 +2,13 @@
 //!
 //! What the model expects comes from a few Gibbs sweeps, which start at a batch of the data or go on from the last step.
 
+mod audit;
 pub mod boltzmann;
 mod fields;
 mod strata;
 mod tables;
 
+use audit::Audit;
 use boltzmann::MachineChains;
 use fields::FieldChains;
 use tables::TableChains;
@@ -20,11 +22,22 @@ use crate::infer::query::Statistics;
 use crate::math::adam::Stochastic;
 use crate::support::parallel::{self, Random};
 
+/// The sweeps that take a chain from noise to a state to start from.
+const SETTLING_SWEEPS: usize = 20;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Sampling {
     pub sweeps: usize,
     pub batch: usize,
     pub persistent: bool,
+    /// Whether new chains ignore the data. All those with the same Z then start from one state.
+    pub starts_afresh: bool,
+}
+
+impl Sampling {
+    fn afresh(self) -> Self {
+        Self { persistent: true, starts_afresh: true, ..self }
+    }
 }
 
 /// What one batch says of all the data.
@@ -38,6 +51,12 @@ pub struct Estimate {
 /// The Gibbs chains of one part of a model.
 trait Chains {
     fn estimate(&mut self, coordinates: &Coordinates<'_>, point: &[f64], scores: bool) -> Result<Estimate, Error>;
+
+    /// Drops the model's chains. New ones [start afresh](Sampling::starts_afresh), and persist.
+    fn start_afresh(&mut self);
+
+    /// The weight that each draw of a batch stands for.
+    fn share(&self) -> f64;
 }
 
 impl Estimate {
@@ -65,10 +84,7 @@ impl<'a> Contrast<'a> {
                 "`Cd` and `Pcd` learn only cliques of discrete variables; a `Quadratic` is learned exactly",
             ));
         }
-        if !coordinates.l1().is_empty() {
-            return Err(Error::unsupported("`Cd` and `Pcd` take no `l1`; use `l2`, or another method"));
-        }
-        let sampling = Sampling { sweeps, batch, persistent };
+        let sampling = Sampling { sweeps, batch, persistent, starts_afresh: false };
         let moves_in =
             |model: &crate::model::SizedModel| model.ir().factors.iter().any(|factor| coordinates.moving[factor.slot]);
         let mut parts = Vec::<Box<dyn Chains>>::new();
@@ -82,6 +98,15 @@ impl<'a> Contrast<'a> {
             });
         }
         Ok(Self { coordinates, parts })
+    }
+
+    fn start_afresh(&mut self) {
+        self.parts.iter_mut().for_each(|part| part.start_afresh());
+    }
+
+    /// The most that a draw stands for.
+    fn share(&self) -> f64 {
+        self.parts.iter().map(|part| part.share()).fold(0.0, f64::max)
     }
 
     /// If it `scores`, an estimate of the ln pseudo-likelihood and the ln prior; and the gradient.
@@ -106,30 +131,45 @@ impl Trainer<'_> {
         let coordinates = Coordinates::new(problem, &candidate.distribution, moving)?;
         let mut contrast =
             Contrast::new(problem, &coordinates, parallel::stream(!problem.settings.seed, candidate.restart))?;
-        let mut units = coordinates.units()?;
+        let units = coordinates.units()?;
+        let mut strides = units.clone();
         let mut terms = vec![0.0; units.len()];
         for span in &coordinates.spans {
             let copies = problem.model.slots[span.slot].copies as f64;
             terms[span.range.clone()].fill(problem.data.rows.max(problem.data.elements / copies));
             // Untied weights that meet at an element move its energy together, so many of them take shorter steps.
             let damping = (2.0 * copies.powf(-0.25)).min(1.0);
-            units[span.range.clone()].iter_mut().for_each(|unit| *unit *= damping);
+            strides[span.range.clone()].iter_mut().for_each(|stride| *stride *= damping);
         }
-        let mut climber =
-            Stochastic::new(coordinates.point(), terms, units, coordinates.bounded(), limits.iterations, rate);
+
+        // Adam moves in a whitened basis, but for the weights that must be able to stop at 0.
+        let l1 = coordinates.l1();
+        let mut whitening = coordinates.whitening()?;
+        whitening.restrict(|at| l1.get(at).is_none_or(|&strength| strength == 0.0));
+        let mut point = coordinates.point();
+        let start = whitening.whitened(&point).into_owned();
+        let mut climber = Stochastic::new(start, terms, strides, coordinates.bounded(), limits.iterations, rate);
+        climber.l1 = l1;
         loop {
             let is_recorded = climber.is_recorded(candidate.iterations);
-            let (objective, gradient) = contrast.evaluate(&climber.point, is_recorded)?;
-            if is_recorded && !self.record(candidate, objective, limits) {
-                break;
+            let (objective, mut gradient) = contrast.evaluate(&point, is_recorded)?;
+            if is_recorded {
+                let penalty = climber.l1.iter().zip(&point).map(|(strength, weight)| strength * weight.abs());
+                if !self.record(candidate, objective - penalty.sum::<f64>(), limits) {
+                    break;
+                }
             }
-            climber.step(candidate.iterations, &gradient);
+            whitening.whiten_gradient(&mut gradient);
+            climber.step(candidate.iterations, gradient);
+            point.copy_from_slice(&climber.point);
+            whitening.unwhiten(&mut point);
             candidate.iterations += 1;
         }
         if candidate.iterations > 0 {
-            candidate.distribution = coordinates.distribution(&climber.point)?;
+            candidate.distribution = coordinates.distribution(&point)?;
         }
-        candidate.converged = climber.has_converged();
+        let audit = Audit { point: &point, units: &units, whitening, objective: candidate.objective() };
+        candidate.converged = !self.is_stopped && climber.has_settled() && audit.passes(&mut contrast)?;
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::strata::Strata;
-use super::{Chains, Estimate, Sampling};
+use super::{Chains, Estimate, SETTLING_SWEEPS, Sampling};
 use crate::Error;
 use crate::data::experience::count_state;
 use crate::evidence::{Cell, Findings};
@@ -15,7 +15,7 @@ use crate::infer::sample::tables::sweeps::possible_state;
 use crate::learn::e_step::pseudo_likelihood;
 use crate::learn::e_step::tables::{EntryCounts, TableRows, complete_states};
 use crate::learn::gradient::coordinates::Coordinates;
-use crate::support::parallel::Random;
+use crate::support::parallel::{self, Random};
 
 /// Sweeps that refresh a row's gaps each time it is used.
 const GAP_SWEEPS: usize = 2;
@@ -101,6 +101,20 @@ impl<'a> TableChains<'a> {
     }
 }
 
+/// Moves to a state that depends on the generator, and hardly on the first one: by sweeps that heed only what is forbidden,
+/// and then by plain ones.
+fn forget(at: &Distribution, cliques: &Blankets, seen: Findings<'_>, states: &mut [usize], random: &mut Random) {
+    let mut ln_weights = Vec::new();
+    for sweep in 0..2 * SETTLING_SWEEPS {
+        let is_noise = sweep < SETTLING_SWEEPS;
+        let term = |_, ln_weight: f64| if is_noise && ln_weight.is_finite() { 0.0 } else { ln_weight };
+        for variable in pseudo_likelihood::modelled(at, seen) {
+            cliques.ln_weights(at, variable, states, term, &mut ln_weights);
+            states[variable] = draw(&mut ln_weights, random);
+        }
+    }
+}
+
 impl Chains for TableChains<'_> {
     fn estimate(&mut self, coordinates: &Coordinates<'_>, point: &[f64], scores: bool) -> Result<Estimate, Error> {
         let at = &self.data.at(&coordinates.distribution(point)?);
@@ -122,7 +136,13 @@ impl Chains for TableChains<'_> {
             let states = if self.sampling.persistent {
                 let turn = *turns.entry(self.contexts[row]).and_modify(|turn| *turn += 1).or_insert(0);
                 let chains = &mut self.chains[self.contexts[row]];
-                chains.resize_with(chains.len().max(turn + 1), || completed.clone());
+                if chains.len() == turn {
+                    let mut start = completed.clone();
+                    if self.sampling.starts_afresh {
+                        forget(at, &self.cliques, seen, &mut start, &mut parallel::stream(0, self.contexts[row]));
+                    }
+                    chains.push(start);
+                }
                 &mut chains[turn]
             } else {
                 fresh = completed.clone();
@@ -139,5 +159,14 @@ impl Chains for TableChains<'_> {
             data: data.by_slot(at, &coordinates.moving),
             model: model.by_slot(at, &coordinates.moving),
         })
+    }
+
+    fn start_afresh(&mut self) {
+        self.sampling = self.sampling.afresh();
+        self.chains.iter_mut().for_each(Vec::clear);
+    }
+
+    fn share(&self) -> f64 {
+        self.strata.share()
     }
 }
