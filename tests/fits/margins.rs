@@ -19,6 +19,11 @@ model! {
         }
     }
 
+    struct Tree {
+        plate n { given x[n]: Sparse<4>; y[n]: bool; clique(y[n], x[n]) as data; }
+        edges limb: (child, parent) in n { clique(y[child], y[parent]) as smooth ~ Potts; }
+    }
+
     struct Flat {
         given g: bool;
         a, b, c: bool;
@@ -224,6 +229,51 @@ fn a_grid_too_wide_for_z_is_learned_by_cuts() {
     let errors = found.iter().zip(&y).filter(|(found, truth)| found != truth).count();
     let errors_by_sign = x.iter().zip(&y).filter(|&(&x, &truth)| (x > 0.0) != truth).count();
     assert!(fit.converged && 10 * errors < errors_by_sign, "{fit}: {errors} and {errors_by_sign}");
+}
+
+/// Each node has one of four words. Its parent is the node at half its number.
+fn check_trees(agreement: f64) -> f64 {
+    let random = &mut seeded(7);
+    let limbs = [(1, 0), (2, 1), (3, 1), (4, 2)];
+    let mut cases = Vec::new();
+    let mut program = Program { cases: Vec::new(), l2: 0.5, bounded: vec![8] };
+    for _ in 0..30 {
+        let mut y = [random.random(); 5];
+        limbs.iter().for_each(|&(child, parent)| y[child] = y[parent] == random.random_bool(agreement));
+        let words = y.map(|y| usize::from(y) + random.random_range(0..3));
+        cases.push(Tree::evidence(words.map(|word| Sparse::from_iter([(word, 1.5)])), &limbs).y(y));
+        program.cases.push(rivals(&y.map(usize::from), &[1.0, 2.0], |labels| {
+            let mut features = vec![0.0; 9];
+            labels.iter().zip(words).for_each(|(label, word)| features[4 * label + word] -= 1.5);
+            features[8] = -(limbs.iter().filter(|&&(child, parent)| labels[child] != labels[parent]).count() as f64);
+            (0.0, features)
+        }));
+    }
+    let method = MaxMargin::default().class_weights("y", [1.0, 2.0]);
+    let fit = Tree::learner().method(method).tolerance(1e-6).fit(&cases).unwrap();
+    let TreeParams { data, smooth } = fit.model.params();
+    program.assert_is_solved_by(&fit, &[data.values(), &[smooth.weight]].concat());
+    smooth.weight
+}
+
+#[test]
+fn trees_with_sparse_inputs_reach_the_minimum_on_and_off_the_bound() {
+    assert!(check_trees(0.9) > 0.1);
+    assert_eq!(check_trees(0.1), 0.0);
+}
+
+#[test]
+fn a_weight_counts_as_repeats_and_a_label_that_is_set_or_absent_as_nothing() {
+    let objective = |cases: &[(ChainEvidence, f64)]| {
+        let fit = Chain::learner().method(MaxMargin::default()).tolerance(1e-8).fit(cases).unwrap();
+        assert!(fit.converged, "{fit}");
+        *fit.trace.last().unwrap()
+    };
+    let weighted: Vec<_> = sentences(4).into_iter().map(|case| (case, 2.0)).collect();
+    let mut repeated: Vec<_> = [sentences(4), sentences(4)].concat().into_iter().map(|case| (case, 1.0)).collect();
+    repeated.push((Chain::evidence([[1.0, 0.5]; 2]).y(Do([2, 0])), 1.0));
+    repeated.push((Chain::evidence(Vec::<[f64; 2]>::new()).y(Vec::<usize>::new()), 1.0));
+    assert_near(&[objective(&repeated)], &[objective(&weighted)], 1e-6);
 }
 
 #[test]

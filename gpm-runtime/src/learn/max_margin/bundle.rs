@@ -21,6 +21,7 @@
 //! and Le (2010), "Bundle methods for regularized risk minimization".
 
 use super::dual::Dual;
+use super::planes::{Bracket, Minimiser, Plane, Touch, out_of_range, penalty};
 use crate::Error;
 use crate::math::inner;
 
@@ -33,22 +34,6 @@ const MOST_SLOPES: usize = 1 << 25;
 const PULL_FACTOR: f64 = 2.0;
 /// A pull this weak makes no difference.
 const FAINTEST_PULL: f64 = 1e-6;
-/// The search ends after this many trials that narrow the gap from neither side, as rounding then decides.
-const PATIENCE: usize = 200;
-
-/// A linear function of the weights.
-#[derive(Debug, Clone, Default)]
-pub struct Plane {
-    pub intercept: f64,
-    /// Each coordinate whose slope is not 0, and that slope.
-    pub slopes: Vec<(usize, f64)>,
-}
-
-/// For each group, a plane that touches its hinge at these weights.
-pub struct Touch {
-    pub weights: Vec<f64>,
-    pub planes: Vec<Plane>,
-}
 
 struct Cut {
     plane: Plane,
@@ -57,10 +42,7 @@ struct Cut {
 }
 
 pub struct Bundle {
-    pub best: Vec<f64>,
-    /// F(best)
-    pub least: f64,
-    lower_bound: f64,
+    bracket: Bracket,
     l2: Vec<f64>,
     /// The coordinates that are never negative, and have no plane yet.
     bounded: Vec<usize>,
@@ -69,32 +51,14 @@ pub struct Bundle {
     dual: Dual,
     groups: usize,
     pull: f64,
-    /// By how much the model says that the last trial is below `least`.
+    /// By how much the model says that the last trial is below F(best).
     promised: f64,
-    /// The trials since the gap last narrowed.
-    stalled: usize,
-}
-
-impl Plane {
-    pub fn at(&self, weights: &[f64]) -> f64 {
-        self.intercept + self.slope_along(weights)
-    }
-
-    fn slope_along(&self, direction: &[f64]) -> f64 {
-        self.slopes.iter().map(|&(at, slope)| slope * direction[at]).sum()
-    }
-
-    fn add_slopes(&self, share: f64, sums: &mut [f64]) {
-        self.slopes.iter().for_each(|&(at, slope)| sums[at] += share * slope);
-    }
 }
 
 impl Bundle {
     pub fn new(first: Touch, l2: Vec<f64>, bounded: Vec<usize>) -> Result<Self, Error> {
         let mut this = Self {
-            best: first.weights.clone(),
-            least: 0.0,
-            lower_bound: 0.0,
+            bracket: Bracket::new(&first, &l2)?,
             l2,
             bounded,
             cuts: Vec::new(),
@@ -102,14 +66,12 @@ impl Bundle {
             groups: first.planes.len(),
             pull: 0.0,
             promised: 0.0,
-            stalled: 0,
         };
-        this.least = this.objective(&first);
         for (group, plane) in first.planes.into_iter().enumerate() {
             this.add(plane, Some(group), 1.0);
         }
         // The first step is one that would halve F, were it linear.
-        this.pull = (this.squared_norm_of_slope(&this.mean_slope()) / this.least).max(1.0);
+        this.pull = (this.squared_norm_of_slope(&this.mean_slope()) / this.bracket.least).max(1.0);
         this.check_range()?;
         // The true labels have a hinge of 0.
         for group in 0..this.groups {
@@ -119,29 +81,12 @@ impl Bundle {
     }
 
     fn check_range(&self) -> Result<(), Error> {
-        if self.least.is_finite() && self.dual.is_finite() {
-            return Ok(());
-        }
-        Err(Error::precision("the margins are beyond the range of a float; scale the inputs down, or raise `l2`"))
-    }
-
-    /// Whether F(best) is proved to be above the minimum by no more than this share of itself.
-    pub fn is_within(&self, tolerance: f64) -> bool {
-        self.least - self.lower_bound <= tolerance * self.least
-    }
-
-    fn penalty(&self, weights: &[f64]) -> f64 {
-        weights.iter().zip(&self.l2).map(|(weight, l2)| l2 * weight * weight).sum()
+        if self.dual.is_finite() { Ok(()) } else { Err(out_of_range()) }
     }
 
     /// Σ g² / l2
     fn squared_norm_of_slope(&self, slope: &[f64]) -> f64 {
         slope.iter().zip(&self.l2).map(|(slope, l2)| slope * slope / l2).sum()
-    }
-
-    fn objective(&self, touch: &Touch) -> f64 {
-        let hinges = touch.planes.iter().map(|plane| plane.at(&touch.weights).max(0.0));
-        self.penalty(&touch.weights) + hinges.sum::<f64>()
     }
 
     /// What the planes take for F.
@@ -152,7 +97,7 @@ impl Bundle {
                 hinges[group] = hinges[group].max(cut.plane.at(weights));
             }
         }
-        self.penalty(weights) + hinges.iter().sum::<f64>()
+        penalty(weights, &self.l2) + hinges.iter().sum::<f64>()
     }
 
     /// ḡ
@@ -172,38 +117,21 @@ impl Bundle {
         self.dual.push(products, group, share);
     }
 
-    /// The next weights to try. `None` once the gap is within the tolerance, or cannot be narrowed.
-    pub fn propose(&mut self, tolerance: f64) -> Option<Vec<f64>> {
-        while !self.is_within(tolerance) && self.stalled < PATIENCE {
-            let trial = self.minimise_model(tolerance);
-            self.promised = self.least - self.model(&trial);
-            // Where the model promises little nearby, only a look further away can close the gap.
-            let is_worth_trying = self.promised > 0.5 * tolerance * self.least;
-            if is_worth_trying || self.pull < FAINTEST_PULL {
-                return (!self.is_within(tolerance) && self.promised > 0.0).then_some(trial);
-            }
-            self.pull /= PULL_FACTOR;
-        }
-        None
-    }
-
     /// Gives the trial at the present pull, and raises the lower bound.
     fn minimise_model(&mut self, tolerance: f64) -> Vec<f64> {
         let closeness = self.pull / (1.0 + self.pull);
         loop {
-            let height = |cut: &Cut| cut.plane.intercept + closeness * cut.plane.slope_along(&self.best);
+            let height = |cut: &Cut| cut.plane.intercept + closeness * cut.plane.slope_along(&self.bracket.best);
             let heights: Vec<_> = self.cuts.iter().map(height).collect();
-            self.dual.maximise(&heights, 0.5 / (1.0 + self.pull), 1e-3 * tolerance * self.least);
+            self.dual.maximise(&heights, 0.5 / (1.0 + self.pull), 1e-3 * tolerance * self.bracket.least);
 
             let slope = self.mean_slope();
             let intercepts: Vec<_> = self.cuts.iter().map(|cut| cut.plane.intercept).collect();
             let bound = inner(&self.dual.shares, &intercepts) - self.squared_norm_of_slope(&slope) / 4.0;
-            if bound > self.lower_bound {
-                self.lower_bound = bound;
-                self.stalled = 0;
-            }
+            self.bracket.note_bound(bound);
 
-            let weight = |at: usize| closeness * self.best[at] - 0.5 * slope[at] / self.l2[at] / (1.0 + self.pull);
+            let weight =
+                |at: usize| closeness * self.bracket.best[at] - 0.5 * slope[at] / self.l2[at] / (1.0 + self.pull);
             let mut trial: Vec<_> = (0..slope.len()).map(weight).collect();
             let broken: Vec<_> = self.bounded.extract_if(.., |at| trial[*at] < 0.0).collect();
             if broken.is_empty() {
@@ -224,29 +152,6 @@ impl Bundle {
                 weights[at] = 0.0;
             }
         }
-    }
-
-    /// Takes in what was found at the last trial.
-    pub fn take(&mut self, touch: Touch) -> Result<(), Error> {
-        let objective = self.objective(&touch);
-        let gained = self.least - objective;
-        if gained > 0.5 * self.promised {
-            self.pull /= PULL_FACTOR;
-        } else if gained < -self.promised {
-            self.pull = PULL_FACTOR * self.pull.max(FAINTEST_PULL);
-        }
-        self.stalled += 1;
-        if gained > 0.0 {
-            self.best = touch.weights;
-            self.least = objective;
-            self.stalled = 0;
-        }
-        self.drop_idle();
-        while self.is_crowded() && self.merge_slightest() {}
-        for (group, plane) in touch.planes.into_iter().enumerate() {
-            self.add(plane, Some(group), 0.0);
-        }
-        self.check_range()
     }
 
     fn remove(&mut self, number: usize) -> Plane {
@@ -300,5 +205,42 @@ impl Bundle {
         let slopes = slopes.into_iter().enumerate().filter(|&(_, slope)| slope != 0.0).collect();
         self.add(Plane { intercept, slopes }, group, total);
         true
+    }
+}
+
+impl Minimiser for Bundle {
+    fn bracket(&self) -> &Bracket {
+        &self.bracket
+    }
+
+    fn propose(&mut self, tolerance: f64) -> Option<Vec<f64>> {
+        while !self.bracket.is_final(tolerance) {
+            let trial = self.minimise_model(tolerance);
+            self.promised = self.bracket.least - self.model(&trial);
+            // Where the model promises little nearby, only a look further away can close the gap.
+            let is_worth_trying = self.promised > 0.5 * tolerance * self.bracket.least;
+            if is_worth_trying || self.pull < FAINTEST_PULL {
+                return (!self.bracket.is_within(tolerance) && self.promised > 0.0).then_some(trial);
+            }
+            self.pull /= PULL_FACTOR;
+        }
+        None
+    }
+
+    fn take(&mut self, touch: Touch) -> Result<(), Error> {
+        let objective = touch.objective(&self.l2);
+        let gained = self.bracket.least - objective;
+        if gained > 0.5 * self.promised {
+            self.pull /= PULL_FACTOR;
+        } else if gained < -self.promised {
+            self.pull = PULL_FACTOR * self.pull.max(FAINTEST_PULL);
+        }
+        self.bracket.note_trial(touch.weights, objective);
+        self.drop_idle();
+        while self.is_crowded() && self.merge_slightest() {}
+        for (group, plane) in touch.planes.into_iter().enumerate() {
+            self.add(plane, Some(group), 0.0);
+        }
+        self.check_range()
     }
 }

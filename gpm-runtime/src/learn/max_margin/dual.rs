@@ -1,4 +1,4 @@
-//! The dual of a bundle's quadratic program, by an active-set method.
+//! The dual of a quadratic program over planes, by an active-set method.
 //!
 //! ```text
 //! maximise  h · α - ½ scale · αᵀ K α   over α ≥ 0, where the α of each group add up to 1
@@ -62,6 +62,11 @@ impl Dual {
         self.gram.iter().flatten().all(|product| product.is_finite())
     }
 
+    /// One entry of K α.
+    pub fn product(&self, number: usize) -> f64 {
+        inner(&self.gram[number], &self.shares)
+    }
+
     /// One for each share that is not the largest of its group.
     fn exchanges(&self) -> Vec<Exchange> {
         let mut largest: Vec<Option<usize>> = vec![None; self.shares.len()];
@@ -80,8 +85,8 @@ impl Dual {
     pub fn maximise(&mut self, heights: &[f64], scale: f64, precision: f64) {
         let mut is_level = false;
         for _ in 0..4 * self.shares.len() + 20 {
-            let slope_of = |(height, row): (&f64, &Vec<f64>)| height - scale * inner(row, &self.shares);
-            let gradient: Vec<_> = heights.iter().zip(&self.gram).map(slope_of).collect();
+            let slope_of = |(number, height): (usize, &f64)| height - scale * self.product(number);
+            let gradient: Vec<_> = heights.iter().enumerate().map(slope_of).collect();
             let gain = |exchange: &Exchange| exchange.change(|number| gradient[number]);
             let (mut active, idle): (Vec<_>, Vec<_>) =
                 self.exchanges().into_iter().partition(|exchange| self.shares[exchange.rises] > 0.0);

@@ -10,15 +10,15 @@
 
 use std::ops::Range;
 
-use super::bundle::{Plane, Touch};
 use super::loss::{Augmented, Loss};
+use super::planes::{Plane, Touch, summed};
 use crate::Error;
 use crate::infer::Distribution;
 use crate::infer::query::factor_view::chosen;
 use crate::infer::query::{
     Accumulator, Choice, FactorView, Place, Query, Run, Scratch, Statistics, Task, for_each_run,
 };
-use crate::learn::e_step::cases::{Batches, CaseBatch};
+use crate::learn::e_step::cases::Batches;
 use crate::learn::gradient::coordinates::Coordinates;
 use crate::learn::problem::Problem;
 use crate::support::parallel;
@@ -26,18 +26,34 @@ use crate::support::parallel;
 /// More planes to a pass make for fewer passes, but for larger quadratic programs.
 const MOST_GROUPS: usize = 24;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Grouping {
+    /// The batches, in up to [`MOST_GROUPS`] groups.
+    Few,
+    EachCase,
+}
+
 pub struct Hinge<'a> {
     cases: &'a Batches<'a>,
     coordinates: &'a Coordinates<'a>,
+    grouping: Grouping,
     groups: Vec<Group>,
 }
 
 struct Group {
-    batches: Range<usize>,
+    /// The numbers of its batches, or the row of its case.
+    members: Range<usize>,
     /// One for each of those.
     augmented: Vec<Augmented>,
     /// Σ weight · score(y), which is linear in the weights.
     true_score: Plane,
+}
+
+/// A batch or a case, under some values.
+struct Member<'q> {
+    query: Query<'q>,
+    weight: f64,
+    rows: Range<usize>,
 }
 
 /// The state of every element under which a query's score is highest, and that score.
@@ -48,36 +64,59 @@ fn best(query: &Query<'_>) -> Result<(Choice<'static>, f64), Error> {
 }
 
 impl<'a> Hinge<'a> {
-    pub fn new(problem: &'a Problem<'a>, coordinates: &'a Coordinates<'a>) -> Result<Self, Error> {
+    pub fn new(problem: &'a Problem<'a>, coordinates: &'a Coordinates<'a>, grouping: Grouping) -> Result<Self, Error> {
         let cases = problem.data.cases.as_ref().expect("margins are of cases");
         let loss = Loss::new(problem.model, &problem.settings.max_margin)?;
-        let mut this = Self { cases, coordinates, groups: Vec::new() };
+        let mut this = Self { cases, coordinates, grouping, groups: Vec::new() };
         let at = coordinates.distribution(&coordinates.point())?;
-        let batches = cases.batches.len();
-        let count = batches.min(MOST_GROUPS);
-        let group = |number: usize| this.group(&at, &loss, number * batches / count..(number + 1) * batches / count);
+        let weights = coordinates.weights(&at);
+        let members: Vec<_> = match grouping {
+            Grouping::Few => {
+                let batches = cases.batches.len();
+                let count = batches.min(MOST_GROUPS);
+                (0..count).map(|number| number * batches / count..(number + 1) * batches / count).collect()
+            }
+            Grouping::EachCase => {
+                cases.batches.iter().flat_map(|batch| batch.rows.clone()).map(|row| row..row + 1).collect()
+            }
+        };
+        let group = |number: usize| this.group(&at, &weights, &loss, members[number].clone());
         let mut groups = Vec::new();
-        parallel::in_order(count, group, |group| groups.push(group))?;
+        parallel::in_order(members.len(), group, |group| groups.push(group))?;
         this.groups = groups;
         Ok(this)
     }
 
-    fn group(&self, at: &Distribution, loss: &Loss, batches: Range<usize>) -> Result<Group, Error> {
-        let mut features = Statistics::new(&at.model, &self.coordinates.moving, false);
-        let mut augmented = Vec::new();
-        let mut score = 0.0;
-        for batch in &self.cases.batches[batches.clone()] {
-            let query = self.cases.query(at, batch)?;
-            score += batch.weight * best(&query).map_err(|error| self.blame(at, batch, error))?.1;
-            self.add_features(&query, None, &mut Accumulator::of_statistics(&mut features, batch.weight, false))?;
-            augmented.push(loss.augmented(&query));
-        }
-        let true_score = self.plane(at, &features, &self.coordinates.weights(at), score);
-        Ok(Group { batches, augmented, true_score })
+    fn member<'q>(&'q self, at: &'q Distribution, number: usize) -> Result<Member<'q>, Error> {
+        let cases = self.cases;
+        Ok(match self.grouping {
+            Grouping::Few => {
+                let batch = &cases.batches[number];
+                Member { query: cases.query(at, batch)?, weight: batch.weight, rows: batch.rows.clone() }
+            }
+            Grouping::EachCase => Member {
+                query: cases.query_of_row(at, number)?,
+                weight: cases.cases[number].1,
+                rows: number..number + 1,
+            },
+        })
     }
 
-    /// The error of the first row of a batch whose own labels are impossible, if there is one.
-    fn blame(&self, at: &Distribution, batch: &CaseBatch, error: Error) -> Error {
+    fn group(&self, at: &Distribution, weights: &[f64], loss: &Loss, members: Range<usize>) -> Result<Group, Error> {
+        let mut features = Statistics::new(&at.model, &self.coordinates.moving, true);
+        let mut augmented = Vec::new();
+        let mut score = 0.0;
+        for number in members.clone() {
+            let Member { query, weight, rows } = self.member(at, number)?;
+            score += weight * best(&query).map_err(|error| self.blame(at, rows, error))?.1;
+            self.add_features(&query, None, &mut Accumulator::of_statistics(&mut features, weight, false))?;
+            augmented.push(loss.augmented(&query));
+        }
+        Ok(Group { members, augmented, true_score: self.plane(at, &features, weights, score) })
+    }
+
+    /// The error of the first of these rows whose own labels are impossible, if there is one.
+    fn blame(&self, at: &Distribution, mut rows: Range<usize>, error: Error) -> Error {
         if !matches!(error, Error::ImpossibleEvidence { .. }) {
             return error;
         }
@@ -85,7 +124,7 @@ impl<'a> Hinge<'a> {
             let outcome = self.cases.query_of_row(at, row).and_then(|query| best(&query));
             outcome.err().map(|error| error.in_row(row))
         };
-        batch.rows.clone().find_map(error_of).unwrap_or(error)
+        rows.find_map(error_of).unwrap_or(error)
     }
 
     /// The weights are those nearest to the point that the model can hold.
@@ -99,13 +138,13 @@ impl<'a> Hinge<'a> {
     }
 
     fn most_violated(&self, at: &Distribution, weights: &[f64], group: &Group) -> Result<Plane, Error> {
-        let mut features = Statistics::new(&at.model, &self.coordinates.moving, false);
+        let mut features = Statistics::new(&at.model, &self.coordinates.moving, true);
         let mut hinge = -group.true_score.at(weights);
-        for (batch, augmented) in self.cases.batches[group.batches.clone()].iter().zip(&group.augmented) {
-            let query = self.cases.query(at, batch)?;
+        for (number, augmented) in group.members.clone().zip(&group.augmented) {
+            let Member { query, weight, .. } = self.member(at, number)?;
             let (rival, score) = best(&query.with(&augmented.case)?)?;
-            hinge += batch.weight * (score + augmented.largest_loss);
-            let accumulator = &mut Accumulator::of_statistics(&mut features, batch.weight, false);
+            hinge += weight * (score + augmented.largest_loss);
+            let accumulator = &mut Accumulator::of_statistics(&mut features, weight, false);
             self.add_features(&query, Some(&rival), accumulator)?;
         }
         Ok(self.plane(at, &features, weights, hinge))
@@ -154,12 +193,21 @@ impl<'a> Hinge<'a> {
         let mut slopes = Vec::new();
         for span in &self.coordinates.spans {
             let table = at.model.slots[span.slot].as_table();
-            let sums = table.sums(&features.0[span.slot], &at.values()[table.layout.range.clone()], |x| x);
             let sign = table.slope();
+            if let Some(deferred) = &features.0[span.slot].deferred {
+                for ((first, inputs), shares) in deferred.inputs.iter().zip(deferred.shares.chunks(table.entries)) {
+                    for (state, share) in shares.iter().enumerate().filter(|&(_, &share)| share != 0.0) {
+                        let coordinate = |input: usize| span.range.start + first + input * table.entries + state;
+                        slopes.extend(inputs.iter().map(|&(input, value)| (coordinate(input), sign * share * value)));
+                    }
+                }
+                continue;
+            }
+            let sums = table.sums(&features.0[span.slot], &at.values()[table.layout.range.clone()], |x| x);
             let nonzero = span.range.clone().zip(&*sums).filter(|&(_, &sum)| sum != 0.0);
             slopes.extend(nonzero.map(|(coordinate, sum)| (coordinate, sign * sum)));
         }
-        let mut plane = Plane { intercept: 0.0, slopes };
+        let mut plane = Plane { intercept: 0.0, slopes: summed(slopes) };
         plane.intercept = height - plane.at(weights);
         plane
     }

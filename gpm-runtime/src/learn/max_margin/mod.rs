@@ -5,25 +5,30 @@
 //! ```
 //!
 //! where y are a case's labels, a score is the ln of the product of the factors, and Δ is a weighted count of the wrong
-//! labels. `hinge` finds each maximum by `map`, `bundle` minimises F from the planes that those give, and `dual` solves the
-//! bundle's quadratic programs.
+//! labels. `hinge` finds each maximum by `map`, which gives a plane below F. From such planes `bundle` minimises F or, with
+//! sparse inputs, `frank_wolfe` does. `dual` solves the quadratic programs of both.
 //!
 //! Tsochantaridis, Joachims, Hofmann and Altun (2005), "Large margin methods for structured and interdependent output
 //! variables"; Szummer, Kohli and Hoiem (2008), "Learning CRFs using graph cuts".
 
 mod bundle;
 mod dual;
+mod frank_wolfe;
 mod hinge;
 mod loss;
+mod planes;
 
 use bundle::Bundle;
-use hinge::Hinge;
+use frank_wolfe::FrankWolfe;
+use hinge::{Grouping, Hinge};
 pub use loss::MaxMargin;
+use planes::Minimiser;
 
 use super::gradient::coordinates::Coordinates;
 use super::problem::Problem;
 use super::trainer::{Candidate, Limits, Trainer};
 use crate::Error;
+use crate::support::parallel;
 
 /// The strength of `l2` where the user gives none. It is the usual ½ |w|² with C = 1.
 const USUAL_L2: f64 = 0.5;
@@ -36,22 +41,29 @@ impl Trainer<'_> {
         let are_conditionals_learned = self.learn_conditionals(candidate, limits)?;
 
         let coordinates = Coordinates::new(problem, &candidate.distribution, &problem.unknowns.cliques)?;
-        let hinge = Hinge::new(problem, &coordinates)?;
+        let l2 = strengths(problem, &coordinates)?;
+        let is_sparse = coordinates.spans.iter().any(|span| problem.model.has_sparse_inputs(span.slot));
+        let hinge = Hinge::new(problem, &coordinates, if is_sparse { Grouping::EachCase } else { Grouping::Few })?;
         let first = hinge.evaluate(&coordinates.point())?;
-        let mut bundle = Bundle::new(first, strengths(problem, &coordinates)?, coordinates.bounded())?;
+        let mut minimiser: Box<dyn Minimiser> = if is_sparse {
+            let random = parallel::stream(problem.settings.seed, candidate.restart);
+            Box::new(FrankWolfe::new(first, l2, coordinates.bounded(), random)?)
+        } else {
+            Box::new(Bundle::new(first, l2, coordinates.bounded())?)
+        };
         let iterations_before = candidate.iterations;
         loop {
-            let may_go_on = self.record(candidate, -bundle.least, limits);
-            let trial = bundle.propose(limits.tolerance);
+            let may_go_on = self.record(candidate, -minimiser.bracket().least, limits);
+            let trial = minimiser.propose(limits.tolerance);
             let Some(trial) = trial.filter(|_| may_go_on) else { break };
-            bundle.take(hinge.evaluate(&trial)?)?;
+            minimiser.take(hinge.evaluate(&trial)?)?;
             candidate.iterations += 1;
         }
 
         if candidate.iterations > iterations_before {
-            candidate.distribution = coordinates.distribution(&bundle.best)?;
+            candidate.distribution = coordinates.distribution(&minimiser.bracket().best)?;
         }
-        candidate.converged = are_conditionals_learned && bundle.is_within(limits.tolerance);
+        candidate.converged = are_conditionals_learned && minimiser.bracket().is_within(limits.tolerance);
         candidate.likelihood = None;
         Ok(())
     }
