@@ -1,4 +1,4 @@
-//! Segments brain tumours with a per-pixel classifier, a generative MRF and a CRF.
+//! Segments brain tumours with a per-pixel classifier, a generative MRF and a CRF that is trained by max-margin.
 //!
 //! `cargo run --release --example tumour -- [TRAIN_FOLDER TEST_FOLDER]`. A folder has slices `NAME.png`, whose channels are
 //! pre-contrast, FLAIR and post-contrast, and masks `NAME_mask.png`. In the picture, a row is a slice and then its three
@@ -15,7 +15,7 @@ use cli::Result;
 use gpm::prelude::*;
 use gpm::rand::{RngExt, SeedableRng, rngs::StdRng};
 use ndarray::{Array2, Array3, s};
-use slices::{Classes, ClassesSizes, Crf, Mrf, Pixels, PixelsSizes, dice, features};
+use slices::{Classes, ClassesSizes, ContrastCrf, Mrf, Pixels, PixelsSizes, RELATIVE, dice, relative_features};
 
 struct Slice {
     image: Array3<f64>,
@@ -27,7 +27,7 @@ type Segmenter<'a> = &'a dyn Fn(&Slice) -> Result<Array2<bool>>;
 
 impl Slice {
     fn new(image: Array3<f64>, mask: Array2<bool>) -> Self {
-        Self { x: features(&image), image, mask }
+        Self { x: relative_features(&image), image, mask }
     }
 
     /// A round head with a faint round tumour.
@@ -79,7 +79,7 @@ fn by_mrf(mrf: &Mrf, slice: &Slice) -> Result<Array2<bool>> {
 fn train_mrf(train: &[Slice]) -> Result<Mrf> {
     let cases: Vec<_> =
         train.iter().map(|own| Classes::evidence().x(own.x.slice(s![.., .., 1..])).y(&own.mask)).collect();
-    let (classes, mut scored) = (Classes::fit(ClassesSizes { d: 7 }, &cases)?.model, Vec::new());
+    let (classes, mut scored) = (Classes::fit(ClassesSizes { d: RELATIVE - 1 }, &cases)?.model, Vec::new());
     for weight in [1.0, 2.0, 4.0, 8.0, 16.0, 32.0] {
         let mrf = Mrf::of(&classes, weight)?;
         scored.push((mean_dice(train, &|slice| by_mrf(&mrf, slice))?, mrf));
@@ -95,14 +95,15 @@ fn run() -> Result<()> {
         _ => return Err("give a folder to train on and a folder to test on".into()),
     };
     let cases: Vec<_> = train.iter().map(|slice| Pixels::evidence(&slice.x).y(&slice.mask)).collect();
-    let pixels = Pixels::learner(PixelsSizes { d: 8 }).l2(1.0).tolerance(1e-7).fit(&cases)?.model;
-    let cases: Vec<_> = train.iter().map(|slice| Crf::evidence(&slice.x).y(&slice.mask)).collect();
-    let (mrf, crf) = (train_mrf(&train)?, Crf::refined(&pixels, &cases)?);
+    let pixels = Pixels::learner(PixelsSizes { d: RELATIVE }).l2(1.0).tolerance(1e-7).fit(&cases)?.model;
+    let cases: Vec<_> = train.iter().map(|slice| ContrastCrf::read(&slice.x).y(&slice.mask)).collect();
+    let crf = ContrastCrf::train(&cases)?.model;
+    let mrf = train_mrf(&train)?;
 
     let models: [(&str, Segmenter<'_>); 3] = [
         ("Per pixel", &|slice| Ok(pixels.map(&Pixels::evidence(&slice.x))?.state.y)),
         ("MRF", &|slice| by_mrf(&mrf, slice)),
-        ("CRF", &|slice| Ok(crf.map(&Crf::evidence(&slice.x))?.state.y)),
+        ("CRF", &|slice| Ok(crf.map(&ContrastCrf::read(&slice.x))?.state.y)),
     ];
     for (name, segment) in models {
         println!("{name:9}  mean Dice {:.3} on {} test slices", mean_dice(&test, segment)?, test.len());

@@ -10,24 +10,31 @@ use crate::series::flat;
 
 #[path = "../../examples/shared/slices.rs"]
 mod slices;
-use slices::{Classes, ClassesSizes, Crf, CrfParams, CrfSizes, Mrf, Pixels, PixelsSizes, dice, features};
+use slices::{
+    Classes, ClassesSizes, ContrastCrf, Crf, CrfParams, CrfSizes, Mrf, Pixels, PixelsSizes, RELATIVE, dice, features,
+    relative_features,
+};
 
 type Slice = (Array3<f64>, Array2<bool>);
 
-fn slice(folder: &str, name: &str, count: usize) -> Slice {
-    let read = |suffix: &str| pictures::read(path(format!("data/mri/{folder}/{name}{suffix}.png"))).unwrap();
-    (
-        features(&read("")).slice(s![.., .., ..count]).to_owned(),
-        read("_mask").slice(s![.., .., 0]).mapv(|level| level > 0.0),
-    )
+/// Turns an image into features.
+type Recipe<'a> = &'a dyn Fn(&Array3<f64>) -> Array3<f64>;
+
+fn first_features(count: usize) -> impl Fn(&Array3<f64>) -> Array3<f64> {
+    move |image| features(image).slice(s![.., .., ..count]).to_owned()
 }
 
-fn folder(folder: &str, count: usize) -> Vec<Slice> {
+fn slice(folder: &str, name: &str, recipe: Recipe<'_>) -> Slice {
+    let read = |suffix: &str| pictures::read(path(format!("data/mri/{folder}/{name}{suffix}.png"))).unwrap();
+    (recipe(&read("")), read("_mask").slice(s![.., .., 0]).mapv(|level| level > 0.0))
+}
+
+fn folder(folder: &str, recipe: Recipe<'_>) -> Vec<Slice> {
     let files = std::fs::read_dir(path(format!("data/mri/{folder}"))).unwrap().map(|file| file.unwrap().file_name());
     let mut names: Vec<_> =
         files.filter_map(|file| Some(file.to_str()?.strip_suffix("_mask.png")?.to_owned())).collect();
     names.sort();
-    names.iter().map(|name| slice(folder, name, count)).collect()
+    names.iter().map(|name| slice(folder, name, recipe)).collect()
 }
 
 fn mean_dice(slices: &[Slice], segment: impl Fn(&Array3<f64>) -> Array2<bool>) -> f64 {
@@ -54,14 +61,16 @@ fn cuts_find_the_exact_minima() {
         Crf::from_params(CrfSizes { d: 4 }, CrfParams { data, smooth: gpm::Potts { weight: number(&minima["beta"]) } })
             .unwrap();
     for case in minima["slices"].as_array().unwrap() {
-        let best = crf.map(&Crf::evidence(slice("test", case["slice"].as_str().unwrap(), 4).0)).unwrap();
+        let best =
+            crf.map(&Crf::evidence(slice("test", case["slice"].as_str().unwrap(), &first_features(4)).0)).unwrap();
         assert!((best.ln_score / number(&case["energy"]) + 1.0).abs() < 1e-9);
         assert_eq!(best.state.y.iter().filter(|&&own| own).count() as f64, number(&case["tumour_pixels"]));
     }
 }
 
 fn listed_models(recipe: &str, d: usize) {
-    let (expected, train, test) = (&reference("mri")["results"][recipe], folder("train", d), folder("test", d));
+    let expected = &reference("mri")["results"][recipe];
+    let [train, test] = ["train", "test"].map(|name| folder(name, &first_features(d)));
     // Half of each score is in each state's weights, so `l2(1.0)` is half its square.
     let cases: Vec<_> = train.iter().map(|(x, y)| Pixels::evidence(x).y(y)).collect();
     let logistic = Pixels::learner(PixelsSizes { d }).l2(1.0).fit(&cases).unwrap();
@@ -106,14 +115,21 @@ fn context_features() {
 }
 
 #[test]
-fn a_crf_is_trained_jointly() {
-    let (train, test, sizes) = (folder("train", 8), folder("test", 8), CrfSizes { d: 8 });
-    let cases: Vec<_> = train.iter().map(|(x, y)| Crf::evidence(x).y(y)).collect();
-    let refusal = Crf::fit(sizes, &cases).unwrap_err().to_string();
-    assert!(["Pcd", "`Cd`", "PseudoLikelihood"].iter().all(|name| refusal.contains(name)), "{refusal}");
-    let pixels: Vec<_> = train.iter().map(|(x, y)| Pixels::evidence(x).y(y)).collect();
-    let logistic = Pixels::learner(PixelsSizes { d: 8 }).l2(1.0).tolerance(1e-7).fit(&pixels).unwrap().model;
-    let fit = Crf::refined(&logistic, &cases).unwrap();
-    let score = crf_dice(&fit, &test);
-    assert!(score >= 0.75 && fit.params().smooth.weight > 0.1, "{score}");
+fn a_crf_trained_by_margins_beats_the_pixels_and_the_generative_field() {
+    let train = folder("train", &relative_features);
+    let cases: Vec<_> = train.iter().map(|(x, y)| Pixels::evidence(x).y(y)).collect();
+    let pixels = Pixels::learner(PixelsSizes { d: RELATIVE }).l2(1.0).tolerance(1e-7).fit(&cases).unwrap().model;
+
+    let cases: Vec<_> = train.iter().map(|(x, y)| ContrastCrf::read(x).y(y)).collect();
+    let refusal = ContrastCrf::fit(&cases).unwrap_err().to_string();
+    assert!(["Pcd", "`Cd`", "PseudoLikelihood", "MaxMargin"].iter().all(|name| refusal.contains(name)), "{refusal}");
+    let fit = ContrastCrf::train(&cases).unwrap();
+    assert!(fit.converged && fit.model.params().contrast.weight > 0.0, "{fit}");
+
+    let test = folder("test", &relative_features);
+    let score = mean_dice(&test, |x| fit.model.map(&ContrastCrf::read(x)).unwrap().state.y);
+    let per_pixel = mean_dice(&test, |x| pixels.map(&Pixels::evidence(x)).unwrap().state.y);
+    assert!(score >= per_pixel + 0.03, "{score}, and {per_pixel} pixel by pixel");
+    let generative = number(&reference("mri")["results"]["context"]["gaussian"]["test_potts"]["mean_dice"]);
+    assert!(score > generative, "{score}, and {generative} by the generative field");
 }
