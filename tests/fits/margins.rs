@@ -241,7 +241,7 @@ fn check_trees(agreement: f64) -> f64 {
         let mut y = [random.random(); 5];
         limbs.iter().for_each(|&(child, parent)| y[child] = y[parent] == random.random_bool(agreement));
         let words = y.map(|y| usize::from(y) + random.random_range(0..3));
-        cases.push(Tree::evidence(words.map(|word| Sparse::from_iter([(word, 1.5)])), &limbs).y(y));
+        cases.push(Tree::evidence(words.map(|word| Sparse::from_iter([(word, 1.5)])), limbs).y(y));
         program.cases.push(rivals(&y.map(usize::from), &[1.0, 2.0], |labels| {
             let mut features = vec![0.0; 9];
             labels.iter().zip(words).for_each(|(label, word)| features[4 * label + word] -= 1.5);
