@@ -1,16 +1,19 @@
 //! Where learning starts.
 
 use gpm_core::ir::SlotId;
+use rand::RngExt;
 
 use super::e_step::{Pass, Side};
 use super::em::maximise;
+use super::first_steps::slots_of_first_steps;
 use super::labels::Labeller;
 use super::param_starts::{aim_params, typical_values};
 use super::problem::Problem;
 use super::scales::LinearSet;
 use crate::Error;
-use crate::family::CoordinateScale;
+use crate::family::{CoordinateScale, noise};
 use crate::infer::Distribution;
+use crate::model::shared::ParamKind;
 use crate::model::{Omissions, Prepared};
 use crate::support::parallel::{self, Random};
 
@@ -80,10 +83,48 @@ pub fn centre(set: LinearSet, row: &[CoordinateScale], values: &mut [f64]) {
     }
 }
 
+/// Moves the real params at random, and shares the variance out anew among the noises beside hidden reals.
+fn scatter(problem: &Problem<'_>, random: &mut Random, values: &mut [f64]) {
+    let model = problem.model;
+    let is_free = &problem.unknowns.is_free;
+    let mut noises = Vec::new();
+    for (id, slot) in model.slots.iter().enumerate().filter(|&(id, _)| problem.data.touches_hidden_reals(id)) {
+        let sets = LinearSet::of(model, slot.layout.factor).into_iter().flat_map(|set| set.siblings(model));
+        noises.extend(sets.map(LinearSet::cov).filter(|_| !slots_of_first_steps(model)[id]));
+    }
+    let mut try_out = |change: &mut dyn FnMut(&mut [f64])| {
+        let mut changed = values.to_vec();
+        change(&mut changed);
+        if !model.params.is_empty() && typical_values(problem, &changed).is_none() {
+            return;
+        }
+        values.copy_from_slice(&changed);
+    };
+    for param in model.params.iter().filter(|param| is_free[param.range.start]) {
+        match param.kind {
+            ParamKind::Real => {
+                for place in param.range.clone() {
+                    try_out(&mut |values| values[place] += (0.5 + 0.1 * values[place].abs()) * noise(1.0, random));
+                }
+            }
+            ParamKind::Probability => {}
+            _ => noises.extend(problem.data.has_hidden_reals().then(|| param.range.clone())),
+        }
+    }
+    for range in noises.into_iter().filter(|range| range.clone().all(|place| is_free[place])) {
+        let share = libm::pow(10.0, random.random_range(-2.0..0.0));
+        try_out(&mut |values| values[range.clone()].iter_mut().for_each(|entry| *entry *= share));
+    }
+}
+
 /// Random values, improved by one step on guessed labels.
 pub fn random(problem: &Problem<'_>, labeller: &Labeller<'_>, restart: usize) -> Result<Distribution, Error> {
     let random = &mut parallel::stream(problem.settings.seed, restart);
-    let distribution = problem.at(&scaled(problem, Some(random)))?;
+    let mut values = scaled(problem, Some(random));
+    if restart > 0 {
+        scatter(problem, random, &mut values);
+    }
+    let distribution = problem.at(&values)?;
     let Some(cases) = labeller.labelled(restart, random) else {
         return Ok(distribution);
     };

@@ -4,11 +4,10 @@
 //! the ln factors. The identity fails where a noise is singular beside hidden reals, and the statistics cannot serve fields
 //! that differ for each instance. A network of normals then has the [filter](crate::infer::gaussian::innovations). In any
 //! other model, those slots are *opaque*, and the caller takes differences of the likelihood itself.
-//!
-//! The derivative by a param is that by the fields, times the fields' by the param, which comes from central differences.
 
 use gpm_core::ir::{Family, SlotId};
 
+use super::chain_rule::Nudge;
 use super::e_step::filters::Filters;
 use super::e_step::{EStep, Pass, Side};
 use crate::Error;
@@ -17,7 +16,6 @@ use crate::infer::Distribution;
 use crate::infer::query::Statistics;
 use crate::math::{Ldl, add_scaled};
 use crate::model::SizedModel;
-use crate::model::shared::ParamKind;
 use crate::model::slots::SlotForm;
 
 /// Below this share of its child's variance, a noise is lost in the rounding of the statistics.
@@ -35,16 +33,6 @@ pub struct Slopes {
     pub ln: f64,
     /// Those by a row of probabilities hold along changes that keep its sum.
     pub by_values: Vec<f64>,
-}
-
-/// Two values of one of a param's numbers, between which a difference is taken.
-#[derive(Debug, Clone, Copy)]
-pub struct Nudge {
-    pub place: usize,
-    /// The place across the diagonal of a covariance, or else the same place.
-    pub mirror: usize,
-    pub below: f64,
-    pub above: f64,
 }
 
 pub struct Likelihood<'a> {
@@ -127,89 +115,6 @@ impl Opacity {
     }
 }
 
-impl Nudge {
-    /// One for each number of each param that `moves`. `scales` are the real params' own, at their places, or else 0.
-    ///
-    /// The step is (ε · max(|x|, s) · s²)^⅓ for the scale s, which balances the rounding of x against the third derivative.
-    pub fn all(model: &SizedModel, values: &[f64], moves: &[bool], scales: &[f64]) -> Vec<Self> {
-        let mut nudges = Vec::new();
-        for param in model.params.iter().filter(|param| moves[param.range.start]) {
-            let first = param.range.start;
-            for place in param.range.clone() {
-                let x = values[place];
-                let (mut mirror, mut least, mut most) = (place, f64::NEG_INFINITY, f64::INFINITY);
-                let scale = match param.kind {
-                    ParamKind::Real => {
-                        scales.get(place).copied().filter(|&scale| scale > 0.0).unwrap_or(x.abs().max(1e-3))
-                    }
-                    ParamKind::Positive => {
-                        least = 0.0;
-                        x
-                    }
-                    ParamKind::Probability => {
-                        (least, most) = (0.0, 1.0);
-                        x.min(1.0 - x).max(1e-3)
-                    }
-                    ParamKind::Covariance { side } => {
-                        let (row, column) = ((place - first) / side, (place - first) % side);
-                        mirror = first + column * side + row;
-                        values[first + row * (side + 1)].sqrt() * values[first + column * (side + 1)].sqrt()
-                    }
-                };
-                let scale = if scale > 0.0 { scale } else { 1e-3 };
-                let step = scale * (f64::EPSILON * (x.abs() / scale).max(1.0)).cbrt();
-                if mirror <= place {
-                    nudges.push(Self { place, mirror, below: (x - step).max(least), above: (x + step).min(most) });
-                }
-            }
-        }
-        nudges
-    }
-
-    /// Σ weight · ∂number / ∂param, for the numbers that `make` gives of the values. Where it fails on one side, the
-    /// difference is taken on the other.
-    pub fn slope(
-        &self,
-        values: &[f64],
-        weights: &[f64],
-        make: impl Fn(Vec<f64>) -> Result<Vec<f64>, Error>,
-    ) -> Result<f64, Error> {
-        let at = |x: f64| {
-            let mut nudged = values.to_vec();
-            nudged[self.place] = x;
-            nudged[self.mirror] = x;
-            make(nudged).map(|numbers| (x, numbers))
-        };
-        let (low, below) = at(self.below).or_else(|_| at(values[self.place]))?;
-        let (high, above) = at(self.above).or_else(|_| at(values[self.place]))?;
-        let changes = above.iter().zip(&below).zip(weights).filter(|((above, below), _)| above != below);
-        let change: f64 = changes.map(|((above, below), weight)| weight * (above - below)).sum();
-        Ok(if high > low { change / (high - low) } else { 0.0 })
-    }
-
-    /// The two halves of a symmetric matrix share a derivative.
-    pub fn add_to(&self, by_values: &mut [f64], slope: f64) {
-        by_values[self.place] += 0.5 * slope;
-        by_values[self.mirror] += 0.5 * slope;
-    }
-}
-
-/// Adds to the derivatives by the params what comes through the values that are derived from them.
-pub fn add_through_derived(
-    model: &SizedModel,
-    values: &[f64],
-    nudges: &[Nudge],
-    by_values: &mut [f64],
-) -> Result<(), Error> {
-    let Some(first_param) = model.params.first().map(|param| param.range.start) else { return Ok(()) };
-    for nudge in nudges {
-        let derive = |mut values: Vec<f64>| model.derive(&mut values).map(|()| values);
-        let slope = nudge.slope(values, &by_values[..first_param], derive)?;
-        nudge.add_to(by_values, slope);
-    }
-    Ok(())
-}
-
 /// Adds `sign` times the derivatives of the expected ln factors of the `wanted` slots.
 pub fn add_by_statistics(
     at: &Distribution,
@@ -278,7 +183,7 @@ impl<'a> Likelihood<'a> {
         Ok(seen.possible()?.ln)
     }
 
-    /// What comes [through derived values](add_through_derived) is still to be added. Those by weights that do not move may
+    /// What comes [through derived values](super::chain_rule) is still to be added. Those by weights that do not move may
     /// be left out.
     pub fn slopes(&self, at: &Distribution, moves: &[bool], nudges: &[Nudge]) -> Result<Slopes, Error> {
         let mut by_values = vec![0.0; at.values().len()];

@@ -5,6 +5,7 @@
 //! the data only through the `e_step`.
 
 mod advice;
+mod chain_rule;
 mod collapse;
 mod contrastive;
 mod differences;
@@ -60,7 +61,7 @@ use crate::network::{Model, Network};
 pub struct Progress {
     /// Which start this is, from 0. After the last, the best one is taken up again.
     pub restart: usize,
-    /// How many there are.
+    /// How many there are, at most.
     pub restarts: usize,
     /// Iterations so far, from this start.
     pub iteration: usize,
@@ -193,7 +194,8 @@ impl<'a, M: Model> Learner<'a, M> {
         })
     }
 
-    /// Random starts, if rows have gaps. By default 5, or 20 if a variable is never observed; 1 for `Cd` and `Pcd`.
+    /// Random starts, if rows have gaps. By default 5, or 20 if a discrete variable is never observed; 1 for `Cd` and `Pcd`.
+    /// Where only reals are hidden it is up to 10, until two or three agree.
     pub fn restarts(self, restarts: usize) -> Self {
         self.set(|settings| settings.restarts = Some(restarts))
     }

@@ -2,6 +2,7 @@
 
 use gpm_core::ir::{Family, Role};
 
+use super::chain_rule::ConstantSlopes;
 use super::e_step::EStep;
 use super::free_values::Unknowns;
 use super::likelihood::Opacity;
@@ -25,6 +26,7 @@ pub struct Problem<'a> {
     pub data: EStep<'a>,
     pub summary: DataSummary,
     pub scales: Scales,
+    pub constant_slopes: ConstantSlopes,
     /// About how many numbers the data has. Gains are judged against this, since the objective's size depends on the units.
     pub magnitude: f64,
 }
@@ -60,7 +62,9 @@ impl<'a> Problem<'a> {
         let observed = observed.filter(|((variable, _), seen)| !variable.given && seen.is_informed);
         let magnitude = data.elements * observed.map(|((_, form), _)| form.width).sum::<usize>().max(1) as f64;
         let scales = Scales::default();
-        let mut problem = Self { model, settings, unknowns, frozen, neutral, data, summary, scales, magnitude };
+        let constant_slopes = ConstantSlopes::of(model, neutral.values());
+        let mut problem =
+            Self { model, settings, unknowns, frozen, neutral, data, summary, scales, constant_slopes, magnitude };
 
         let typical = param_starts::typical_values(&problem, problem.neutral.values());
         let written =

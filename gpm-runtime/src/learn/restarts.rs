@@ -5,14 +5,44 @@ use std::ops::ControlFlow;
 
 use super::labels::Labeller;
 use super::problem::Problem;
+use super::scales::LinearSet;
 use super::trainer::{Candidate, Limits, Trainer};
 use super::{Progress, Recipe, init};
 use crate::Error;
+use crate::model::shared::ParamKind;
 
 /// Starts are compared once they gain less than this for each observed number, or have had this many iterations.
 const ROUGH: Limits = Limits { tolerance: 1e-6, iterations: 150, is_rough: true };
 /// The first start is the plainest, so it wins unless another is better by this much.
 const TIE: f64 = 2e-3;
+
+/// Rough objectives that are this close for each observed number are taken for one maximum.
+const SAME: f64 = 3e-5;
+
+/// How many starts to make.
+#[derive(Clone, Copy)]
+struct Effort {
+    starts: usize,
+    /// It stops sooner if this many have reached the best maximum.
+    agreeing: usize,
+}
+
+impl Effort {
+    fn all(starts: usize) -> Self {
+        Self { starts, agreeing: usize::MAX }
+    }
+}
+
+/// Whether the weight of some hidden real is free.
+fn learns_hidden_weights(problem: &Problem<'_>) -> bool {
+    let model = problem.model;
+    let sets = (0..model.factors.len()).filter_map(|factor| LinearSet::of(model, factor));
+    sets.flat_map(|set| set.siblings(model)).any(|set| {
+        let row = set.row(model);
+        let is_hidden = |offset: usize| problem.summary.variables[row[offset % set.dimensions.inputs].0].has_gaps;
+        set.weights().enumerate().any(|(offset, place)| problem.unknowns.is_free[place] && is_hidden(offset))
+    })
+}
 
 /// The best candidate from `start`, or from as many starts as the gaps call for. One from an `earlier` model goes first, and
 /// wins a near tie, so that hidden states keep their meaning.
@@ -26,10 +56,23 @@ pub fn best_candidate<'a>(
     let start = recipe.start.as_deref();
     // A gap in a leaf is summed out on the spot, and makes no second maximum.
     let variables = problem.model.variables.iter().zip(&problem.summary.variables);
-    let mut hidden = variables.filter(|(form, seen)| seen.has_gaps && !form.is_leaf);
-    let is_random = start.is_none() && hidden.clone().next().is_some() && problem.unknowns.is_free.contains(&true);
-    let has_hidden_state = hidden.any(|(form, seen)| form.card > 0 && !seen.has_values);
-    let restarts = if is_random { settings.restarts(has_hidden_state) } else { 1 };
+    let hidden = variables.filter(|(form, seen)| seen.has_gaps && !form.is_leaf);
+    let is_free = &problem.unknowns.is_free;
+    let has_real_params =
+        problem.model.params.iter().any(|param| param.kind == ParamKind::Real && is_free[param.range.start]);
+    let is_random = start.is_none() && (hidden.clone().next().is_some() || has_real_params) && is_free.contains(&true);
+    let mut hidden_states = hidden.filter(|(form, _)| form.card > 0);
+    let usual = if hidden_states.clone().next().is_none() {
+        // A likelihood has fewer maxima in its variances than in its weights.
+        Effort { starts: 10, agreeing: if has_real_params || learns_hidden_weights(problem) { 3 } else { 2 } }
+    } else if hidden_states.any(|(_, seen)| !seen.has_values) {
+        Effort::all(20)
+    } else {
+        Effort::all(5)
+    };
+    let chosen = settings.restarts.or(settings.is_sampled().then_some(1));
+    let effort = if is_random { chosen.map_or(usual, Effort::all) } else { Effort::all(1) };
+    let restarts = effort.starts;
     let mut trainer = Trainer { problem, progress, restarts, is_stopped: false };
     let labeller = is_random.then(|| Labeller::new(problem)).transpose()?;
     let expert = expert_values(problem, recipe).filter(|_| is_random);
@@ -51,13 +94,13 @@ pub fn best_candidate<'a>(
     };
 
     let mut best = match earlier {
-        None => trainer.best_of_restarts(first_values)?,
+        None => trainer.best_of_restarts(effort, first_values)?,
         Some(values) => {
             let mut resumed = Candidate::new(0, init::resumed(problem, values)?);
             trainer.improve(&mut resumed, trainer.full_limits())?;
             // Sampled objectives are too noisy to choose by.
             let tries_afresh = !trainer.is_stopped && !settings.is_sampled() && settings.max_iterations() > 0;
-            let fresh = tries_afresh.then(|| trainer.best_of_restarts(first_values)).transpose()?;
+            let fresh = tries_afresh.then(|| trainer.best_of_restarts(effort, first_values)).transpose()?;
             resumed.head_start =
                 fresh.as_ref().map_or(0.0, |fresh| fresh.head_start) + ROUGH.tolerance * problem.magnitude;
             fresh.filter(|fresh| compare(fresh, &resumed).is_gt()).unwrap_or(resumed)
@@ -91,7 +134,11 @@ impl Trainer<'_> {
     }
 
     /// If the best collapses on its way to the end, the next best gets its turn.
-    fn best_of_restarts(&mut self, start: impl Fn(usize) -> Result<Candidate, Error>) -> Result<Candidate, Error> {
+    fn best_of_restarts(
+        &mut self,
+        effort: Effort,
+        start: impl Fn(usize) -> Result<Candidate, Error>,
+    ) -> Result<Candidate, Error> {
         let full = self.full_limits();
         let has_heats = self.restarts > 1 && !self.problem.settings.is_sampled();
         let rough = Limits {
@@ -111,7 +158,9 @@ impl Trainer<'_> {
                 Err(error @ Error::InvalidModel { .. }) => failure = failure.or(Some(error)),
                 Err(error) => return Err(error),
             }
-            if self.is_stopped {
+            let best = candidates.iter().map(Candidate::objective).fold(f64::NEG_INFINITY, f64::max);
+            let is_at_best = |candidate: &&Candidate| candidate.objective() >= best - SAME * self.problem.magnitude;
+            if self.is_stopped || candidates.iter().filter(is_at_best).count() >= effort.agreeing {
                 break;
             }
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use gpm_core::family::Place;
 use gpm_core::ir::Family;
 
+use super::chain_rule::{ConstantSlopes, Nudge};
 use super::contrastive::Contrast;
 use super::differences::{self, Line, SHARE_OF_UNIT};
 use super::e_step::EStep;
@@ -12,7 +13,7 @@ use super::e_step::tables::EntryCounts;
 use super::free_values::{Unknowns, field_places};
 use super::gradient::Ascent;
 use super::gradient::coordinates::Coordinates;
-use super::likelihood::{Likelihood, Nudge, Slopes, add_through_derived};
+use super::likelihood::{Likelihood, Slopes};
 use super::problem::{Problem, needs_rows};
 use super::{Estimator, Recipe};
 use crate::Error;
@@ -75,7 +76,7 @@ pub fn gradient<M: Model>(model: &M, data: &(impl Data<M> + ?Sized)) -> Result<M
     let everything = vec![true; values.len()];
     let nudges = Nudge::all(structure, values, &everything, &[]);
     let Slopes { ln, mut by_values } = likelihood.slopes(at, &everything, &nudges)?;
-    add_through_derived(structure, values, &nudges, &mut by_values)?;
+    ConstantSlopes::default().add_through_derived(structure, values, &nudges, &mut by_values)?;
     OpaqueSlopes { likelihood: &likelihood, at, ln }.write(&mut by_values);
 
     for slot in structure.slots.iter().filter(|slot| slot.sets.is_none()) {

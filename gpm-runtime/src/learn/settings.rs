@@ -172,12 +172,6 @@ impl Settings {
         self.max_iterations.unwrap_or(if self.is_sampled() { 2000 } else { 5000 })
     }
 
-    /// How many random starts to make. `has_hidden` says whether some discrete variable is never observed.
-    pub fn restarts(&self, has_hidden: bool) -> usize {
-        let usual = if has_hidden { 20 } else { 5 };
-        self.restarts.unwrap_or(if self.is_sampled() { 1 } else { usual })
-    }
-
     pub fn tolerance(&self) -> f64 {
         self.tolerance.unwrap_or(if self.estimator == Estimator::MaxMargin { 1e-3 } else { 1e-11 })
     }

@@ -230,8 +230,10 @@ impl<'a> Writer<'a> {
         let tensor = Tensor::of(numbers);
         let slot = &self.model.slots[self.slot];
         let cards = &slot.layout.cards[self.model.ir().slots[self.slot].untied.len()..];
-        let is_for_each_set =
-            !tensor.is_ragged && tensor.shape.starts_with(cards) && self.put_tensor(name, &tensor).is_err();
+        let is_for_each_set = !cards.is_empty()
+            && !tensor.is_ragged
+            && tensor.shape.starts_with(cards)
+            && self.put_tensor(name, &tensor).is_err();
         let inner = is_for_each_set.then(|| &tensor.shape[cards.len()..]);
         for set in 0..slot.entries {
             let written = match inner {

@@ -6,7 +6,8 @@ use crate::Error;
 use crate::family::ranges;
 use crate::infer::Distribution;
 use crate::infer::gaussian::innovations::{Derivatives, Schedule};
-use crate::learn::likelihood::{Nudge, Slopes};
+use crate::learn::chain_rule::Nudge;
+use crate::learn::likelihood::Slopes;
 use crate::math::add_scaled;
 use crate::model::slots::SlotForm;
 use crate::support::parallel;
@@ -19,14 +20,14 @@ fn has_no_density() -> Error {
 }
 
 fn cases_of<'a>(data: &'a EStep<'a>) -> &'a Batches<'a> {
-    data.cases.as_ref().expect("filters are made from cases")
+    data.working_cases().expect("filters are made from cases")
 }
 
 impl Filters {
     /// `None` unless every case has a schedule, and at these values they find what an exact query does. They do not if some
     /// observed coordinate is a function of the others.
     pub fn of(data: &EStep<'_>, at: &Distribution) -> Option<Self> {
-        let cases = data.cases.as_ref()?;
+        let cases = data.working_cases()?;
         let schedules = cases.batches.iter().map(|batch| Schedule::of(&cases.query(at, batch).ok()?));
         let filters = Self(schedules.collect::<Option<_>>()?);
         let filtered = filters.ln_likelihood(data, at).ok()?;

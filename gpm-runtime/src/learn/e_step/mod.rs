@@ -4,6 +4,7 @@
 //! The rest is asked case by case. The trainer sees only the sum.
 
 pub mod cases;
+mod condensed;
 mod fields;
 pub mod filters;
 pub mod pseudo_likelihood;
@@ -70,6 +71,8 @@ pub struct LnTotal {
 pub struct EStep<'a> {
     pub tables: Option<TableRows<'a>>,
     pub cases: Option<Batches<'a>>,
+    /// Fewer cases with the same likelihood and statistics, where hidden reals call for many passes.
+    condensed: Option<Batches<'a>>,
     pub estimator: Estimator,
     /// The total weight of the cases.
     pub rows: f64,
@@ -132,6 +135,7 @@ impl<'a> EStep<'a> {
             return Ok(Self {
                 tables,
                 cases: None,
+                condensed: None,
                 estimator,
                 rows,
                 elements: rows,
@@ -154,8 +158,25 @@ impl<'a> EStep<'a> {
                 )
             }
         };
-        let (elements, hidden_reals) = (cases.elements, cases.slots_with_hidden_reals());
-        Ok(Self { tables, cases: Some(cases), estimator, rows, elements, hidden_reals, filters: OnceLock::new() })
+        let elements = cases.elements;
+        let hidden_reals = cases.slots_with_hidden_reals();
+        let condensed = hidden_reals.contains(&true).then(|| condensed::condensed(&cases, at)).flatten();
+        let condensed = condensed.and_then(|few| Batches::new(at, cases.model.clone(), Cow::Owned(few)).ok());
+        Ok(Self {
+            tables,
+            cases: Some(cases),
+            condensed,
+            estimator,
+            rows,
+            elements,
+            hidden_reals,
+            filters: OnceLock::new(),
+        })
+    }
+
+    /// Those that each pass goes over.
+    fn working_cases(&self) -> Option<&Batches<'a>> {
+        self.condensed.as_ref().or(self.cases.as_ref())
     }
 
     pub fn touches_hidden_reals(&self, slot: SlotId) -> bool {
@@ -179,7 +200,7 @@ impl<'a> EStep<'a> {
     pub fn run(&self, at: &Distribution, pass: Pass<'_>) -> Result<Expectation, Error> {
         let mut total =
             self.tables.as_ref().map_or_else(|| Ok(Expectation::none(at)), |tables| tables.expect(at, pass))?;
-        if let Some(cases) = &self.cases {
+        if let Some(cases) = self.working_cases() {
             total.merge(cases.expect(at, pass)?);
         }
         Ok(total)

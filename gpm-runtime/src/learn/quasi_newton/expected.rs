@@ -17,11 +17,17 @@ pub fn ln_factor(at: &Distribution, id: SlotId, seen: &SlotStatistics) -> f64 {
         return entries.map(|(count, probability)| count * probability.ln()).sum();
     };
     let Prepared::Densities(densities) = at.parameters.prepared(&at.model, id) else { unreachable!("it has sets") };
-    let of_set = |(density, gathered): (&Box<dyn Density>, &Gathered)| match sets.is_gaussian {
-        true => of_moments(&**density, gathered),
+    let of_set = |(density, gathered): (&dyn Density, &Gathered)| match sets.is_gaussian {
+        true => of_moments(density, gathered),
         false => gathered.weighted(sets.width).map(|(row, weight)| weight * density.ln_density(row)).sum(),
     };
-    densities.iter().zip(&seen.sets).filter(|(_, gathered)| !gathered.is_empty()).map(of_set).sum()
+    densities
+        .iter()
+        .map(|density| &**density)
+        .zip(&seen.sets)
+        .filter(|(_, gathered)| !gathered.is_empty())
+        .map(of_set)
+        .sum()
 }
 
 /// Each of a normal's equations a · z + b has a variance v, and gives -½ Σ weight · (ln 2π v + (a · z + b)² / v).

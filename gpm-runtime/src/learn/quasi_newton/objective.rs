@@ -6,8 +6,9 @@ use crate::Error;
 use crate::family::ranges;
 use crate::infer::Distribution;
 use crate::infer::query::Statistics;
+use crate::learn::chain_rule::Nudge;
 use crate::learn::differences::{self, Line, SHARE_OF_UNIT};
-use crate::learn::likelihood::{Likelihood, Nudge, Opacity, Slopes, add_by_statistics, add_through_derived};
+use crate::learn::likelihood::{Likelihood, Opacity, Slopes, add_by_statistics};
 use crate::learn::problem::Problem;
 use crate::math::lbfgs::Evaluation;
 use crate::model::slots::SlotForm;
@@ -122,7 +123,7 @@ impl<'a> Objective<'a> {
             }
         };
         self.problem.unknowns.add_prior_slopes(model, at.values(), &mut by_values);
-        add_through_derived(model, at.values(), &nudges, &mut by_values)?;
+        self.problem.constant_slopes.add_through_derived(model, at.values(), &nudges, &mut by_values)?;
         let gradient = self.atlas.gradient(point, at.values(), &by_values);
         Ok(Evaluation { value: ln + self.ln_prior(at, point), gradient, curvature: Vec::new() })
     }
