@@ -28,8 +28,13 @@ pub struct Line {
     pub longest: f64,
 }
 
-/// 1 / √|second derivative|, measured over about that distance.
-pub fn unit(change: impl Fn(f64) -> Option<f64>, line: Line) -> f64 {
+/// Over how many units a change stands out from the rounding of this value: 1, unless it is huge.
+pub fn span(value: f64) -> f64 {
+    (1e-9 * value.abs()).max(1.0).sqrt()
+}
+
+/// 1 / √|second derivative|, measured over about that distance. `None` if the line is flat however far it goes.
+pub fn unit(change: impl Fn(f64) -> Option<f64>, line: Line) -> Option<f64> {
     // -(second derivative) · step², with as few evaluations as can be.
     let bend = |step: f64| match (line.slope, change(step)) {
         (Some(slope), Some(near)) => Some(2.0 * (slope * step - near)),
@@ -38,8 +43,9 @@ pub fn unit(change: impl Fn(f64) -> Option<f64>, line: Line) -> f64 {
         }
         (_, None) => Some(2.0 * change(-step)? - change(-2.0 * step)?),
     };
-    // The bend must stand out from the rounding of the value.
-    let wanted = (1e-9 * line.value.abs()).max(1.0);
+    let wanted = span(line.value).powi(2);
+    // The last step that was too short, and its bend.
+    let mut shorter: Option<(f64, f64)> = None;
     let mut longest = line.longest;
     let mut step = line.guess.min(longest);
     for _ in 0..20 {
@@ -50,9 +56,18 @@ pub fn unit(change: impl Fn(f64) -> Option<f64>, line: Line) -> f64 {
         };
         let shortfall = (wanted / bend).sqrt();
         if (0.1..=10.0).contains(&shortfall) || (shortfall > 1.0 && step >= longest) {
-            return step / bend.max(1e-4).sqrt();
+            return Some(step / bend.max(1e-4).sqrt());
+        }
+        // A bend that has stopped growing belongs to a bounded expression, such as a sine.
+        if let Some((short, _)) =
+            shorter.filter(|&(short, less)| step > short && less > 1e-3 * wanted && bend < 4.0 * less)
+        {
+            return Some(short);
+        }
+        if shortfall > 1.0 {
+            shorter = Some((step, bend));
         }
         step = (step * shortfall.clamp(1e-4, 1e4)).min(longest);
     }
-    step
+    (step < 1e30 * line.guess).then_some(step)
 }

@@ -7,11 +7,12 @@ use super::e_step::{Pass, Side};
 use super::em::maximise;
 use super::first_steps::slots_of_first_steps;
 use super::labels::Labeller;
+use super::param_ranges::{place_chances, scatter_reals};
 use super::param_starts::{aim_params, typical_values};
 use super::problem::Problem;
 use super::scales::LinearSet;
 use crate::Error;
-use crate::family::{CoordinateScale, noise};
+use crate::family::CoordinateScale;
 use crate::infer::Distribution;
 use crate::model::shared::ParamKind;
 use crate::model::{Omissions, Prepared};
@@ -41,24 +42,35 @@ pub fn scaled(problem: &Problem<'_>, mut random: Option<&mut Random>) -> Vec<f64
     for &id in &changing {
         take_targets(problem, id, &targets, &mut values);
     }
+    problem.shaping_params.iter().for_each(|&(place, start)| values[place] = start);
+    place_chances(problem, random, &mut values);
     // The intercepts follow from the weights, and those may follow from params.
     for _ in 0..if model.params.is_empty() { 1 } else { 2 } {
-        let mut typical = typical_values(problem, &values).unwrap_or_else(|| values.clone());
-        for &id in &changing {
-            let row = problem.scales.of_row(model, id);
-            for set in
-                LinearSet::of(model, model.slots[id].layout.factor).into_iter().flat_map(|set| set.siblings(model))
-            {
-                centre(set, &row, &mut typical);
-                for place in (0..set.dimensions.outputs).map(|output| set.mean(output)) {
-                    targets[place] = typical[place];
-                    values[place] = if unknowns.is_free[place] { typical[place] } else { values[place] };
-                }
-            }
+        for (place, intercept) in centre_all(problem, &mut values) {
+            targets[place] = intercept;
         }
-        aim_params(problem, &targets, random.as_deref_mut(), &mut values);
+        aim_params(problem, &targets, &mut values);
     }
     values
+}
+
+/// Sets the free intercepts to suit the weights. Gives the place of every intercept, and what it would be set to.
+fn centre_all(problem: &Problem<'_>, values: &mut [f64]) -> Vec<(usize, f64)> {
+    let model = problem.model;
+    let mut typical = typical_values(problem, values).unwrap_or_else(|| values.to_vec());
+    let mut intercepts = Vec::new();
+    for (id, slot) in model.slots.iter().enumerate() {
+        let Some(first) = LinearSet::of(model, slot.layout.factor) else { continue };
+        let row = problem.scales.of_row(model, id);
+        for set in first.siblings(model) {
+            centre(set, &row, &mut typical);
+            intercepts.extend((0..set.dimensions.outputs).map(|output| (set.mean(output), typical[set.mean(output)])));
+        }
+    }
+    for &(place, intercept) in intercepts.iter().filter(|&&(place, _)| problem.unknowns.is_free[place]) {
+        values[place] = intercept;
+    }
+    intercepts
 }
 
 /// Gives a slot's free values their targets, unless those are not valid beside what is written.
@@ -83,37 +95,25 @@ pub fn centre(set: LinearSet, row: &[CoordinateScale], values: &mut [f64]) {
     }
 }
 
-/// Moves the real params at random, and shares the variance out anew among the noises beside hidden reals.
-fn scatter(problem: &Problem<'_>, random: &mut Random, values: &mut [f64]) {
+/// Shares the variance out anew among the noises beside hidden reals.
+fn scatter_noises(problem: &Problem<'_>, random: &mut Random, values: &mut [f64]) {
     let model = problem.model;
-    let is_free = &problem.unknowns.is_free;
+    let is_first_step = slots_of_first_steps(model);
     let mut noises = Vec::new();
-    for (id, slot) in model.slots.iter().enumerate().filter(|&(id, _)| problem.data.touches_hidden_reals(id)) {
-        let sets = LinearSet::of(model, slot.layout.factor).into_iter().flat_map(|set| set.siblings(model));
-        noises.extend(sets.map(LinearSet::cov).filter(|_| !slots_of_first_steps(model)[id]));
+    for id in (0..model.slots.len()).filter(|&id| problem.data.touches_hidden_reals(id) && !is_first_step[id]) {
+        let sets = LinearSet::of(model, model.slots[id].layout.factor).into_iter().flat_map(|set| set.siblings(model));
+        noises.extend(sets.map(LinearSet::cov));
     }
-    let mut try_out = |change: &mut dyn FnMut(&mut [f64])| {
-        let mut changed = values.to_vec();
-        change(&mut changed);
-        if !model.params.is_empty() && typical_values(problem, &changed).is_none() {
-            return;
-        }
-        values.copy_from_slice(&changed);
-    };
-    for param in model.params.iter().filter(|param| is_free[param.range.start]) {
-        match param.kind {
-            ParamKind::Real => {
-                for place in param.range.clone() {
-                    try_out(&mut |values| values[place] += (0.5 + 0.1 * values[place].abs()) * noise(1.0, random));
-                }
-            }
-            ParamKind::Probability => {}
-            _ => noises.extend(problem.data.has_hidden_reals().then(|| param.range.clone())),
-        }
-    }
-    for range in noises.into_iter().filter(|range| range.clone().all(|place| is_free[place])) {
+    let spreads =
+        model.params.iter().filter(|param| matches!(param.kind, ParamKind::Positive | ParamKind::Covariance { .. }));
+    noises.extend(spreads.map(|param| param.range.clone()));
+    for range in noises.into_iter().filter(|range| range.clone().all(|place| problem.unknowns.is_free[place])) {
         let share = libm::pow(10.0, random.random_range(-2.0..0.0));
-        try_out(&mut |values| values[range.clone()].iter_mut().for_each(|entry| *entry *= share));
+        let mut changed = values.to_vec();
+        changed[range].iter_mut().for_each(|entry| *entry *= share);
+        if model.params.is_empty() || typical_values(problem, &changed).is_some() {
+            values.copy_from_slice(&changed);
+        }
     }
 }
 
@@ -121,8 +121,12 @@ fn scatter(problem: &Problem<'_>, random: &mut Random, values: &mut [f64]) {
 pub fn random(problem: &Problem<'_>, labeller: &Labeller<'_>, restart: usize) -> Result<Distribution, Error> {
     let random = &mut parallel::stream(problem.settings.seed, restart);
     let mut values = scaled(problem, Some(random));
-    if restart > 0 {
-        scatter(problem, random, &mut values);
+    if restart > 0 && !problem.model.params.is_empty() {
+        scatter_reals(problem, restart as f64, random, &mut values);
+        centre_all(problem, &mut values);
+    }
+    if restart > 0 && problem.data.has_hidden_reals() {
+        scatter_noises(problem, random, &mut values);
     }
     let distribution = problem.at(&values)?;
     let Some(cases) = labeller.labelled(restart, random) else {

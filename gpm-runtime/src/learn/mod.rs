@@ -21,6 +21,7 @@ mod likelihood;
 mod m_step;
 mod marginal_likelihood;
 mod max_margin;
+mod param_ranges;
 mod param_starts;
 mod priors;
 mod problem;

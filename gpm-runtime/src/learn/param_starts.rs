@@ -1,15 +1,12 @@
 //! Where params start. Nothing is known of a param but what it does to the fields that mention it. So each is set to give
 //! one such field the value that the field would start from if it were learned itself.
 
-use rand::RngExt;
-
 use super::first_steps::slots_of_first_steps;
 use super::problem::Problem;
 use super::quasi_newton::Variances;
 use super::scales::LinearSet;
 use crate::math::add_scaled;
 use crate::model::shared::{ParamForm, ParamKind};
-use crate::support::parallel::Random;
 
 /// A computed field is typified by its mean over this many instances.
 const SAMPLE: usize = 8;
@@ -92,19 +89,15 @@ pub fn variances_of_params(problem: &Problem<'_>) -> Vec<(usize, Variances)> {
     spreads.flat_map(leading_places).filter_map(of_place).collect()
 }
 
-/// Moves the free params so that the fields come near their `targets`. The values stay valid.
-pub fn aim_params(problem: &Problem<'_>, targets: &[f64], mut random: Option<&mut Random>, values: &mut [f64]) {
-    for param in problem.model.params.iter().filter(|param| problem.unknowns.is_free[param.range.start]) {
-        for place in leading_places(param) {
-            if param.kind != ParamKind::Probability {
-                aim(problem, param.kind, place, targets, values);
-            } else if let Some(random) = random.as_deref_mut() {
-                let old = std::mem::replace(&mut values[place], random.random_range(0.1..0.9));
-                if typical_values(problem, values).is_none() {
-                    values[place] = old;
-                }
-            }
-        }
+/// Moves the free params so that the fields come near their `targets`, but for those that have a [range](super::param_ranges)
+/// of their own. The values stay valid.
+pub fn aim_params(problem: &Problem<'_>, targets: &[f64], values: &mut [f64]) {
+    let is_aimed = |param: &&ParamForm| {
+        let is_shaping = problem.shaping_params.iter().any(|&(place, _)| place == param.range.start);
+        problem.unknowns.is_free[param.range.start] && param.kind != ParamKind::Probability && !is_shaping
+    };
+    for param in problem.model.params.iter().filter(is_aimed) {
+        leading_places(param).for_each(|place| aim(problem, param.kind, place, targets, values));
     }
 }
 
@@ -117,7 +110,8 @@ fn aim(problem: &Problem<'_>, kind: ParamKind, place: usize, targets: &[f64], va
         ParamKind::Real => old + share * (target - response.value) / response.slope,
         _ => old * (target / response.value).powf(share / power),
     };
-    for halvings in 0..60 {
+    // Inside an exponential, the step can be too long by all that a float can hold.
+    for halvings in 0..if kind == ParamKind::Real { 1100 } else { 60 } {
         values[place] = step(0.5_f64.powi(halvings));
         let is_allowed = kind == ParamKind::Real || values[place] > 0.0;
         let typical = is_allowed.then(|| typical_values(problem, values)).flatten();

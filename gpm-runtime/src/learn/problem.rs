@@ -8,7 +8,7 @@ use super::free_values::Unknowns;
 use super::likelihood::Opacity;
 use super::scales::{Scales, Written};
 use super::summary::DataSummary;
-use super::{Estimator, FirstSteps, Recipe, Settings, first_steps, param_starts};
+use super::{Estimator, FirstSteps, Recipe, Settings, first_steps, param_ranges, param_starts};
 use crate::Error;
 use crate::data::experience::Experience;
 use crate::infer::Distribution;
@@ -29,6 +29,10 @@ pub struct Problem<'a> {
     pub constant_slopes: ConstantSlopes,
     /// About how many numbers the data has. Gains are judged against this, since the objective's size depends on the units.
     pub magnitude: f64,
+    /// About how much rounding the data's offsets leave in its ln likelihood.
+    pub rounding: f64,
+    /// Positive params that shape probabilities or weights, and where each starts.
+    pub shaping_params: Vec<(usize, f64)>,
 }
 
 /// Whether the method needs each row, where the exact one would need only counts.
@@ -61,20 +65,39 @@ impl<'a> Problem<'a> {
         let observed = model.ir().variables.iter().zip(&model.variables).zip(&summary.variables);
         let observed = observed.filter(|((variable, _), seen)| !variable.given && seen.is_informed);
         let magnitude = data.elements * observed.map(|((_, form), _)| form.width).sum::<usize>().max(1) as f64;
+        let rounding = f64::EPSILON * summary.largest_offset() * magnitude.sqrt();
         let scales = Scales::default();
         let constant_slopes = ConstantSlopes::of(model, neutral.values());
-        let mut problem =
-            Self { model, settings, unknowns, frozen, neutral, data, summary, scales, constant_slopes, magnitude };
+        let mut problem = Self {
+            model,
+            settings,
+            unknowns,
+            frozen,
+            neutral,
+            data,
+            summary,
+            scales,
+            constant_slopes,
+            magnitude,
+            rounding,
+            shaping_params: Vec::new(),
+        };
 
         let typical = param_starts::typical_values(&problem, problem.neutral.values());
         let written =
             Written { model, unknowns: &problem.unknowns, values: typical.as_ref().unwrap_or(&problem.frozen) };
         problem.scales = Scales::new(written, &problem.summary);
         problem.scales.params = param_starts::variances_of_params(&problem);
+        problem.shaping_params = param_ranges::shaping_positives(&problem);
         if settings.first_steps == FirstSteps::Safe {
             first_steps::make_safe(&mut problem, recipe.start.as_deref())?;
         }
         Ok(problem)
+    }
+
+    /// Whether some column lies far from 0.
+    pub fn has_offsets(&self) -> bool {
+        self.summary.largest_offset() > 20.0
     }
 
     /// Freezes some free values of densities at these ones.

@@ -156,6 +156,10 @@ impl Trainer<'_> {
                 Ok(candidate) => candidates.push(candidate),
                 // One start may lead to values that are not valid. Any other mistake would come again.
                 Err(error @ Error::InvalidModel { .. }) => failure = failure.or(Some(error)),
+                // Random params can also put the data out of reach.
+                Err(error) if error.is_due_to_values() && !self.problem.model.params.is_empty() => {
+                    failure = failure.or(Some(error))
+                }
                 Err(error) => return Err(error),
             }
             let best = candidates.iter().map(Candidate::objective).fold(f64::NEG_INFINITY, f64::max);

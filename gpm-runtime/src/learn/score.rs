@@ -140,6 +140,7 @@ impl OpaqueSlopes<'_> {
             Some(self.likelihood.value(&moved.ok()?).ok()? - self.ln).filter(|change| change.is_finite())
         };
         let unit = differences::unit(change, Line { value: self.ln, slope: None, guess, longest: f64::INFINITY });
+        let unit = unit.unwrap_or(guess);
         (differences::slope(change, 0.1 * SHARE_OF_UNIT * unit).unwrap_or(0.0), unit)
     }
 }

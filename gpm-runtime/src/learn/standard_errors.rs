@@ -22,10 +22,11 @@ struct Column {
     of_values: Vec<f64>,
 }
 
-/// A weight that `l1` or a bound holds at 0 is taken as known.
+/// A weight or a variance that `l1` or a bound holds at 0 is taken as known.
 fn can_vary(axis: &Axis) -> bool {
     match axis.coordinate.role {
         Role::Redundant => false,
+        Role::Spread => axis.coordinate.start != 0.0,
         Role::Bounded => axis.coordinate.start > STEP * axis.coordinate.unit.min(axis.coordinate.reach),
         _ => axis.l1 == 0.0 || axis.coordinate.start != 0.0,
     }
@@ -34,7 +35,7 @@ fn can_vary(axis: &Axis) -> bool {
 fn column(objective: &Objective<'_>, varying: &[usize], number: usize) -> Result<Column, Error> {
     let axes = &objective.atlas.axes;
     let coordinate = axes[number].coordinate;
-    let step = STEP * coordinate.unit.min(coordinate.reach);
+    let step = STEP.max(3.0 * objective.share_of_unit(&axes[number])) * coordinate.unit.min(coordinate.reach);
     let at = |step: f64| {
         let mut point = objective.atlas.start();
         point[number] += step;
@@ -62,21 +63,37 @@ pub fn standard_errors(problem: &Problem<'_>, at: &Distribution) -> Result<Vec<f
     }
     let is_free = &problem.unknowns.is_free;
     let mut objective = Objective::new(problem, Target::Likelihood, at, is_free)?;
-    objective.calibrate()?;
+    objective.calibrate(true)?;
     let axes = &objective.atlas.axes;
     let varying: Vec<_> = (0..axes.len()).filter(|&number| can_vary(&axes[number])).collect();
-    let columns = varying.iter().map(|&number| column(&objective, &varying, number)).collect::<Result<Vec<_>, _>>()?;
+    let mut columns =
+        varying.iter().map(|&number| column(&objective, &varying, number)).collect::<Result<Vec<_>, _>>()?;
 
     let side = varying.len();
     let mut information = Vec::with_capacity(side * side);
     for (i, column) in columns.iter().enumerate() {
         information.extend((0..side).map(|j| -0.5 * (column.of_gradient[j] + columns[j].of_gradient[i])));
     }
+    for (i, column) in columns.iter_mut().enumerate() {
+        let axis = &axes[varying[i]];
+        // A ridge's unit was measured, so without the curvature to match, it is flat where it stands.
+        let least = if axis.is_ridge {
+            3e-2
+        } else if axis.is_beside_zero {
+            1e-3
+        } else {
+            1e-10
+        };
+        if information[i * (side + 1)] < least {
+            information[i * (side + 1)] = 0.0;
+            if axis.is_beside_zero && !axis.is_ridge {
+                column.of_values.fill(0.0);
+            }
+        }
+    }
     let (mut factors, _) = Ldl::factor(&information, side);
-    let is_informed = |step: usize| {
-        let own = information[factors.order[step] * (side + 1)];
-        factors.diagonal[step] > LEAST_INFORMATION * own.max(1e-4)
-    };
+    let is_informed =
+        |step: usize| factors.diagonal[step] > LEAST_INFORMATION * information[factors.order[step] * (side + 1)];
     let rank = (0..side).take_while(|&step| is_informed(step)).count();
     factors.diagonal[rank..].fill(0.0);
 

@@ -142,6 +142,13 @@ impl DataSummary {
         summary
     }
 
+    /// The most deviations that any column's mean is from 0.
+    pub fn largest_offset(&self) -> f64 {
+        let coordinates = self.variables.iter().flat_map(|variable| &variable.coordinates).flatten();
+        let varying = coordinates.filter(|seen| seen.variance > 0.0);
+        varying.map(|seen| seen.mean.abs() / seen.variance.sqrt()).fold(0.0, f64::max)
+    }
+
     /// The mean variance of all that is observed and varies.
     pub fn typical_variance(&self) -> f64 {
         let coordinates = self.variables.iter().flat_map(|variable| &variable.coordinates).flatten();

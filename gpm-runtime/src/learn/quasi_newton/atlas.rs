@@ -2,14 +2,19 @@
 
 use std::ops::Range;
 
+use gpm_core::family::Place;
 use gpm_core::ir::{Family, SlotId};
 
 use super::charts::{Chart, Coordinate, CovarianceChart, EntryChart, Link, Role, RowChart, Variances};
 use super::densities::SetCharts;
+use crate::family::FieldSpec;
 use crate::infer::query::Statistics;
+use crate::learn::free_values::field_places;
 use crate::learn::likelihood::Opacity;
 use crate::learn::problem::Problem;
+use crate::model::SizedModel;
 use crate::model::shared::{ParamForm, ParamKind};
+use crate::model::slots::SlotForm;
 
 /// Units that are only guesses are measured, if there are no more than this many.
 const MOST_MEASURED: usize = 64;
@@ -19,6 +24,17 @@ pub struct Atlas {
     origin: Vec<f64>,
     charts: Vec<(Range<usize>, Box<dyn Chart>)>,
     pub axes: Vec<Axis>,
+    ridges: Vec<Ridge>,
+}
+
+/// An axis that takes others along with it.
+pub struct Ridge {
+    pub axis: usize,
+    /// Each other axis, and how far it moves for a step of 1.
+    pub others: Vec<(usize, f64)>,
+    pub unit: f64,
+    /// The longest step that keeps all those within their reach.
+    pub longest: f64,
 }
 
 /// One coordinate of the point.
@@ -34,6 +50,8 @@ pub struct Axis {
     pub param: Option<usize>,
     /// Whether it is a spread that has next to none of its variable's variance.
     pub is_beside_zero: bool,
+    /// Whether it runs along a [ridge](super::ridges).
+    pub is_ridge: bool,
 }
 
 impl Axis {
@@ -72,16 +90,26 @@ pub struct Traits {
     pub l1: f64,
 }
 
+/// Whether params give a part of a density's mean, with which its free values may form a [ridge](super::ridges).
+fn shares_means_with_params(model: &SizedModel, slot: &SlotForm) -> bool {
+    let is_of_mean = |field: &FieldSpec| field.place != Place::Field("cov");
+    let mut places =
+        field_places(slot).into_iter().filter(|(field, _)| is_of_mean(field)).flat_map(|(_, ranges)| ranges.flatten());
+    slot.sets.is_some() && (slot.mentions_params || places.any(|place| model.is_derived[place]))
+}
+
 impl Atlas {
     pub fn new(survey: Survey<'_>) -> Self {
         let model = survey.problem.model;
-        let mut atlas = Self { origin: survey.values.to_vec(), charts: Vec::new(), axes: Vec::new() };
+        let mut atlas =
+            Self { origin: survey.values.to_vec(), charts: Vec::new(), axes: Vec::new(), ridges: Vec::new() };
         for (id, slot) in model.slots.iter().enumerate() {
             if !survey.moves[slot.layout.range.clone()].contains(&true) {
                 continue;
             }
             let is_opaque = survey.opacity.slots[id];
-            let traits = Traits { unit_is: UnitIs::Known, is_opaque, l1: survey.problem.unknowns.slots[id].l1 };
+            let unit_is = if shares_means_with_params(model, slot) { UnitIs::Guessed } else { UnitIs::Known };
+            let traits = Traits { unit_is, is_opaque, l1: survey.problem.unknowns.slots[id].l1 };
             match &slot.sets {
                 Some(_) => SetCharts::add_all(&mut atlas, survey, id, traits),
                 None if slot.is_clique() => atlas.add_clique(survey, id, traits),
@@ -105,7 +133,15 @@ impl Atlas {
         let start = self.axes.len();
         for coordinate in chart.coordinates() {
             let l1 = if matches!(coordinate.role, Role::Weight | Role::Bounded) { l1 } else { 0.0 };
-            self.axes.push(Axis { coordinate, unit_is, is_opaque, l1, param: None, is_beside_zero: false });
+            self.axes.push(Axis {
+                coordinate,
+                unit_is,
+                is_opaque,
+                l1,
+                param: None,
+                is_beside_zero: false,
+                is_ridge: false,
+            });
         }
         self.charts.push((start..self.axes.len(), Box::new(chart)));
     }
@@ -114,8 +150,7 @@ impl Atlas {
         let first = self.axes.len();
         let beside_zero = chart.beside_zero();
         self.add(chart, traits);
-        // In complete data, a variance on its floor is one that an M step would put there.
-        for spread in beside_zero.into_iter().filter(|_| traits.unit_is != UnitIs::Known) {
+        for spread in beside_zero {
             self.axes[first + spread].is_beside_zero = true;
         }
     }
@@ -191,8 +226,29 @@ impl Atlas {
         self.axes.iter().map(|axis| axis.coordinate.start).collect()
     }
 
+    /// Its derivative is then found by differences, since those by its parts nearly cancel.
+    pub fn turn_along(&mut self, ridge: Ridge, reach: f64) {
+        let axis = &mut self.axes[ridge.axis];
+        axis.coordinate.unit = ridge.unit;
+        axis.coordinate.reach = reach.min(3.0 * ridge.longest);
+        axis.is_opaque = true;
+        axis.is_ridge = true;
+        self.ridges.push(ridge);
+    }
+
+    /// What the charts' own coordinates are at a point.
+    fn in_charts(&self, point: &[f64]) -> Vec<f64> {
+        let mut own = point.to_vec();
+        for ridge in &self.ridges {
+            let step = point[ridge.axis] - self.axes[ridge.axis].coordinate.start;
+            ridge.others.iter().for_each(|&(other, share)| own[other] += step * share);
+        }
+        own
+    }
+
     /// Those that are derived from params are still the origin's.
     pub fn values(&self, point: &[f64]) -> Vec<f64> {
+        let point = self.in_charts(point);
         let mut values = self.origin.clone();
         for (range, chart) in &self.charts {
             chart.write(&point[range.clone()], &mut values);
@@ -209,6 +265,7 @@ impl Atlas {
     }
 
     pub fn gradient(&self, point: &[f64], values: &[f64], by_values: &[f64]) -> Vec<f64> {
+        let point = self.in_charts(point);
         let mut gradient = vec![0.0; point.len()];
         for (range, chart) in &self.charts {
             chart.pull_back(&point[range.clone()], values, by_values, &mut gradient[range.clone()]);

@@ -1,6 +1,7 @@
 //! What the gradient cannot show. By a square root, a variance or a probability near 0 has no slope, whether or not it
 //! belongs there. So each is tried at 0, and far above where it is.
 
+use super::atlas::{Axis, UnitIs};
 use super::charts::{Role, ten_times_as_wide};
 use super::objective::Objective;
 
@@ -11,6 +12,16 @@ const CLEAR_LOSS: f64 = 1e-2;
 /// The roots of probabilities that are tried, in place of any that are smaller and would grow.
 const LIFTS: [f64; 3] = [3e-2, 3e-3, 3e-4];
 
+/// Whether it is a spread that may belong at 0, or far from it. In complete data, an M step would have seen to that.
+pub fn is_vague(axis: &Axis) -> bool {
+    let is_unsure = match axis.unit_is {
+        UnitIs::ToBeMeasured => axis.coordinate.unit > VAGUE && !axis.is_ridge,
+        UnitIs::Guessed => axis.is_beside_zero,
+        UnitIs::Known => false,
+    };
+    axis.coordinate.role == Role::Spread && is_unsure
+}
+
 /// Moves the point wherever that gains more than what is `negligible`, or to 0 if that loses nothing. Gives the objective.
 pub fn settle(objective: &Objective<'_>, point: &mut Vec<f64>, negligible: f64) -> f64 {
     let value_at = |point: &[f64]| {
@@ -18,8 +29,7 @@ pub fn settle(objective: &Objective<'_>, point: &mut Vec<f64>, negligible: f64) 
     };
     let mut best = value_at(point);
     for (number, axis) in objective.atlas.axes.iter().enumerate() {
-        let is_vague = if axis.is_measured() { axis.coordinate.unit > VAGUE } else { axis.is_beside_zero };
-        if axis.coordinate.role != Role::Spread || !is_vague {
+        if !is_vague(axis) {
             continue;
         }
         let mut trial = point.clone();

@@ -36,7 +36,7 @@ impl<'a> SetCharts<'a> {
         let layout = &problem.model.slots[slot].layout;
         let sets = problem.model.slots[slot].sets.as_ref().expect("it is a density");
         let has_hidden_reals = problem.data.touches_hidden_reals(slot);
-        let traits = Traits { unit_is: if has_hidden_reals { UnitIs::Guessed } else { UnitIs::Known }, ..traits };
+        let traits = Traits { unit_is: if has_hidden_reals { UnitIs::Guessed } else { traits.unit_is }, ..traits };
         let scales = &problem.scales.of_row(problem.model, slot);
         for (number, start) in layout.range.clone().step_by(layout.block_len).enumerate() {
             let moments = survey.statistics.map(|statistics| {

@@ -13,11 +13,14 @@ mod charts;
 mod densities;
 mod expected;
 mod objective;
+mod ridges;
 
 pub use atlas::Axis;
 pub use charts::{Role, Variances};
+use objective::Barrier;
 pub use objective::{Objective, Target};
 
+use super::init;
 use super::problem::Problem;
 use super::trainer::Limits;
 use crate::Error;
@@ -46,6 +49,8 @@ pub struct Climb<'a> {
 pub struct Summit {
     pub distribution: Distribution,
     pub converged: bool,
+    /// Whether no step gains, though the gradient is not small.
+    is_stuck: bool,
 }
 
 /// Why a round ended.
@@ -67,16 +72,61 @@ impl Climb<'_> {
         self.limits.tolerance * self.problem.magnitude
     }
 
-    pub fn from(&self, mut distribution: Distribution, listener: Listener<'_>) -> Result<Summit, Error> {
-        let mut is_first = true;
+    /// Hidden reals and params make ridges. A rough climb looks for them only where an offset in the data makes them likely.
+    fn finds_ridges(&self) -> bool {
+        let has_params = !self.problem.model.params.is_empty();
+        matches!(self.target, Target::Likelihood)
+            && (!self.limits.is_rough || (has_params && self.problem.has_offsets()))
+    }
+
+    pub fn from(&self, start: Distribution, listener: Listener<'_>) -> Result<Summit, Error> {
+        let summit = self.behind(&Barrier::default(), start, true, listener)?;
+        if summit.is_stuck && !self.limits.is_rough { self.along_edge(summit, listener) } else { Ok(summit) }
+    }
+
+    /// A maximum may lie where a derived probability is 0, as 1 - p - q can be. Steps along that edge are not valid, so it is
+    /// approached from inside, behind a barrier that fades.
+    fn along_edge(&self, stuck: Summit, listener: Listener<'_>) -> Result<Summit, Error> {
+        let problem = self.problem;
+        let inside = init::scaled(problem, None);
+        let mut values = stuck.distribution.values().to_vec();
+        for place in problem.model.params.iter().flat_map(|param| param.range.clone()) {
+            values[place] += 0.1 * (inside[place] - values[place]);
+        }
+        let Ok(distribution) = problem.at(&values) else { return Ok(stuck) };
+        let rows = problem.model.slots.iter().flat_map(|slot| slot.rows()).flatten();
+        let places: Vec<_> =
+            rows.filter(|&place| problem.model.is_derived[place] && distribution.values()[place] > 0.0).collect();
+        if places.is_empty() {
+            return Ok(stuck);
+        }
+        let mut summit = Summit { distribution, ..stuck };
+        for count in [1e-1, 1e-3, 1e-5, 1e-7] {
+            summit = self.behind(&Barrier { places: places.clone(), count }, summit.distribution, false, listener)?;
+            if !summit.converged && !summit.is_stuck {
+                break;
+            }
+        }
+        Ok(summit)
+    }
+
+    /// The listener hears the start only if it `is_first`.
+    fn behind(
+        &self,
+        barrier: &Barrier,
+        mut distribution: Distribution,
+        mut is_first: bool,
+        listener: Listener<'_>,
+    ) -> Result<Summit, Error> {
         let mut may_be_far_off = true;
         loop {
             let mut objective = Objective::new(self.problem, self.target, &distribution, self.moves)?;
-            let here = objective.calibrate()?;
+            objective.barrier = barrier.clone();
+            let here = objective.calibrate(self.finds_ridges())?;
             let start = objective.atlas.start();
             let at_start = here.value - objective.atlas.penalty(&start);
             if std::mem::take(&mut is_first) && !listener(at_start) {
-                return Ok(Summit { distribution, converged: false });
+                return Ok(Summit { distribution, converged: false, is_stuck: false });
             }
             // Means that are far off would drag the variances with them, so they go first, alone.
             may_be_far_off &= self.are_means_far_off(&objective, &here);
@@ -105,7 +155,7 @@ impl Climb<'_> {
                 distribution = objective.distribution(&point)?;
             }
             if is_done {
-                return Ok(Summit { distribution, converged });
+                return Ok(Summit { distribution, converged, is_stuck: ending == Ending::Stuck });
             }
         }
     }
@@ -153,7 +203,8 @@ impl Climb<'_> {
         for steps in 1.. {
             let before = climber.objective();
             if !climber.step(evaluate)? {
-                let is_calm = climber.promised_gain() <= SLIGHT_GAIN.max(1e3 * negligible);
+                let is_calm =
+                    climber.promised_gain() <= SLIGHT_GAIN.max(1e3 * negligible).max(30.0 * self.problem.rounding);
                 return Ok((climber.point, if is_calm { Ending::Calm } else { Ending::Stuck }));
             }
             let is_calm = climber.objective() - before <= negligible && climber.promised_gain() <= negligible;

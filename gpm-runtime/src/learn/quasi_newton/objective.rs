@@ -1,6 +1,6 @@
 //! What a climb maximises, as a function of the point.
 
-use super::atlas::{Atlas, Survey, UnitIs};
+use super::atlas::{Atlas, Axis, Survey, UnitIs};
 use super::charts::Role;
 use crate::Error;
 use crate::family::ranges;
@@ -35,8 +35,16 @@ pub struct Objective<'a> {
     moves: &'a [bool],
     /// For each slot, whether something in it changes.
     changing: Vec<bool>,
-    /// For each value that is a real param, its unit, once that is measured.
-    param_units: Vec<f64>,
+    /// For each value that is a real param, its own scale, once that is measured.
+    param_scales: Vec<f64>,
+    pub barrier: Barrier,
+}
+
+/// A pseudo-count for probabilities that are derived from params, which keeps the params off the edge of what is valid.
+#[derive(Clone, Default)]
+pub struct Barrier {
+    pub places: Vec<usize>,
+    pub count: f64,
 }
 
 /// Whether the chart of a slot needs its statistics: for its counts, or to centre the inputs whose weights move.
@@ -45,6 +53,12 @@ fn is_surveyed_by_statistics(slot: &SlotForm, moves: &[bool]) -> bool {
     match slot.sets.as_ref().and_then(|sets| ranges(&sets.fields).nth(1)) {
         Some(weights) => moves.chunks_exact(slot.layout.block_len).any(|set| set[weights.clone()].contains(&true)),
         None => moves.contains(&true),
+    }
+}
+
+impl Barrier {
+    pub fn ln(&self, values: &[f64]) -> f64 {
+        self.places.iter().map(|&place| self.count * values[place].ln()).sum()
     }
 }
 
@@ -71,7 +85,15 @@ impl<'a> Objective<'a> {
                 (Source::Likelihood(likelihood), atlas)
             }
         };
-        Ok(Self { problem, source, atlas, moves, changing, param_units: vec![0.0; moves.len()] })
+        Ok(Self {
+            problem,
+            source,
+            atlas,
+            moves,
+            changing,
+            param_scales: vec![0.0; moves.len()],
+            barrier: Barrier::default(),
+        })
     }
 
     pub fn distribution(&self, point: &[f64]) -> Result<Distribution, Error> {
@@ -80,7 +102,7 @@ impl<'a> Objective<'a> {
 
     /// But for the `l1` penalty of the point, which is not smooth.
     fn ln_prior(&self, at: &Distribution, point: &[f64]) -> f64 {
-        self.problem.ln_prior(at.values()) + self.atlas.penalty(point)
+        self.problem.ln_prior(at.values()) + self.atlas.penalty(point) + self.barrier.ln(at.values())
     }
 
     fn expected_ln_factors(&self, at: &Distribution, statistics: &Statistics) -> f64 {
@@ -113,7 +135,7 @@ impl<'a> Objective<'a> {
     fn evaluate_exactly(&self, point: &[f64]) -> Result<Evaluation, Error> {
         let at = &self.distribution(point)?;
         let model = self.problem.model;
-        let nudges = Nudge::all(model, at.values(), self.moves, &self.param_units);
+        let nudges = Nudge::all(model, at.values(), self.moves, &self.param_scales);
         let Slopes { ln, mut by_values } = match &self.source {
             Source::Likelihood(likelihood) => likelihood.slopes(at, self.moves, &nudges)?,
             Source::Expected(statistics) => {
@@ -123,14 +145,21 @@ impl<'a> Objective<'a> {
             }
         };
         self.problem.unknowns.add_prior_slopes(model, at.values(), &mut by_values);
+        self.barrier.places.iter().for_each(|&place| by_values[place] += self.barrier.count / at.values()[place]);
         self.problem.constant_slopes.add_through_derived(model, at.values(), &nudges, &mut by_values)?;
         let gradient = self.atlas.gradient(point, at.values(), &by_values);
         Ok(Evaluation { value: ln + self.ln_prior(at, point), gradient, curvature: Vec::new() })
     }
 
+    /// The share of its unit over which to take a difference along an axis. It grows with the rounding of the likelihood.
+    pub fn share_of_unit(&self, axis: &Axis) -> f64 {
+        self.problem.rounding.cbrt().clamp(if axis.is_ridge { 1e-2 } else { SHARE_OF_UNIT }, 0.1)
+    }
+
     fn add_opaque_slopes(&self, point: &[f64], evaluation: &mut Evaluation) {
         for (number, axis) in self.atlas.axes.iter().enumerate().filter(|(_, axis)| axis.is_opaque) {
-            let step = SHARE_OF_UNIT * axis.coordinate.unit.min(axis.coordinate.reach);
+            let unit = axis.coordinate.unit * differences::span(evaluation.value);
+            let step = self.share_of_unit(axis) * unit.min(axis.coordinate.reach);
             evaluation.gradient[number] =
                 differences::slope(self.along(point, evaluation.value, number), step).unwrap_or(0.0);
         }
@@ -145,10 +174,12 @@ impl<'a> Objective<'a> {
         Ok(evaluation)
     }
 
-    /// Measures the units that the charts could not give, and evaluates the origin.
-    pub fn calibrate(&mut self) -> Result<Evaluation, Error> {
+    /// Measures the units that the charts could not give, perhaps looks for ridges, and evaluates the origin.
+    pub fn calibrate(&mut self, finds_ridges: bool) -> Result<Evaluation, Error> {
         let point = self.atlas.start();
         let here = self.evaluate_exactly(&point)?;
+        // About how many units a coordinate can move before the fit is another.
+        let units_in_reach = self.problem.data.elements.sqrt().max(3.0).max(differences::span(here.value));
         let mut is_stale = false;
         for number in 0..point.len() {
             let axis = self.atlas.axes[number];
@@ -164,16 +195,21 @@ impl<'a> Objective<'a> {
                 guess: axis.coordinate.unit,
                 longest: if is_linear { f64::INFINITY } else { 0.3 * axis.coordinate.reach },
             };
-            let unit = differences::unit(self.along(&point, here.value, number), line);
+            let unit = differences::unit(self.along(&point, here.value, number), line).unwrap_or(line.guess);
             let coordinate = &mut self.atlas.axes[number].coordinate;
             coordinate.unit = unit;
             if coordinate.reach.is_infinite() {
-                coordinate.reach = unit * self.problem.data.elements.sqrt().max(3.0);
+                coordinate.reach = unit * units_in_reach;
             }
             if let Some(place) = axis.param {
-                self.param_units[place] = unit;
+                self.param_scales[place] = unit * units_in_reach;
             }
             is_stale |= !is_slope_known;
+        }
+        for ridge in if finds_ridges { super::ridges::find(self, here.value) } else { Vec::new() } {
+            let reach = ridge.unit * units_in_reach;
+            self.atlas.turn_along(ridge, reach);
+            is_stale = true;
         }
         if is_stale || !here.value.is_finite() { self.evaluate(&point) } else { Ok(here) }
     }
