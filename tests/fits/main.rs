@@ -3,6 +3,7 @@
 mod cliques;
 mod data;
 mod declarations;
+mod expressions;
 mod first_steps;
 mod forecasts;
 mod gradients;

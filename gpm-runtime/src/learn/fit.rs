@@ -126,7 +126,8 @@ impl<M: Model> Fit<M> {
     /// as data. Weights count as repeated rows.
     ///
     /// # Errors
-    /// If the fit has not converged, its method was not the exact one, or it has over 2,000 free parameters.
+    /// If the fit has not converged or ended on the edge of what its params allow, its method was not the exact one, or
+    /// it has over 2,000 free parameters.
     #[doc(alias("bse", "stderr", "hessian"))]
     pub fn standard_errors(&self) -> Result<M::Params, Error> {
         let recipe = &self.recipe;
@@ -176,7 +177,7 @@ impl<M: Model> Fit<M> {
             values[slot.clone()][place.clone()].copy_from_slice(&fallback[slot][place.clone()]);
         }
 
-        let free_parameters = problem.unknowns.count(model);
+        let free_parameters = problem.unknowns.count(model, &values);
         let distribution = recipe.template.distribution().with_derived_values(values)?;
         let of_regressions = candidate
             .report

@@ -6,6 +6,7 @@
 
 mod advice;
 mod chain_rule;
+mod climb_report;
 mod collapse;
 mod contrastive;
 mod differences;
@@ -21,6 +22,7 @@ mod likelihood;
 mod m_step;
 mod marginal_likelihood;
 mod max_margin;
+mod only;
 mod param_ranges;
 mod param_starts;
 mod priors;

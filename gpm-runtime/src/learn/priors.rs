@@ -1,6 +1,6 @@
 //! Priors and penalties: which values they apply to, and what they add to the objective.
 
-use gpm_core::ir::SlotId;
+use gpm_core::ir::{Family, SlotId};
 
 use super::free_values::{Unknowns, field_places, find_slot};
 use super::{Prior, Recipe};
@@ -125,6 +125,11 @@ impl Unknowns {
         }
     }
 
+    /// How many of a slot's weights `l1` holds at 0.
+    pub fn dropped_weights(&self, model: &SizedModel, id: SlotId, values: &[f64]) -> usize {
+        self.weights(model, id, values).filter(|weight| self.slots[id].l1 > 0.0 && weight.size == 0.0).count()
+    }
+
     /// Those of a slot that are under a penalty.
     fn weights<'a>(
         &'a self,
@@ -136,7 +141,7 @@ impl Unknowns {
         let has_penalty = self.slots[id].l1 > 0.0 || self.slots[id].l2 > 0.0;
         let places = has_penalty.then(|| penalised(slot, &self.is_free)).into_iter().flatten();
         // The weight of a potential is its logarithm.
-        let is_potential = slot.layout.family == gpm_core::ir::Family::Table;
+        let is_potential = slot.layout.family == Family::Table;
         places.map(move |place| match is_potential {
             true => Weight { place, size: values[place].ln(), by_value: values[place].recip() },
             false => Weight { place, size: values[place], by_value: 1.0 },

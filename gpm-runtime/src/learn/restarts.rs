@@ -82,7 +82,7 @@ pub fn best_candidate<'a>(
             (Some(values), ..) => problem.at(values),
             (None, _, Some(values)) if restart == 0 => {
                 // Fitting noise gains about half a unit for each parameter, so only a greater gain shows the expert wrong.
-                head_start = 2.0 + problem.unknowns.count(problem.model) as f64 / 2.0;
+                head_start = 2.0 + problem.unknowns.count(problem.model, values) as f64 / 2.0;
                 init::resumed(problem, values)
             }
             (None, Some(labeller), _) => init::random(problem, labeller, restart),

@@ -14,7 +14,7 @@ const MOST_PARAMETERS: usize = 2000;
 /// Differences are taken over this share of a unit.
 const STEP: f64 = 3e-3;
 /// A direction with less than this share of its coordinates' information is one that the data says nothing of.
-const LEAST_INFORMATION: f64 = 1e-7;
+const LEAST_SHARE: f64 = 1e-7;
 
 /// The derivatives by one coordinate, over one of its units.
 struct Column {
@@ -32,18 +32,41 @@ fn can_vary(axis: &Axis) -> bool {
     }
 }
 
+fn on_edge() -> Error {
+    Error::unsupported(
+        "the fit is on the edge of the values that the model allows, where the likelihood has no curvature to measure",
+    )
+}
+
+/// The share of its unit over which an axis is differenced.
+fn step_share(objective: &Objective<'_>, axis: &Axis) -> f64 {
+    STEP.max(3.0 * objective.share_of_unit(axis))
+}
+
+/// Below this curvature, in its own units, an axis is flat or a variance is on its bound.
+fn least_information(objective: &Objective<'_>, axis: &Axis) -> f64 {
+    if axis.is_ridge {
+        // A flat ridge that bends has a fourth derivative, of which a difference shows this much.
+        (300.0 * step_share(objective, axis).powi(2)).min(3e-2)
+    } else if axis.is_beside_zero {
+        1e-3
+    } else {
+        1e-10
+    }
+}
+
 fn column(objective: &Objective<'_>, varying: &[usize], number: usize) -> Result<Column, Error> {
     let axes = &objective.atlas.axes;
     let coordinate = axes[number].coordinate;
-    let step = STEP.max(3.0 * objective.share_of_unit(&axes[number])) * coordinate.unit.min(coordinate.reach);
+    let step = step_share(objective, &axes[number]) * coordinate.unit.min(coordinate.reach);
     let at = |step: f64| {
         let mut point = objective.atlas.start();
         point[number] += step;
         Ok::<_, Error>((point[number], objective.evaluate(&point)?.gradient, objective.distribution(&point)?))
     };
-    let (low, gradient_below, below) = at(-step).or_else(|_| at(0.0))?;
-    let (high, gradient_above, above) = at(step).or_else(|_| at(0.0))?;
-    let scale = if high > low { coordinate.unit / (high - low) } else { 0.0 };
+    let (low, gradient_below, below) = at(-step).map_err(|_| on_edge())?;
+    let (high, gradient_above, above) = at(step).map_err(|_| on_edge())?;
+    let scale = coordinate.unit / (high - low);
     let of_gradient =
         |&other: &usize| scale * (gradient_above[other] - gradient_below[other]) * axes[other].coordinate.unit;
     let of_value = |(above, below): (&f64, &f64)| if above == below { 0.0 } else { scale * (above - below) };
@@ -55,7 +78,7 @@ fn column(objective: &Objective<'_>, varying: &[usize], number: usize) -> Result
 
 /// One for each value: 0 if it is not learned, and ∞ if the data does not determine it.
 pub fn standard_errors(problem: &Problem<'_>, at: &Distribution) -> Result<Vec<f64>, Error> {
-    let count = problem.unknowns.count(problem.model);
+    let count = problem.unknowns.count(problem.model, at.values());
     if count > MOST_PARAMETERS {
         return Err(Error::too_large(format!(
             "standard errors are limited to {MOST_PARAMETERS} free parameters, and this fit has {count}"
@@ -74,26 +97,20 @@ pub fn standard_errors(problem: &Problem<'_>, at: &Distribution) -> Result<Vec<f
     for (i, column) in columns.iter().enumerate() {
         information.extend((0..side).map(|j| -0.5 * (column.of_gradient[j] + columns[j].of_gradient[i])));
     }
+    let least: Vec<_> = varying.iter().map(|&number| least_information(&objective, &axes[number])).collect();
     for (i, column) in columns.iter_mut().enumerate() {
-        let axis = &axes[varying[i]];
-        // A ridge's unit was measured, so without the curvature to match, it is flat where it stands.
-        let least = if axis.is_ridge {
-            3e-2
-        } else if axis.is_beside_zero {
-            1e-3
-        } else {
-            1e-10
-        };
-        if information[i * (side + 1)] < least {
+        if information[i * (side + 1)] < least[i] {
             information[i * (side + 1)] = 0.0;
-            if axis.is_beside_zero && !axis.is_ridge {
+            if axes[varying[i]].is_beside_zero && !axes[varying[i]].is_ridge {
                 column.of_values.fill(0.0);
             }
         }
     }
     let (mut factors, _) = Ldl::factor(&information, side);
-    let is_informed =
-        |step: usize| factors.diagonal[step] > LEAST_INFORMATION * information[factors.order[step] * (side + 1)];
+    let is_informed = |step: usize| {
+        let i = factors.order[step];
+        factors.diagonal[step] > least[i].max(LEAST_SHARE * information[i * (side + 1)])
+    };
     let rank = (0..side).take_while(|&step| is_informed(step)).count();
     factors.diagonal[rank..].fill(0.0);
 

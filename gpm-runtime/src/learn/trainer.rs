@@ -4,17 +4,15 @@
 use std::ops::ControlFlow;
 
 use super::advice::advise;
+use super::climb_report::report_after_climb;
 use super::e_step::LnTotal;
-use super::e_step::Side;
 use super::em::EmRun;
-use super::m_step::{Report, m_step};
+use super::m_step::Report;
 use super::problem::Problem;
 use super::quasi_newton::{Climb, Target};
-use super::scales::LinearSet;
 use super::{Estimator, Progress};
 use crate::Error;
 use crate::infer::Distribution;
-use crate::math::clamp;
 
 /// One start, as far as it has come.
 #[derive(Clone)]
@@ -219,44 +217,4 @@ impl Trainer<'_> {
         candidate.report = rest.report;
         Ok(())
     }
-}
-
-/// The floors and the unbounded sets. What a mixture owes to its floors is known only to an M step, so one is tried.
-fn report_after_climb(problem: &Problem<'_>, at: &Distribution) -> Result<Report, Error> {
-    let model = problem.model;
-    let is_tried = |(id, slot): (usize, &crate::model::slots::SlotForm)| {
-        let needs_step =
-            slot.sets.as_ref().is_some_and(|sets| !sets.is_gaussian || problem.summary.floors[id].is_of_mixture);
-        problem.unknowns.conditionals[id] && needs_step
-    };
-    let tried: Vec<_> = model.slots.iter().enumerate().map(is_tried).collect();
-    let mut report = Report::default();
-    if tried.contains(&true) {
-        let seen = problem.data.expect(at, Side::Data, &tried)?;
-        report = m_step(problem, &seen.statistics, &tried, &mut at.values().to_vec());
-    }
-
-    let changing = problem.changing_slots(&problem.unknowns.is_free);
-    for (id, slot) in model.slots.iter().enumerate().filter(|&(id, _)| changing[id]) {
-        let floor = &problem.summary.floors[id].variances;
-        let Some(first) = LinearSet::of(model, slot.layout.factor) else { continue };
-        if report.floored.iter().any(|floored| floored.slot == id) || floor.contains(&0.0) {
-            continue;
-        }
-        let just_above: Vec<_> = floor.iter().map(|floor| 1.01 * floor).collect();
-        for (number, set) in first.siblings(model).enumerate() {
-            let is_learned =
-                |place: usize| problem.unknowns.is_free[place] || (model.is_derived[place] && at.values()[place] > 0.0);
-            let mut cov = at.values()[set.cov()].to_vec();
-            let directions = if cov.len() > floor.len() && set.cov().all(is_learned) {
-                clamp(&mut cov, &just_above)
-            } else {
-                (0..floor.len())
-                    .filter(|&i| is_learned(set.variance(i)) && at.values()[set.variance(i)] < just_above[i])
-                    .count()
-            };
-            report.note_floor(problem, id, number, directions);
-        }
-    }
-    Ok(report)
 }

@@ -50,7 +50,9 @@ impl<'a> SetCharts<'a> {
                 complete.for_each(|(row, weight)| moments.add(row, weight));
                 moments.settled()
             });
-            if moments.as_ref().is_none_or(|moments| moments.weight > f64::MIN_POSITIVE.sqrt()) {
+            // The rows of a count are weighted by its exposure, which may be tiny.
+            let least = if sets.is_gaussian { f64::MIN_POSITIVE.sqrt() } else { 0.0 };
+            if moments.as_ref().is_none_or(|moments| moments.weight > least) {
                 let family = layout.family;
                 SetCharts { survey, slot, family, sets, start, moments, scales, has_hidden_reals, traits }.add(atlas);
             }

@@ -153,7 +153,9 @@ impl<'a> Objective<'a> {
 
     /// The share of its unit over which to take a difference along an axis. It grows with the rounding of the likelihood.
     pub fn share_of_unit(&self, axis: &Axis) -> f64 {
-        self.problem.rounding.cbrt().clamp(if axis.is_ridge { 1e-2 } else { SHARE_OF_UNIT }, 0.1)
+        // Along a ridge, large terms cancel.
+        let rounding = self.problem.rounding * if axis.is_ridge { 100.0 } else { 1.0 };
+        rounding.cbrt().clamp(if axis.is_ridge { 1e-3 } else { SHARE_OF_UNIT }, 0.1)
     }
 
     fn add_opaque_slopes(&self, point: &[f64], evaluation: &mut Evaluation) {

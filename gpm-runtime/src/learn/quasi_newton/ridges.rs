@@ -130,16 +130,16 @@ impl Search<'_> {
         Some(ridges)
     }
 
-    /// Makes a direction conjugate to the `firm` coordinates and the `earlier` ridges. `None` if it is flat.
+    /// Makes a direction conjugate to the `firm` coordinates and the `earlier` ridges. `None` if it is flat, or does not
+    /// settle.
     fn follow(&self, member: usize, mut steps: Vec<f64>, firm: &Ldl, earlier: &[Direction]) -> Option<Direction> {
-        let mut curvature = 1.0;
         for _ in 0..10 {
             let longest = self.longest(&steps).min(FLAT / steps[member]);
             let line = Line { value: self.value, slope: None, guess: 10.0, longest };
             let unit = differences::unit(|times| self.change(&steps, times), line)?;
             let times = unit.min(longest);
             steps.iter_mut().for_each(|step| *step *= times);
-            curvature = (times / unit).powi(2);
+            let curvature = (times / unit).powi(2);
             if steps[member] > 0.99 * FLAT {
                 return None;
             }
@@ -155,12 +155,14 @@ impl Search<'_> {
                 add_scaled(&mut steps, -share, &other.steps);
                 borrowed += share * share * other.curvature.abs();
             }
-            if borrowed < 0.1 * curvature {
-                break;
+            if !borrowed.is_finite() || !curvature.is_normal() {
+                return None;
+            } else if borrowed < 0.1 * curvature {
+                // Away from a maximum, it may be of either sign.
+                return Some(Direction { curvature: curvature.copysign(self.cross(&steps, &steps)?), steps });
             }
         }
-        // Away from a maximum, it may be of either sign.
-        Some(Direction { curvature: curvature.copysign(self.cross(&steps, &steps)?), steps })
+        None
     }
 
     fn ridge(&self, member: usize, direction: &Direction) -> Ridge {
