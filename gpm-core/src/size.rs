@@ -11,7 +11,8 @@ use crate::layout::Layout;
 pub struct Size {
     /// The numbers that its factors store.
     pub table_entries: usize,
-    /// How many of them can change the distribution independently. With cliques that have weights, an upper bound.
+    /// How many of them can change the distribution independently. With cliques that have weights, or with `param`s, an
+    /// upper bound.
     pub free_parameters: usize,
     /// Whether some parameters could not be counted. An open size or length then counts as 1, and a user's family as 0.
     pub is_lower_bound: bool,

@@ -25,6 +25,8 @@ use crate::math::lbfgs::{Evaluation, Lbfgs};
 const CALM_STEPS: usize = 5;
 /// A gain in ln likelihood that is of no account.
 const SLIGHT_GAIN: f64 = 1e-3;
+/// The guessed curvature of sparse weights is far below the true one, so the gradient may promise this many times too much.
+const CURVATURE_MARGIN: f64 = 1e5;
 
 /// The objective as a function of some slots' coordinates.
 pub struct Ascent<'a> {
@@ -121,6 +123,12 @@ impl Trainer<'_> {
         let resting = problem.unknowns.learned_besides(moving);
         let ln_prior_of_rest = problem.unknowns.ln_prior(problem.model, candidate.distribution.values(), &resting);
         let iterations_before = candidate.iterations;
+        // The gradient of a Bethe estimate is only as exact as its messages.
+        let is_loopy = matches!(problem.data.estimator, Estimator::Loopy(_));
+        let is_level = |climber: &Lbfgs| {
+            let allowed = CURVATURE_MARGIN * limits.tolerance * climber.objective().abs();
+            is_loopy || climber.promised_gain() <= SLIGHT_GAIN.max(allowed)
+        };
         let mut calm = 0;
         while self.record(candidate, climber.objective() + ln_prior_of_rest, limits) && calm < CALM_STEPS {
             let before = climber.objective();
@@ -128,12 +136,13 @@ impl Trainer<'_> {
                 calm = CALM_STEPS;
                 break;
             }
-            calm = if climber.objective() - before <= limits.tolerance * before.abs() { calm + 1 } else { 0 };
+            let has_stalled = climber.objective() - before <= limits.tolerance * before.abs();
+            calm = if has_stalled && is_level(&climber) { calm + 1 } else { 0 };
             candidate.iterations += 1;
         }
 
         let is_held_back = ascent.coordinates.is_out_of_range(&climber.point) && climber.promised_gain() > SLIGHT_GAIN;
-        candidate.converged = calm == CALM_STEPS && !is_held_back;
+        candidate.converged = calm == CALM_STEPS && is_level(&climber) && !is_held_back;
         if candidate.iterations > iterations_before {
             candidate.distribution = ascent.coordinates.distribution(&climber.point)?;
         }
