@@ -10,6 +10,7 @@ mod gradients;
 mod margins;
 mod maxima;
 mod noise;
+mod outliers;
 mod overlaps;
 mod params;
 mod priors;

@@ -4,6 +4,7 @@
 //! the weights. So only the counts where that holds need be tried.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
 use super::{Family, Scalar};
@@ -43,6 +44,21 @@ impl CountDistribution {
 
     pub fn ln_probability(&self, count: u32) -> f64 {
         (self.ln_probability)(count)
+    }
+
+    /// The counts whose ln probability may reach `ln_least`. Without a known mode, they are all that a search would try.
+    pub fn bulk(&self, ln_least: f64) -> RangeInclusive<u32> {
+        let Some(peak) = self.peak else { return 0..=MOST_TRIED as u32 };
+        // Bisection between a count that is in and the end of the range.
+        let edge = |end: u32| {
+            let (mut inside, mut outside) = (peak, end);
+            while inside.abs_diff(outside) > 1 {
+                let middle = inside.midpoint(outside);
+                *(if self.ln_probability(middle) >= ln_least { &mut inside } else { &mut outside }) = middle;
+            }
+            outside
+        };
+        edge(0)..=edge(u32::MAX)
     }
 
     pub fn mode(&self) -> Result<u32, Error> {

@@ -188,7 +188,7 @@ impl<M: Model> Fit<M> {
             factor: model.ir().slots[slot].name.to_string(),
             states: offset.map(|offset| model.locate(slot, offset)).unwrap_or_default(),
         };
-        let of_cliques = unbounded_cliques(problem, &candidate.distribution, likelihood.ln);
+        let of_cliques = unbounded_cliques(problem, &candidate, likelihood.ln);
         let unbounded = of_regressions.chain(of_cliques).map(describe).collect();
         Ok(Self {
             unbounded,

@@ -129,11 +129,18 @@ pub fn random(problem: &Problem<'_>, labeller: &Labeller<'_>, restart: usize) ->
         scatter_noises(problem, random, &mut values);
     }
     let distribution = problem.at(&values)?;
-    let Some(cases) = labeller.labelled(restart, random) else {
+    let Some(cases) = labeller.labelled(restart, true, &mut random.clone()) else {
         return Ok(distribution);
     };
     let wanted = &cases.among(&problem.slots_with_m_step());
-    let seen = cases.expect(&distribution, Pass::new(Side::Data, problem.data.estimator, wanted))?;
+    let pass = Pass::new(Side::Data, problem.data.estimator, wanted);
+    // Known values may rule the guesses out.
+    let seen = match cases.expect(&distribution, pass) {
+        Err(error) if error.is_due_to_values() => {
+            labeller.labelled(restart, false, random).ok_or(error)?.expect(&distribution, pass)?
+        }
+        seen => seen?,
+    };
     let (values, _) = maximise(problem, &seen.statistics, wanted, &distribution, SEARCH_FROM_GUESSES)?;
     smoothed(problem, values, SMOOTHING_OF_GUESSES)
 }

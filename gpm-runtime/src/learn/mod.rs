@@ -244,9 +244,15 @@ impl<'a, M: Model> Learner<'a, M> {
         let unknowns = Unknowns::new(recipe, given)?;
         let experience = Intake::read(recipe.template.distribution(), data, needs_rows(&recipe.settings, &unknowns))?;
         let fit = {
-            let problem = Problem::new(recipe, unknowns, given, &experience)?;
+            let tamed_experience;
+            let mut problem = Problem::new(recipe, unknowns, given, &experience)?;
             problem.check_settings()?;
             problem.check_informed()?;
+            if let Some(tamed) = gradient::outliers::tamed_experience(&problem, &experience)? {
+                tamed_experience = tamed;
+                let tamed = Problem::new(recipe, Unknowns::new(recipe, given)?, given, &tamed_experience)?;
+                problem.tamed = Some(Box::new(tamed));
+            }
             let best = restarts::best_candidate(&problem, recipe, resumed, &mut *self.progress)?;
             // The earlier model may have vocabularies that the template lacks.
             Fit::conclude(&problem, best, given, recipe, earlier.map_or(&recipe.template, Model::network))?

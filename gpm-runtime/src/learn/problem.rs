@@ -33,6 +33,8 @@ pub struct Problem<'a> {
     pub rounding: f64,
     /// Positive params that shape probabilities or weights, and where each starts.
     pub shaping_params: Vec<(usize, f64)>,
+    /// The same with the [outliers](super::gradient::outliers) of the cliques' inputs pulled in, if there are any.
+    pub tamed: Option<Box<Problem<'a>>>,
 }
 
 /// Whether the method needs each row, where the exact one would need only counts.
@@ -81,6 +83,7 @@ impl<'a> Problem<'a> {
             magnitude,
             rounding,
             shaping_params: Vec::new(),
+            tamed: None,
         };
 
         let typical = param_starts::typical_values(&problem, problem.neutral.values());

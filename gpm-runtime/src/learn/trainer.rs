@@ -3,6 +3,8 @@
 
 use std::ops::ControlFlow;
 
+use gpm_core::ir::SlotId;
+
 use super::advice::advise;
 use super::climb_report::report_after_climb;
 use super::e_step::LnTotal;
@@ -26,6 +28,8 @@ pub struct Candidate {
     /// Of `distribution`, if the method found it on the way.
     pub likelihood: Option<LnTotal>,
     pub report: Report,
+    /// The cliques whose weights were seen to grow without end.
+    pub runaways: Vec<SlotId>,
     /// Whether EM has handed it over.
     has_left_em: bool,
     /// By how much another start must beat it.
@@ -61,6 +65,7 @@ impl Candidate {
             converged: false,
             likelihood: None,
             report,
+            runaways: Vec::new(),
             has_left_em: false,
             head_start: 0.0,
         }

@@ -171,6 +171,11 @@ impl Lbfgs {
         0.5 * whitened.iter().zip(&self.inverses).map(|(slope, inverse)| slope * inverse * slope).sum::<f64>()
     }
 
+    /// The size of each coordinate of a step, in its unit and in the whitened basis.
+    pub fn in_units(&self, step: &[f64]) -> Vec<f64> {
+        self.whitening.whitened(step).iter().zip(&self.scales).map(|(entry, scale)| (entry * scale).abs()).collect()
+    }
+
     /// Takes `inverses` from the curvature at this point, if the function gave one.
     fn take_curvature(&mut self) {
         if !self.here.curvature.is_empty() {

@@ -13,8 +13,8 @@ use crate::infer::query::Element;
 
 /// No normal has a tail beyond this many deviations that a float can hold.
 const FARTHEST: f64 = 40.0;
-/// The search for a count's quantile goes no higher.
-const LARGEST_COUNT: u32 = 1 << 24;
+/// A count is passed over if the ln of its probability is this far below that of the tail in question.
+const NEGLIGIBLE: f64 = 45.0;
 
 /// One coordinate of an element, in one regime.
 #[derive(Debug, Clone, Copy)]
@@ -75,7 +75,7 @@ impl NormalMixtures {
             Regimes::Normals(steps) => steps,
             Regimes::Unknown(step) => {
                 return Err(Error::unsupported(format!(
-                    "the forecast `{name}[{step}]` is not normal, even for known states, so only its `mean` and `cov` are \
+                    "the forecast `{name}[{step}]` is not normal, even given the states of its own step, so only its `mean` and `cov` are \
                      exact; for quantiles, draw `samples` for evidence that ends in gaps"
                 )));
             }
@@ -85,7 +85,7 @@ impl NormalMixtures {
         let mut quantiles = belief.means.clone();
         if model.variables[variable].kind == Kind::Count {
             for mixture in belief.counts.chunk_by(|a, b| a.element == b.element) {
-                let too_high = || Error::too_large(format!("this quantile of `{name}` is not below {LARGEST_COUNT}"));
+                let too_high = || Error::too_large(format!("this quantile of `{name}` is too far out to be found"));
                 quantiles[mixture[0].element] = count_quantile(mixture, probability).ok_or_else(too_high)?.into();
             }
             return Ok(quantiles);
@@ -146,11 +146,23 @@ fn normal_quantile(mixture: &[WeightedNormal], probability: f64, score: f64) -> 
     if low == high { low } else { bisect(low, high, |limit| reaches(mixture, limit, probability)) }
 }
 
+/// It adds up the probabilities in rising order, but only where some part has any to speak of.
 fn count_quantile(mixture: &[CountComponent], probability: f64) -> Option<u32> {
+    let ln_least = probability.min(1.0 - probability).ln() - NEGLIGIBLE;
+    let mut bulks: Vec<_> = mixture.iter().map(|part| (part, part.distribution.bulk(ln_least))).collect();
+    bulks.sort_by_key(|(_, bulk)| *bulk.start());
     let mut cumulative = 0.0;
-    (0..LARGEST_COUNT).find(|&count| {
-        cumulative +=
-            mixture.iter().map(|part| part.weight * part.distribution.ln_probability(count).exp()).sum::<f64>();
-        cumulative >= probability
-    })
+    let mut next = 0;
+    for (_, bulk) in &bulks {
+        for count in next.max(*bulk.start())..=*bulk.end() {
+            let parts = bulks.iter().filter(|(_, bulk)| bulk.contains(&count));
+            cumulative +=
+                parts.map(|(part, _)| part.weight * part.distribution.ln_probability(count).exp()).sum::<f64>();
+            if cumulative >= probability {
+                return Some(count);
+            }
+        }
+        next = next.max(bulk.end().checked_add(1)?);
+    }
+    None
 }

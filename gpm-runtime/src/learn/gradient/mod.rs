@@ -7,10 +7,12 @@
 pub mod coordinates;
 mod inputs;
 mod logits;
+pub mod outliers;
 mod quadratic;
 mod weights;
 
-use coordinates::{Coordinates, Sides};
+use coordinates::{Coordinates, Sides, Span};
+use gpm_core::ir::SlotId;
 
 use super::Estimator;
 use super::e_step::{LnTotal, Pass, Side};
@@ -20,11 +22,16 @@ use crate::Error;
 use crate::infer::Distribution;
 use crate::infer::query::Statistics;
 use crate::math::lbfgs::{Evaluation, Lbfgs};
+use crate::math::{add_scaled, largest};
 
 /// One small gain may be only a poor direction.
 const CALM_STEPS: usize = 5;
 /// A gain in ln likelihood that is of no account.
 const SLIGHT_GAIN: f64 = 1e-3;
+/// After the last step that gains this much, a weight with a finite maximum has hardly any way to go.
+const GAINFUL: f64 = 1e-4;
+/// One that goes on for this many units, and can go far further at no cost to speak of, has none.
+const RUNAWAY: f64 = 0.3;
 /// The guessed curvature of sparse weights is far below the true one, so the gradient may promise this many times too much.
 const CURVATURE_MARGIN: f64 = 1e5;
 
@@ -101,6 +108,26 @@ impl<'a> Ascent<'a> {
         Ok(climber)
     }
 
+    /// The cliques whose weights have run on from an `earlier` point for no gain, and could do so for ever.
+    fn runaways(&self, climber: &Lbfgs, earlier: &[f64]) -> Vec<SlotId> {
+        let run: Vec<_> = climber.point.iter().zip(earlier).map(|(now, earlier)| now - earlier).collect();
+        let sizes = climber.in_units(&run);
+        let has_run = |span: &&Span<'_>| {
+            let unknowns = &self.problem.unknowns.slots[span.slot];
+            let is_unpenalised = self.problem.unknowns.cliques[span.slot] && unknowns.l1 == 0.0 && unknowns.l2 == 0.0;
+            is_unpenalised && sizes[span.range.clone()].iter().any(|&size| size > RUNAWAY)
+        };
+        let slots: Vec<_> = self.coordinates.spans.iter().filter(has_run).map(|span| span.slot).collect();
+        if slots.is_empty() {
+            return slots;
+        }
+        let mut further = climber.point.clone();
+        add_scaled(&mut further, 10.0 / largest(&sizes).min(1.0), &run);
+        climber.bounded.iter().for_each(|&at| further[at] = further[at].max(0.0));
+        let is_free_to_go = self.evaluate(&further).is_ok_and(|there| there.value > climber.here.value - 1.0);
+        if is_free_to_go { slots } else { Vec::new() }
+    }
+
     /// Returns `false` if no step gains anything. One that leads to values that are not valid is shortened.
     pub fn step(&self, climber: &mut Lbfgs) -> Result<bool, Error> {
         climber.step(|point| match self.evaluate(point) {
@@ -118,8 +145,34 @@ impl Trainer<'_> {
         if problem.settings.is_sampled() {
             return self.follow_samples(candidate, limits, moving);
         }
+        let Some(tamed) = problem.tamed.as_deref().filter(|_| limits.iterations > candidate.iterations) else {
+            return self.ascend(candidate, limits, moving, None).map(drop);
+        };
+        let iterations = limits.iterations.min(candidate.iterations + outliers::TAMED_STEPS);
+        let has_settled = self.ascend(candidate, Limits { iterations, ..limits }, moving, Some(tamed))?;
+        if !self.is_stopped {
+            // An outlier that contradicts its label keeps its say, and then its own units are the right ones.
+            candidate.trace.pop();
+            self.ascend(candidate, limits, moving, None)?;
+        }
+        candidate.converged &= has_settled;
+        Ok(())
+    }
+
+    /// By L-BFGS, perhaps in the units of [tamed](outliers) data. Returns whether its steps came to gain nothing.
+    fn ascend(
+        &mut self,
+        candidate: &mut Candidate,
+        limits: Limits,
+        moving: &[bool],
+        tamed: Option<&Problem<'_>>,
+    ) -> Result<bool, Error> {
+        let problem = self.problem;
         let ascent = Ascent::new(problem, &candidate.distribution, moving)?;
-        let mut climber = ascent.start()?;
+        let mut climber = match tamed {
+            Some(tamed) => ascent.start_tamed(tamed, &candidate.distribution)?,
+            None => ascent.start()?,
+        };
         let resting = problem.unknowns.learned_besides(moving);
         let ln_prior_of_rest = problem.unknowns.ln_prior(problem.model, candidate.distribution.values(), &resting);
         let iterations_before = candidate.iterations;
@@ -129,6 +182,7 @@ impl Trainer<'_> {
             let allowed = CURVATURE_MARGIN * limits.tolerance * climber.objective().abs();
             is_loopy || climber.promised_gain() <= SLIGHT_GAIN.max(allowed)
         };
+        let mut last_gainful = climber.point.clone();
         let mut calm = 0;
         while self.record(candidate, climber.objective() + ln_prior_of_rest, limits) && calm < CALM_STEPS {
             let before = climber.objective();
@@ -138,12 +192,15 @@ impl Trainer<'_> {
             }
             let has_stalled = climber.objective() - before <= limits.tolerance * before.abs();
             calm = if has_stalled && is_level(&climber) { calm + 1 } else { 0 };
+            if climber.objective() - before > GAINFUL {
+                last_gainful.copy_from_slice(&climber.point);
+            }
             candidate.iterations += 1;
         }
 
         let is_held_back = ascent.coordinates.is_out_of_range(&climber.point) && climber.promised_gain() > SLIGHT_GAIN;
         candidate.converged = calm == CALM_STEPS && is_level(&climber) && !is_held_back;
-        if candidate.iterations > iterations_before {
+        if candidate.iterations > iterations_before || tamed.is_some() {
             candidate.distribution = ascent.coordinates.distribution(&climber.point)?;
         }
         if problem.data.estimator == Estimator::Exact {
@@ -151,6 +208,9 @@ impl Trainer<'_> {
             candidate.likelihood = Some(LnTotal { ln: ln_likelihood, is_exact: true });
         }
         ascent.coordinates.note_floors(&mut candidate.report);
-        Ok(())
+        if calm == CALM_STEPS && !is_loopy {
+            candidate.runaways.extend(ascent.runaways(&climber, &last_gainful));
+        }
+        Ok(calm == CALM_STEPS)
     }
 }

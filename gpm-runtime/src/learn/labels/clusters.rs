@@ -23,8 +23,6 @@ const SAMPLE: usize = 2000;
 const SAMPLE_PER_CLUSTER: usize = 20;
 /// The shares of the weight that trimmed k-means ignores, in turn.
 const TRIMMED: [f64; 2] = [0.05, 0.2];
-/// How many clusters are set aside, in turn.
-const SPARES: [usize; 4] = [1, 2, 1, 3];
 /// A point is much repeated if it has this many times the weight of a typical point, and of the points beside it.
 const REPEATED: f64 = 4.0;
 /// Coordinates are cut off at this many deviations, so that their squares stay finite.
@@ -110,7 +108,9 @@ impl Clustering {
     /// The joint state of each element, unless it has no reals.
     pub(super) fn guesses(&self, turn: usize, random: &mut Random) -> Vec<Option<GuessedState>> {
         let round = turn / 4;
-        let spared = if turn % 4 == 2 { self.with_spares(SPARES[round % SPARES.len()], random) } else { None };
+        // One more is set aside in each round, if the data has that many.
+        let most_spares = if turn % 4 == 2 { 1 + round % self.clusters().saturating_sub(1).max(1) } else { 0 };
+        let spared = (1..=most_spares).rev().find_map(|spares| self.with_spares(spares, random));
         let assignment = spared.unwrap_or_else(|| {
             // Heavy tails explain outliers, so there the first turn is a trimmed one.
             let is_trimmed = turn.is_multiple_of(4) && round.is_multiple_of(2) == self.has_heavy_tails;

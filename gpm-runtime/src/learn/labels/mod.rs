@@ -57,7 +57,9 @@ impl<'a> Labeller<'a> {
     }
 
     /// The data with this restart's guesses at the hidden states. `None` if it makes none.
-    pub fn labelled(&self, restart: usize, random: &mut Random) -> Option<Batches<'a>> {
+    ///
+    /// Clusters that `are_sure` leave no doubt. Even a sliver of a far row would stretch a tight cluster.
+    pub fn labelled(&self, restart: usize, are_sure: bool, random: &mut Random) -> Option<Batches<'a>> {
         let mut labelled = None;
         let mut put = |variable: VariableId, guesses: &[Option<GuessedState>]| {
             let Some(cases) = self.cases else { return };
@@ -83,7 +85,10 @@ impl<'a> Labeller<'a> {
                 let joint_states = 0..clustering.cards.iter().product();
                 let states: Vec<_> = joint_states.map(|joint| states_at(joint, &clustering.cards)[position]).collect();
                 let of_variable = |joint: &Option<GuessedState>| {
-                    joint.map(|joint| GuessedState { state: states[joint.state], ..joint })
+                    joint.map(|joint| GuessedState {
+                        state: states[joint.state],
+                        doubt: if are_sure { 0.0 } else { joint.doubt },
+                    })
                 };
                 put(variable, &guesses.iter().map(of_variable).collect::<Vec<_>>());
             }
