@@ -61,11 +61,12 @@ pub fn best_candidate<'a>(
     let has_real_params =
         problem.model.params.iter().any(|param| param.kind == ParamKind::Real && is_free[param.range.start]);
     let is_random = start.is_none() && (hidden.clone().next().is_some() || has_real_params) && is_free.contains(&true);
-    let mut hidden_states = hidden.filter(|(form, _)| form.card > 0);
-    let usual = if hidden_states.clone().next().is_none() {
+    let has_gaps_in_states = hidden.clone().any(|(form, _)| form.card > 0);
+    let has_hidden_state = hidden.clone().any(|(form, seen)| form.card > 0 && !seen.has_values);
+    let usual = if !has_gaps_in_states {
         // A likelihood has fewer maxima in its variances than in its weights.
         Effort { starts: 10, agreeing: if has_real_params || learns_hidden_weights(problem) { 3 } else { 2 } }
-    } else if hidden_states.any(|(_, seen)| !seen.has_values) {
+    } else if has_hidden_state {
         Effort::all(20)
     } else {
         Effort::all(5)
@@ -82,7 +83,9 @@ pub fn best_candidate<'a>(
             (Some(values), ..) => problem.at(values),
             (None, _, Some(values)) if restart == 0 => {
                 // Fitting noise gains about half a unit for each parameter, so only a greater gain shows the expert wrong.
-                head_start = 2.0 + problem.unknowns.count(problem.model, values) as f64 / 2.0;
+                if has_hidden_state {
+                    head_start = 2.0 + problem.unknowns.count(problem.model, values) as f64 / 2.0;
+                }
                 init::resumed(problem, values)
             }
             (None, Some(labeller), _) => init::random(problem, labeller, restart),
@@ -110,12 +113,14 @@ pub fn best_candidate<'a>(
     Ok(best)
 }
 
-/// Those of a prior, or of a model that is learned anew. They give its hidden states their meaning.
+/// Those of a prior, or of a model that is learned anew. They give its hidden states their meaning, unless they are only
+/// uniform tables that stand in for what is not known.
 fn expert_values<'a>(problem: &Problem<'_>, recipe: &'a Recipe) -> Option<&'a [f64]> {
-    let template = recipe.template.values();
-    let is_complete =
-        template.iter().zip(&problem.unknowns.is_free).all(|(value, is_free)| !is_free || !value.is_nan());
-    recipe.expert.as_ref().map(|expert| &expert.values[..]).or(is_complete.then_some(template))
+    let values = recipe.expert.as_ref().map_or(recipe.template.values(), |expert| &expert.values);
+    let mut free = (0..values.len()).filter(|&place| problem.unknowns.is_free[place]);
+    let is_complete = free.clone().all(|place| !values[place].is_nan());
+    let says_something = free.any(|place| (values[place] - problem.frozen[place]).abs() > 1e-6);
+    (is_complete && says_something).then_some(values)
 }
 
 /// By their objectives, less what those [owe to the covariance floor](super::collapse).
