@@ -57,7 +57,7 @@ pub fn tamed_experience(problem: &Problem<'_>, experience: &Experience) -> Resul
             }
         }
     }
-    has_outlier.then(|| Experience::of_cases(&problem.neutral, cases.into_iter(), true)).transpose()
+    has_outlier.then(|| Experience::of_cases(&problem.neutral, cases, true)).transpose()
 }
 
 impl Ascent<'_> {
