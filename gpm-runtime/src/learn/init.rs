@@ -14,6 +14,7 @@ use super::scales::LinearSet;
 use crate::Error;
 use crate::family::CoordinateScale;
 use crate::infer::Distribution;
+use crate::math::largest;
 use crate::model::shared::ParamKind;
 use crate::model::{Omissions, Prepared};
 use crate::support::parallel::{self, Random};
@@ -107,8 +108,11 @@ fn scatter_noises(problem: &Problem<'_>, random: &mut Random, values: &mut [f64]
     let spreads =
         model.params.iter().filter(|param| matches!(param.kind, ParamKind::Positive | ParamKind::Covariance { .. }));
     noises.extend(spreads.map(|param| param.range.clone()));
-    for range in noises.into_iter().filter(|range| range.clone().all(|place| problem.unknowns.is_free[place])) {
-        let share = libm::pow(10.0, random.random_range(-2.0..0.0));
+    noises.retain(|range| range.clone().all(|place| problem.unknowns.is_free[place]));
+    // The largest share is 1, so that together they still cover the data.
+    let powers: Vec<f64> = noises.iter().map(|_| random.random_range(-3.0..0.0)).collect();
+    for (range, power) in noises.into_iter().zip(&powers) {
+        let share = libm::pow(10.0, power - largest(&powers));
         let mut changed = values.to_vec();
         changed[range].iter_mut().for_each(|entry| *entry *= share);
         if model.params.is_empty() || typical_values(problem, &changed).is_some() {

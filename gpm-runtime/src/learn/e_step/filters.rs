@@ -9,6 +9,7 @@ use crate::infer::gaussian::innovations::{Derivatives, Schedule};
 use crate::learn::chain_rule::Nudge;
 use crate::learn::likelihood::Slopes;
 use crate::math::add_scaled;
+use crate::model::Prepared;
 use crate::model::slots::SlotForm;
 use crate::support::parallel;
 
@@ -23,6 +24,20 @@ fn cases_of<'a>(data: &'a EStep<'a>) -> &'a Batches<'a> {
     data.working_cases().expect("filters are made from cases")
 }
 
+/// Whether some variable that is observed may have a singular noise.
+fn has_exact_readings(cases: &Batches<'_>, at: &Distribution) -> bool {
+    let model = &*cases.model;
+    model.ir().factors.iter().any(|factor| {
+        let is_singular = match at.parameters.prepared(model, factor.slot) {
+            Prepared::Densities(sets) => sets.iter().any(|set| set.is_singular()),
+            Prepared::Tables { .. } => false,
+        };
+        let child = factor.scope[factor.scope.len() - 1];
+        let is_observed = || cases.batches.iter().any(|batch| batch.case.columns[child].is_some());
+        (is_singular || model.slots[factor.slot].has_computed()) && is_observed()
+    })
+}
+
 impl Filters {
     /// `None` unless every case has a schedule, and at these values they find what an exact query does. They do not if some
     /// observed coordinate is a function of the others.
@@ -31,6 +46,9 @@ impl Filters {
         let schedules = cases.batches.iter().map(|batch| Schedule::of(&cases.query(at, batch).ok()?));
         let filters = Self(schedules.collect::<Option<_>>()?);
         let filtered = filters.ln_likelihood(data, at).ok()?;
+        if !has_exact_readings(cases, at) {
+            return Some(filters);
+        }
         let exact = cases.ln_total(at, Side::Data).ok()?.ln;
         ((filtered - exact).abs() <= 1e-6 * (exact.abs() + data.elements)).then_some(filters)
     }

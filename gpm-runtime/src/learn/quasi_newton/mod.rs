@@ -27,7 +27,7 @@ use crate::Error;
 use crate::infer::Distribution;
 use crate::math::lbfgs::{Evaluation, Lbfgs};
 
-/// One small gain may be only a poor direction.
+/// One small gain may be only a poor direction. A rough climb waits for one step fewer.
 const CALM_STEPS: usize = 3;
 /// A round has at least this many steps, unless it is calm, and at most that many.
 const FEWEST_STEPS: usize = 6;
@@ -212,7 +212,7 @@ impl Climb<'_> {
             let has_strayed = steps >= FEWEST_STEPS && objective.atlas.distance(&climber.point) > FAR;
             let ending = if !listener(climber.here.value - objective.atlas.penalty(&climber.point)) {
                 Ending::Stopped
-            } else if calm == CALM_STEPS {
+            } else if calm == CALM_STEPS - usize::from(self.limits.is_rough) {
                 Ending::Calm
             } else if steps == MOST_STEPS || (has_strayed && !moves_only_means) {
                 Ending::Strayed

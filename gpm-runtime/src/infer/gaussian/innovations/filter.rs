@@ -251,7 +251,11 @@ impl<'a, const S: usize> Filter<'a, S> {
     #[inline(always)]
     fn leave(&mut self, place: usize) -> usize {
         let position = self.order.iter().rposition(|&held| held == place).expect("the schedule placed it");
-        self.order.remove(position);
+        // They are too few to be worth a call that moves memory.
+        for later in position + 1..self.order.len() {
+            self.order.swap(later - 1, later);
+        }
+        self.order.pop();
         position
     }
 }

@@ -60,7 +60,8 @@ impl Schedule {
     /// is certain, so that it has no density.
     pub fn ln_likelihood(&self, numbers: &[f64], derivatives: Option<Derivatives<'_>>) -> Option<f64> {
         match self.places.next_multiple_of(4) {
-            0 | 4 => vectorised!(self.run(Stride::<4>(4), numbers, derivatives)),
+            // A wide load just after a narrow store must wait for it, which costs more than so short a vector gains.
+            0 | 4 => self.run(Stride::<4>(4), numbers, derivatives),
             8 => vectorised!(self.run(Stride::<8>(8), numbers, derivatives)),
             12 | 16 => vectorised!(self.run(Stride::<16>(16), numbers, derivatives)),
             stride => vectorised!(self.run(Stride::<0>(stride), numbers, derivatives)),
