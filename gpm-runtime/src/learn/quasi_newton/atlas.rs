@@ -198,7 +198,7 @@ impl Atlas {
             ParamKind::Real => {
                 for place in places {
                     let start = survey.values[place];
-                    let unit = 1e-2 * if start == 0.0 { 1.0 } else { start.abs() };
+                    let unit = 0.05 * if start == 0.0 { 1.0 } else { start.abs() };
                     let coordinate = Coordinate { start, role: Role::Location, unit, reach: f64::INFINITY };
                     self.add(EntryChart { place, mirror: place, link: Link::Identity, coordinate }, traits);
                     self.axes.last_mut().expect("one was added").param = Some(place);
