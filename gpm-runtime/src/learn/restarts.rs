@@ -74,7 +74,7 @@ pub fn best_candidate<'a>(
     let chosen = settings.restarts.or(settings.is_sampled().then_some(1));
     let effort = if is_random { chosen.map_or(usual, Effort::all) } else { Effort::all(1) };
     let restarts = effort.starts;
-    let mut trainer = Trainer { problem, progress, restarts, is_stopped: false };
+    let mut trainer = Trainer { problem, progress, restarts, is_stopped: false, known_maximum: 0.0..0.0 };
     let labeller = is_random.then(|| Labeller::new(problem)).transpose()?;
     let expert = expert_values(problem, recipe).filter(|_| is_random);
     let first_values = |restart| {
@@ -168,7 +168,11 @@ impl Trainer<'_> {
                 Err(error) => return Err(error),
             }
             let best = candidates.iter().map(Candidate::objective).fold(f64::NEG_INFINITY, f64::max);
-            let is_at_best = |candidate: &&Candidate| candidate.objective() >= best - SAME * self.problem.magnitude;
+            let least = best - SAME * self.problem.magnitude;
+            if effort.agreeing < effort.starts {
+                self.known_maximum = least..best;
+            }
+            let is_at_best = |candidate: &&Candidate| candidate.objective() >= least;
             if self.is_stopped || candidates.iter().filter(is_at_best).count() >= effort.agreeing {
                 break;
             }

@@ -1,7 +1,7 @@
 //! Improving one start. Conditionals are improved by [EM](super::em) and a [quasi-Newton method](super::quasi_newton), and
 //! cliques follow the [gradient](super::gradient).
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use gpm_core::ir::SlotId;
 
@@ -52,6 +52,8 @@ pub struct Trainer<'a> {
     pub restarts: usize,
     /// Whether the callback has asked for that.
     pub is_stopped: bool,
+    /// The objectives at a maximum that an earlier start has reached. One that lands among them need go no further.
+    pub known_maximum: Range<f64>,
 }
 
 impl Candidate {
@@ -88,7 +90,7 @@ impl Trainer<'_> {
             objective,
         };
         self.is_stopped = self.is_stopped || (self.progress)(progress).is_break();
-        !self.is_stopped && candidate.iterations < limits.iterations
+        self.may_go_on(candidate, limits)
     }
 
     pub fn improve(&mut self, candidate: &mut Candidate, limits: Limits) -> Result<(), Error> {
@@ -133,7 +135,8 @@ impl Trainer<'_> {
     }
 
     fn may_go_on(&self, candidate: &Candidate, limits: Limits) -> bool {
-        !self.is_stopped && candidate.iterations < limits.iterations
+        let is_repeat = limits.is_rough && self.known_maximum.contains(&candidate.objective());
+        !self.is_stopped && !is_repeat && candidate.iterations < limits.iterations
     }
 
     /// Learns the `wanted` slots, and all that needs a search.

@@ -53,6 +53,13 @@ pub struct Summit {
     is_stuck: bool,
 }
 
+struct RoundEnd {
+    point: Vec<f64>,
+    /// The objective there.
+    reached: f64,
+    ending: Ending,
+}
+
 /// Why a round ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Ending {
@@ -130,10 +137,9 @@ impl Climb<'_> {
             }
             // Means that are far off would drag the variances with them, so they go first, alone.
             may_be_far_off &= self.are_means_far_off(&objective, &here);
-            let (mut point, ending) = self.round(&objective, here, may_be_far_off, listener)?;
+            let RoundEnd { mut point, reached, ending } = self.round(&objective, here, may_be_far_off, listener)?;
 
             let is_near = objective.atlas.distance(&point) < NEAR;
-            let reached = objective.value(&point).map_or(at_start, |value| value - objective.atlas.penalty(&point));
             let has_gained = reached - at_start > self.negligible();
             let mut is_done = match ending {
                 Ending::Stopped => true,
@@ -173,7 +179,7 @@ impl Climb<'_> {
         here: Evaluation,
         moves_only_means: bool,
         listener: Listener<'_>,
-    ) -> Result<(Vec<f64>, Ending), Error> {
+    ) -> Result<RoundEnd, Error> {
         let axes = &objective.atlas.axes;
         let is_held = |axis: &Axis| moves_only_means && axis.coordinate.role != Role::Location;
         let held = |mut evaluation: Evaluation| {
@@ -199,13 +205,17 @@ impl Climb<'_> {
         }
 
         let negligible = if moves_only_means { 1e-2 * self.problem.magnitude } else { self.negligible() };
+        let end = |climber: Lbfgs, ending| {
+            let reached = climber.here.value - objective.atlas.penalty(&climber.point);
+            RoundEnd { point: climber.point, reached, ending }
+        };
         let mut calm = 0;
         for steps in 1.. {
             let before = climber.objective();
             if !climber.step(evaluate)? {
                 let is_calm =
                     climber.promised_gain() <= SLIGHT_GAIN.max(1e3 * negligible).max(30.0 * self.problem.rounding);
-                return Ok((climber.point, if is_calm { Ending::Calm } else { Ending::Stuck }));
+                return Ok(end(climber, if is_calm { Ending::Calm } else { Ending::Stuck }));
             }
             let is_calm = climber.objective() - before <= negligible && climber.promised_gain() <= negligible;
             calm = if is_calm { calm + 1 } else { 0 };
@@ -219,7 +229,7 @@ impl Climb<'_> {
             } else {
                 continue;
             };
-            return Ok((climber.point, ending));
+            return Ok(end(climber, ending));
         }
         unreachable!("a round has a last step")
     }

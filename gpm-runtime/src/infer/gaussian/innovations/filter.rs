@@ -20,8 +20,8 @@ pub(super) struct Tape<'a> {
 }
 
 impl<'a> Tape<'a> {
-    pub fn new(by_weights: &'a [bool]) -> Self {
-        Self { by_weights, numbers: Vec::new() }
+    pub fn new(by_weights: &'a [bool], capacity: usize) -> Self {
+        Self { by_weights, numbers: Vec::with_capacity(capacity) }
     }
 }
 

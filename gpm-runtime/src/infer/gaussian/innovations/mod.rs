@@ -77,7 +77,8 @@ impl Schedule {
     ) -> Option<f64> {
         let factor = |noise: &schedule::Noise| Ldl::of(&numbers[noise.start..][..noise.side * noise.side], noise.side);
         let noises = self.noises.iter().map(factor).collect::<Result<Vec<_>, _>>().ok()?;
-        let mut tape = derivatives.as_ref().map(|derivatives| Tape::new(derivatives.by_weights));
+        let mut tape =
+            derivatives.as_ref().map(|derivatives| Tape::new(derivatives.by_weights, self.steps.len() * stride.get()));
         let ln_likelihood = Filter::new(stride, self, numbers, &noises).run(tape.as_mut())?;
         if let Some((derivatives, tape)) = derivatives.zip(tape) {
             Adjoint::new(stride, self, numbers).run(&tape, derivatives);
