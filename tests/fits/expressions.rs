@@ -18,6 +18,7 @@ model! {
             y[t] <- y[t - 1] = Normal { mean: 0, weights: (-speed * dt[t]).exp(), cov: variance * (1.0 - (-2.0 * speed * dt[t]).exp()) };
         }
     }
+    struct Claims { param base: Positive; given x, years: f64; n: u32; n <- x ~ Poisson { rate: base * years }; }
     struct Shares { param p, q: Probability; kind: 0..3; kind = [p, q, 1.0 - p - q]; }
     struct Logarithmic { param ln_variance: f64; y: f64; y = Normal { mean: 0, cov: ln_variance.exp() }; }
     struct Level {
@@ -100,6 +101,14 @@ fn the_logarithm_of_a_variance_may_be_far_from_zero() {
             1e-4,
         );
     }
+}
+
+/// Two groups have a rate each, so the weight is the logarithm of their ratio.
+#[test]
+fn a_rate_that_is_a_param_cannot_offset_a_parent_far_from_zero() {
+    let fit = |offset: f64| Claims::fit(&[(0.0, 4), (1.0, 12)].map(|(x, n)| Claims::evidence(offset + x, 2.0).n(n)));
+    assert_within(fit(10.0).unwrap().model.params().n.weights[0], 3_f64.ln(), 1e-4);
+    assert_fails_with(fit(1e10), &["`x`", "subtract a typical value"]);
 }
 
 /// With a constant level, the readings' variance is that of a sample, which has n - 1 degrees of freedom.

@@ -248,6 +248,7 @@ impl<'a, M: Model> Learner<'a, M> {
             let mut problem = Problem::new(recipe, unknowns, given, &experience)?;
             problem.check_settings()?;
             problem.check_informed()?;
+            problem.check_rates_in_range()?;
             if let Some(tamed) = gradient::outliers::tamed_experience(&problem, &experience)? {
                 tamed_experience = tamed;
                 let tamed = Problem::new(recipe, Unknowns::new(recipe, given)?, given, &tamed_experience)?;

@@ -190,6 +190,27 @@ impl<'a> Problem<'a> {
         Err(Error::missing("the data has nothing to learn from: no case sets any variable but the givens"))
     }
 
+    /// Refuses a Poisson whose rate would have to offset, through a param, a parent that is very far from 0.
+    pub fn check_rates_in_range(&self) -> Result<(), Error> {
+        /// At this many deviations, even a slight weight takes the rate beyond the range of a float.
+        const FARTHEST: f64 = 1e4;
+        let model = self.model;
+        for (id, slot) in model.slots.iter().enumerate().filter(|(_, slot)| slot.layout.family == Family::Poisson) {
+            let has_param = slot.mentions_params || model.is_derived[slot.layout.range.start];
+            let learns_weights = self.unknowns.is_free[slot.layout.range.clone()].contains(&true);
+            let row = self.scales.of_row(model, id);
+            let far = row[..row.len() - 1].iter().find(|parent| parent.mean.abs() > FARTHEST * parent.variance.sqrt());
+            if let Some(parent) = far.filter(|_| has_param && learns_weights) {
+                let (statement, name) = (model.statement(slot.layout.factor), model.ir().name_of(parent.variable));
+                return Err(Error::precision(format!(
+                    "in `{statement}`: `rate` is the mean where the real parents are 0, and `{name}` is too far from 0 for a \
+                     float to hold that; subtract a typical value from it"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// The model to learn with, at the free ones of these values.
     pub fn at(&self, values: &[f64]) -> Result<Distribution, Error> {
         let mut placed = self.neutral.values().to_vec();
