@@ -31,6 +31,8 @@ from chains import DATA, Array, Job, measure
 
 CO2 = Path(__file__).resolve().parents[2] / "examples" / "data" / "co2.csv"
 RESTARTS = 20
+# Where only reals are hidden, gpm stops once this many starts agree.
+AGREEING_STARTS = 3
 MOST_ITERATIONS = 10_000
 # The variance of a first state of which nothing is known.
 VAGUE = 1e6
@@ -205,7 +207,7 @@ def factor_analysis() -> Fitter:
         return Maximum(float(model.score(wines) * len(wines)), {"noise_variance_": model.noise_variance_.tolist()})
 
     def fit() -> Fitted:
-        shares = np.random.default_rng(0).uniform(0.1, 1.0, (RESTARTS, 13))
+        shares = np.random.default_rng(0).uniform(0.1, 1.0, (AGREEING_STARTS, 13))
         best = max((from_noise(noise) for noise in shares * wines.var(axis=0)), key=lambda model: model.loglike_[-1])
         return Fitted(float(best.score(wines) * len(wines)), lambda: refine(best))
 
