@@ -1,7 +1,7 @@
 //! Default fits of textbook models, against those of statsmodels 0.15.0, hmmlearn 0.3.3 and scikit-learn 1.9.1.
 //!
 //! The figures are those that `benches/peers/fits.py` prints as `maximum`. statsmodels' default fit is refined by Nelder-Mead,
-//! and its standard errors are from the numerical Hessian, `cov_type="approx"`. The others' best of 20 starts goes on to a
+//! and its standard errors are from the numerical Hessian, `cov_type="approx"`. The others' best start goes on to a
 //! tolerance of 1e-9.
 
 use crate::textbook::{self, as_good_as, peer};
