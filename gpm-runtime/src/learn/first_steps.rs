@@ -1,6 +1,7 @@
 //! The law of a chain's first step, which one sequence would make certain. [`FirstSteps`] has the rule.
 
-use gpm_core::ir::{FactorId, Guard, Index, SlotId, VariableId};
+use gpm_core::ir::{FactorId, Index, SlotId, VariableId};
+use gpm_core::plates::is_start;
 
 use super::init;
 use super::problem::Problem;
@@ -34,10 +35,9 @@ pub enum FirstSteps {
 pub fn is_first_step(model: &SizedModel, id: FactorId) -> bool {
     let factor = &model.ir().factors[id];
     let Some(child) = factor.child() else { return false };
-    let lacks_parents = factor.repeat.unless.iter().any(|guard| !matches!(guard, Guard::Written(_)));
     let is_pinned = factor.repeat.access(factor.scope.len() - 1).iter().any(|index| matches!(index, Index::At(_)));
     let mut others = model.variables[child].conditionals.iter().map(|&other| &model.ir().factors[other]);
-    lacks_parents || (is_pinned && others.any(|other| other.repeat.axes.len() > factor.repeat.axes.len()))
+    is_start(factor) || (is_pinned && others.any(|other| other.repeat.axes.len() > factor.repeat.axes.len()))
 }
 
 /// For each slot, whether only first steps have it.

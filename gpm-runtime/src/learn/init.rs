@@ -102,8 +102,7 @@ fn scatter_noises(problem: &Problem<'_>, random: &mut Random, values: &mut [f64]
     let is_first_step = slots_of_first_steps(model);
     let mut noises = Vec::new();
     for id in (0..model.slots.len()).filter(|&id| problem.data.touches_hidden_reals(id) && !is_first_step[id]) {
-        let sets = LinearSet::of(model, model.slots[id].layout.factor).into_iter().flat_map(|set| set.siblings(model));
-        noises.extend(sets.map(LinearSet::cov));
+        noises.extend(LinearSet::all_of(model, model.slots[id].layout.factor).map(LinearSet::cov));
     }
     let spreads =
         model.params.iter().filter(|param| matches!(param.kind, ParamKind::Positive | ParamKind::Covariance { .. }));

@@ -28,7 +28,7 @@ fn watched(problem: &Problem<'_>, values: &[f64]) -> Option<Vec<f64>> {
         if slot.sets.is_none() {
             numbers.extend_from_slice(&typical[slot.layout.range.clone()]);
         }
-        for set in LinearSet::of(model, slot.layout.factor).into_iter().flat_map(|set| set.siblings(model)) {
+        for set in LinearSet::all_of(model, slot.layout.factor) {
             numbers.extend_from_slice(&typical[set.weights()]);
         }
     }
@@ -54,6 +54,9 @@ fn effect(problem: &Problem<'_>, values: &[f64], place: usize, step: f64) -> Opt
 /// Where positive params shape probabilities or weights: their places, and the value at which they begin to tell.
 pub fn shaping_positives(problem: &Problem<'_>) -> Vec<(usize, f64)> {
     let positives = free_places(problem, ParamKind::Positive);
+    if positives.is_empty() {
+        return Vec::new();
+    }
     let all_at = |size: f64| {
         let mut values = problem.neutral.values().to_vec();
         positives.iter().for_each(|&place| values[place] = size);
@@ -61,7 +64,7 @@ pub fn shaping_positives(problem: &Problem<'_>) -> Vec<(usize, f64)> {
     };
     // The search is spared where they shape nothing, as variances do not.
     let ends: Vec<_> = [1e-24, 1.0, 1e24].map(|size| watched(problem, &all_at(size))).into();
-    if positives.is_empty() || ends.iter().all(|end| end.is_some() && *end == ends[0]) {
+    if ends.iter().all(|end| end.is_some() && *end == ends[0]) {
         return Vec::new();
     }
     let sizes = (-60..=60).map(|half_power| libm::pow(10.0, f64::from(half_power) / 2.0));

@@ -6,6 +6,7 @@ use super::free_values::{Unknowns, field_places, find_slot};
 use super::{Prior, Recipe};
 use crate::Error;
 use crate::math::add_scaled;
+use crate::math::elastic_net::Penalty;
 use crate::model::SizedModel;
 use crate::model::slots::SlotForm;
 
@@ -103,10 +104,8 @@ impl Unknowns {
             if unknowns.rows.has_prior() {
                 return unknowns.rows.ln_prior(&slot.as_table().coordinates(&values[slot.layout.range.clone()]));
             }
-            let penalties = self
-                .weights(model, id, values)
-                .map(|weight| (unknowns.l1 + unknowns.l2 * weight.size.abs()) * weight.size.abs());
-            -penalties.sum::<f64>()
+            let penalty = Penalty { l1: unknowns.l1, l2: unknowns.l2 };
+            -self.weights(model, id, values).map(|weight| penalty.of(weight.size)).sum::<f64>()
         };
         (0..self.slots.len()).filter(|&id| included[id]).map(of_slot).fold(0.0, |sum, term| sum + term)
     }

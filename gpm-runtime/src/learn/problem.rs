@@ -171,10 +171,12 @@ impl<'a> Problem<'a> {
 
     /// Whether the values that have no M step of their own can get one by a search on the expected statistics.
     pub fn searches_statistics(&self) -> bool {
+        if !self.unknowns.needs_search() {
+            return false;
+        }
         let changing = self.changing_slots(&self.unknowns.is_searched);
         let is_served = |slot: usize| !self.model.slots[slot].is_clique() && !self.data.touches_hidden_reals(slot);
-        self.unknowns.needs_search()
-            && !Opacity::of_structure(self.model, &changing).is_any()
+        !Opacity::of_structure(self.model, &changing).is_any()
             && (0..changing.len()).all(|slot| !changing[slot] || is_served(slot))
     }
 

@@ -36,8 +36,8 @@ impl Effort {
 /// Whether the weight of some hidden real is free.
 fn learns_hidden_weights(problem: &Problem<'_>) -> bool {
     let model = problem.model;
-    let sets = (0..model.factors.len()).filter_map(|factor| LinearSet::of(model, factor));
-    sets.flat_map(|set| set.siblings(model)).any(|set| {
+    let mut sets = (0..model.factors.len()).flat_map(|factor| LinearSet::all_of(model, factor));
+    sets.any(|set| {
         let row = set.row(model);
         let is_hidden = |offset: usize| problem.summary.variables[row[offset % set.dimensions.inputs].0].has_gaps;
         set.weights().enumerate().any(|(offset, place)| problem.unknowns.is_free[place] && is_hidden(offset))

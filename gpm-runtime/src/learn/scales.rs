@@ -43,6 +43,11 @@ impl LinearSet {
         matches!(family, Normal | DiagonalNormal | StudentT).then_some(set)
     }
 
+    /// All the sets of a factor. There are none unless it is of such a family.
+    pub fn all_of(model: &SizedModel, factor: FactorId) -> impl Iterator<Item = Self> {
+        Self::of(model, factor).into_iter().flat_map(|first| first.siblings(model))
+    }
+
     /// All the sets of its slot.
     pub fn siblings(self, model: &SizedModel) -> impl Iterator<Item = Self> + use<> {
         let layout = &model.slot_of(self.factor).layout;
