@@ -7,6 +7,7 @@ mod labelling;
 mod large_costs;
 mod learning;
 mod paid_costs;
+mod private;
 mod sampling;
 mod sparse;
 #[path = "../api/support.rs"]

@@ -52,7 +52,7 @@ pub fn attempt(query: &Query<'_>, task: &mut Task<'_, '_>, mode: Mode) -> Result
             Some(random) => apart(&field, random),
             None => field.unary.chunks_exact(k).map(lowest).collect(),
         };
-        sites.write(&labels, choice);
+        sites.write(query, &labels, choice)?;
     }
     let mut ln_total = -field.constant;
     for (variable, first) in sites.variables() {

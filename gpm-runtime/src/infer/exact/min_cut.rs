@@ -44,7 +44,7 @@ pub fn attempt(query: &Query<'_>, task: &mut Task<'_, '_>, mode: Mode) -> Result
     let (Some(labels), Task::Choose(choice)) = (field.minimum_cut()?, task) else {
         return Declined::NotSubmodular.into();
     };
-    sites.write(&labels, choice);
+    sites.write(query, &labels, choice)?;
     let are_unaries_small = field.largest_unary < HUGE_COST / 2.0 && !query.has_huge_reward();
     if are_unaries_small || !sites.adds_up_unaries(query) {
         query.notes.note_exact();

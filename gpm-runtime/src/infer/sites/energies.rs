@@ -4,8 +4,8 @@ use gpm_core::ir::Family;
 
 use super::{Ends, SiteFactor, Sites};
 use crate::Error;
-use crate::infer::query::{Query, Scratch};
-use crate::kernels::pairwise::{Bond, Field, Footprint, LARGE_COST};
+use crate::infer::query::{Element, Query, Scratch};
+use crate::kernels::pairwise::{Bond, Field, Footprint, LARGE_COST, check_bytes};
 
 /// Keeps one of a list of equal items.
 fn collapse(numbers: &mut Vec<f64>, length: usize) {
@@ -17,7 +17,7 @@ fn collapse(numbers: &mut Vec<f64>, length: usize) {
 
 /// Where all of a table's entries are large, takes the smallest in size off each, so that other factors can still tell
 /// them apart. Gives the sum of what was taken.
-fn take_off_large_offsets(ln_tables: &mut [f64], entries: usize) -> f64 {
+pub(super) fn take_off_large_offsets(ln_tables: &mut [f64], entries: usize) -> f64 {
     let mut total = 0.0;
     for table in ln_tables.chunks_exact_mut(entries).filter(|table| table[0].abs() > LARGE_COST) {
         let offset = table.iter().copied().min_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0);
@@ -27,6 +27,17 @@ fn take_off_large_offsets(ln_tables: &mut [f64], entries: usize) -> f64 {
         }
     }
     total
+}
+
+/// Rules out the states that an element's finding denies, or weighs them by its likelihood.
+pub(super) fn add_findings(query: &Query<'_>, at @ (variable, element): Element, energies: &mut [f64]) {
+    if let Some(state) = query.state(variable, element) {
+        let known = energies[state];
+        energies.fill(f64::INFINITY);
+        energies[state] = known;
+    } else if let Some(weights) = query.weights(at) {
+        energies.iter_mut().zip(weights).for_each(|(energy, weight)| *energy -= weight.ln());
+    }
 }
 
 /// The k × k table of min(|i - j|, cap): truncated linear, or Potts if the cap is 1.
@@ -55,7 +66,10 @@ impl Sites {
     pub fn unsealed_field(&self, query: &Query<'_>) -> Result<Field, Error> {
         Self::check_arrows(query)?;
         let k = self.k;
-        let mut field = Field::new(self.count, k, query.distribution.budget)?;
+        let private_bytes = self.private_bytes(query);
+        check_bytes(private_bytes, query.distribution.budget)?;
+        let mut field = Field::new(self.count, k, query.distribution.budget - private_bytes as u64)?;
+        self.add_private_messages(query, &mut field)?;
         self.factors.iter().try_for_each(|factor| self.add(query, factor, &mut field))?;
         // Findings rule states out or weigh them, and the states that pad a row are ruled out too.
         for (variable, first) in self.variables() {
@@ -66,15 +80,9 @@ impl Sites {
             for (element, row) in
                 field.unary[first * k..].chunks_exact_mut(k).take(query.elements(variable)).enumerate()
             {
-                let state = query.state(variable, element);
-                let weights = query.weights((variable, element));
-                for (label, energy) in row.iter_mut().enumerate() {
-                    if label >= card || state.is_some_and(|state| state != label) {
-                        *energy = f64::INFINITY;
-                    } else if let Some(weights) = weights {
-                        *energy -= weights[label].ln();
-                    }
-                }
+                let (states, padding) = row.split_at_mut(card);
+                add_findings(query, (variable, element), states);
+                padding.fill(f64::INFINITY);
             }
         }
         Ok(field)

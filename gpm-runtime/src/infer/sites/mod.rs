@@ -1,10 +1,15 @@
 //! A query as a [`Field`]: each element of a hidden discrete variable is a site, and no factor joins more than two.
+//!
+//! Variables that are [private] to a site are eliminated first, and so have no sites of their own.
 
+mod buckets;
 mod energies;
+mod private;
 
 use gpm_core::ir::{FactorId, VariableId};
 use rand::Rng;
 
+use self::buckets::PrivateVariables;
 use super::approx::table_field::not_pairwise;
 use super::exact::ancestral::Lineage;
 use super::exact::plan::Declined;
@@ -15,7 +20,7 @@ use crate::evidence::Case;
 use crate::kernels::pairwise::{Beliefs, Field, Footprint, check_bytes};
 use crate::kernels::propagation::{Convergence, LoopyBp};
 
-/// A factor, and the positions in its scope that are sites.
+/// A factor, and the positions in its scope that are hidden.
 struct SiteFactor {
     view: FactorView,
     hidden: Vec<usize>,
@@ -28,6 +33,18 @@ struct SiteFactor {
 pub enum Unfit {
     HiddenReal(VariableId),
     NotPairwise(FactorId),
+}
+
+impl Unfit {
+    fn into_error(self, query: &Query<'_>) -> Error {
+        Error::unsupported(match self {
+            Self::NotPairwise(factor) => not_pairwise(&query.model.statement(factor)),
+            Self::HiddenReal(variable) => {
+                let name = query.model.ir().name_of(variable);
+                format!("`{name}` is real and hidden, and this method takes only discrete sites")
+            }
+        })
+    }
 }
 
 impl From<Unfit> for Declined {
@@ -45,16 +62,15 @@ pub struct Sites {
     count: usize,
     /// The most states of any.
     k: usize,
+    /// Those without a private variable.
     factors: Vec<SiteFactor>,
+    private: PrivateVariables,
 }
 
 impl SiteFactor {
-    fn new(query: &Query<'_>, factor: FactorId, is_hidden: &[bool], task: &Task<'_, '_>) -> Result<Self, Unfit> {
+    fn new(query: &Query<'_>, factor: FactorId, is_hidden: &[bool], task: &Task<'_, '_>) -> Self {
         let scope = query.scope(factor);
         let hidden: Vec<_> = (0..scope.len()).filter(|&at| is_hidden[scope[at]]).collect();
-        if hidden.len() > 2 {
-            return Err(Unfit::NotPairwise(factor));
-        }
         let cards: Vec<_> = hidden.iter().map(|&at| query.card(scope[at])).collect();
         let axes: Vec<_> = (0..scope.len()).map(|position| hidden.iter().position(|&at| at == position)).collect();
         let maximises_gaps = query.child(factor).is_some_and(|child| !is_hidden[child] && task.maximises(child));
@@ -63,7 +79,7 @@ impl SiteFactor {
             let merged: Vec<_> = axes.iter().map(|axis| axis.map(|_| 0)).collect();
             FactorView { maximises_gaps, ..FactorView::new(query, factor, &merged, &cards[..1]) }
         });
-        Ok(Self { view, hidden, diagonal })
+        Self { view, hidden, diagonal }
     }
 
     fn is_pair(&self) -> bool {
@@ -88,39 +104,66 @@ impl Sites {
     /// The error says why the query is no field.
     pub fn of(query: &Query<'_>, task: &Task<'_, '_>) -> Result<Self, Error> {
         query.check_tables_fit()?;
-        Self::plan(query, task).map_err(|unfit| {
-            Error::unsupported(match unfit {
-                Unfit::NotPairwise(factor) => not_pairwise(&query.model.statement(factor)),
-                Unfit::HiddenReal(variable) => {
-                    let name = query.model.ir().name_of(variable);
-                    format!("`{name}` is real and hidden, and this method takes only discrete sites")
-                }
-            })
-        })
+        Self::plan(query, task).map_err(|unfit| unfit.into_error(query))
     }
 
     pub fn plan(query: &Query<'_>, task: &Task<'_, '_>) -> Result<Self, Unfit> {
+        // A private variable whose tables would crowd the budget is better left as sites, if those make a field.
+        match Self::eliminating(query, task, query.distribution.budget as f64 / 2.0) {
+            Err(Unfit::NotPairwise(_)) => Self::eliminating(query, task, f64::INFINITY),
+            outcome => outcome,
+        }
+    }
+
+    /// Without the private variables, as far as their tables take at most `most_bytes`.
+    fn eliminating(query: &Query<'_>, task: &Task<'_, '_>, most_bytes: f64) -> Result<Self, Unfit> {
         let Roles { relevant, is_hidden, is_latent } = Roles::of(query, task);
         let is_unfit = |&variable: &VariableId| is_latent[variable] || query.columns[variable].summary.has_ignored;
         if let Some(variable) = (0..relevant.len()).find(is_unfit) {
             return Err(Unfit::HiddenReal(variable));
         }
+        let ids = (0..query.model.factors.len()).filter(|&id| query.child(id).is_none_or(|child| relevant[child]));
+        let ids: Vec<_> = ids.collect();
+        let buckets = private::plan(query, task, &ids, &is_hidden, most_bytes);
+        let mut is_private = vec![false; is_hidden.len()];
+        buckets.iter().for_each(|bucket| is_private[bucket.variable] = true);
+        let (private_ids, ids): (Vec<_>, Vec<_>) =
+            ids.into_iter().partition(|&id| query.scope(id).iter().any(|&variable| is_private[variable]));
+        let hidden_in = |id: FactorId| query.scope(id).iter().filter(|&&variable| is_hidden[variable]).count();
+        if let Some(&id) = ids.iter().find(|&&id| hidden_in(id) > 2) {
+            return Err(Unfit::NotPairwise(id));
+        }
+
         let mut firsts = vec![None; is_hidden.len()];
         let mut count = 0_usize;
         let mut k = 1;
-        for variable in (0..is_hidden.len()).filter(|&variable| is_hidden[variable]) {
+        for variable in (0..is_hidden.len()).filter(|&variable| is_hidden[variable] && !is_private[variable]) {
             firsts[variable] = Some(count);
             count = count.saturating_add(query.elements(variable));
             k = k.max(query.card(variable));
         }
-        let ids = (0..query.model.factors.len()).filter(|&id| query.child(id).is_none_or(|child| relevant[child]));
-        let factors = ids.map(|id| SiteFactor::new(query, id, &is_hidden, task)).collect::<Result<_, _>>()?;
-        Ok(Self { firsts, count, k, factors })
+        let views = |ids: Vec<_>| ids.into_iter().map(|id| SiteFactor::new(query, id, &is_hidden, task)).collect();
+        let private = PrivateVariables::new(buckets, views(private_ids));
+        Ok(Self { firsts, count, k, factors: views(ids), private })
     }
 
     /// For a task that draws or scores, and so needs only what bears on the evidence.
     pub fn informed(query: &Query<'_>) -> Result<Self, Error> {
         Self::of(query, &Task::Total)
+    }
+
+    /// The same with a site for every hidden element, private or not, for a method that takes them one at a time.
+    pub fn unreduced(query: &Query<'_>) -> Result<Self, Error> {
+        query.check_tables_fit()?;
+        Self::eliminating(query, &Task::Total, f64::NEG_INFINITY).map_err(|unfit| unfit.into_error(query))
+    }
+
+    /// The sites of the cliques alone, for the pseudo-likelihood of some `data`. What is private is a site if the data has it.
+    pub fn of_cliques(cliques: &Query<'_>, data: &Query<'_>) -> Result<Self, Error> {
+        match Self::unreduced(cliques) {
+            Ok(sites) if sites.variables().all(|(variable, _)| !data.has_gaps(variable)) => Ok(sites),
+            _ => Self::informed(cliques),
+        }
     }
 
     pub fn has_edges(&self) -> bool {
@@ -129,20 +172,21 @@ impl Sites {
 
     /// Whether some site may have energies of its own from two sources, whose sum is rounded.
     pub fn adds_up_unaries(&self, query: &Query<'_>) -> bool {
-        self.variables().any(|(variable, _)| {
-            let sources = |factor: &SiteFactor| {
-                let declared = &query.model.ir().factors[factor.view.factor];
-                match factor.hidden[..] {
-                    [at] if declared.scope[at] != variable => 0,
-                    [_] if *declared.repeat.axes == *query.axes(variable) => 1,
-                    // It is in another plate, and so may reach a site many times.
-                    [_] => 2,
-                    _ => 0,
-                }
-            };
-            let likelihoods = usize::from(!query.columns[variable].weights.is_empty());
-            self.factors.iter().map(sources).sum::<usize>() + likelihoods > 1
-        })
+        !self.private.buckets.is_empty()
+            || self.variables().any(|(variable, _)| {
+                let sources = |factor: &SiteFactor| {
+                    let declared = &query.model.ir().factors[factor.view.factor];
+                    match factor.hidden[..] {
+                        [at] if declared.scope[at] != variable => 0,
+                        [_] if *declared.repeat.axes == *query.axes(variable) => 1,
+                        // It is in another plate, and so may reach a site many times.
+                        [_] => 2,
+                        _ => 0,
+                    }
+                };
+                let likelihoods = usize::from(!query.columns[variable].weights.is_empty());
+                self.factors.iter().map(sources).sum::<usize>() + likelihoods > 1
+            })
     }
 
     /// The most states of any site.
@@ -154,7 +198,13 @@ impl Sites {
     pub fn bytes(&self, query: &Query<'_>, method: Footprint) -> f64 {
         let pairs = self.factors.iter().filter(|factor| factor.is_pair());
         let edges: f64 = pairs.map(|pair| query.most_instances(pair.view.factor)).sum();
-        self.count as f64 * (8 * self.k + method.per_site) as f64 + edges * method.per_edge as f64
+        self.count as f64 * (8 * self.k + method.per_site) as f64
+            + edges * method.per_edge as f64
+            + self.private_bytes(query)
+    }
+
+    fn private_bytes(&self, query: &Query<'_>) -> f64 {
+        self.private.buckets.iter().map(|bucket| bucket.bytes(query)).sum()
     }
 
     pub fn check_room(&self, query: &Query<'_>, method: Footprint) -> Result<(), Error> {
@@ -164,6 +214,10 @@ impl Sites {
     /// Each variable that has sites, and the number of its first.
     pub fn variables(&self) -> impl Iterator<Item = (VariableId, usize)> + Clone {
         self.firsts.iter().enumerate().filter_map(|(variable, first)| Some((variable, (*first)?)))
+    }
+
+    fn first_site(&self, variable: VariableId) -> usize {
+        self.firsts[variable].expect("it has sites")
     }
 
     pub fn element(&self, site: usize) -> Element {
@@ -190,7 +244,7 @@ impl Sites {
         let view = &factor.view;
         let scope = query.scope(view.factor);
         for_each_run(query, view.factor, view.entries, |run| {
-            let site = |at: usize| self.firsts[scope[at]].expect("it is hidden") + run.elements[at];
+            let site = |at: usize| self.first_site(scope[at]) + run.elements[at];
             let one = |at: usize| Ends::One { first: site(at), stride: view.moves[at] };
             let two = |pair: [usize; 2]| Ends::Two { firsts: pair.map(site), strides: pair.map(|at| view.moves[at]) };
             match (&factor.hidden[..], &factor.diagonal) {
@@ -270,6 +324,7 @@ impl Sites {
                 view.absorb(query, run, &posteriors, accumulator, &mut scratch)
             })?;
         }
+        self.absorb_private(query, beliefs, accumulator)?;
         if !accumulator.wants_marginals() {
             return Ok(());
         }
@@ -283,18 +338,20 @@ impl Sites {
         Ok(())
     }
 
-    pub fn write(&self, labels: &[u32], choice: &mut Choice<'_>) {
+    /// Writes the labels, and chooses the private variables to go with them.
+    pub fn write(&self, query: &Query<'_>, labels: &[u32], choice: &mut Choice<'_>) -> Result<(), Error> {
         for (variable, first) in self.variables() {
             let states = &mut choice.states[variable];
             let count = states.len();
             states.copy_from_slice(&labels[first..][..count]);
         }
+        self.private.choose(query, choice)
     }
 
     /// A whole state with these labels. What is not a site is drawn or, without a generator, is at its best.
     pub fn state(&self, query: &Query<'_>, labels: &[u32], random: Option<&mut dyn Rng>) -> Result<Case, Error> {
         let mut choice = Choice::new(query, random, vec![false; query.columns.len()], true);
-        self.write(labels, &mut choice);
+        self.write(query, labels, &mut choice)?;
         super::exact::ancestral::complete(query, &mut choice)?;
         Ok(choice.into_case(query))
     }

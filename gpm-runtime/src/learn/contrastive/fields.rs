@@ -96,7 +96,7 @@ impl<'a> FieldChains<'a> {
         let givens = query.context();
         let cliques = query.with(&givens)?;
         if job.cliques.as_ref().is_none_or(|last| last.context != context) {
-            let sites = Sites::informed(&cliques)?;
+            let sites = Sites::unreduced(&cliques).or_else(|_| Sites::informed(&cliques))?;
             let field = sites.possible_field(&cliques)?;
             job.cliques = Some(CliqueField { context, sweeper: Sweeper::new(&field)?, sites, field });
         }

@@ -58,7 +58,8 @@ impl SweepPlan {
             });
         }
         let is_chain = settings.blocks && query.model.ir().axes.len() < 2;
-        if let Some(sites) = Sites::informed(query).ok().filter(|sites| !is_chain && sites.has_edges()) {
+        let sites = if settings.blocks { Sites::informed(query) } else { Sites::unreduced(query) };
+        if let Some(sites) = sites.ok().filter(|sites| !is_chain && sites.has_edges()) {
             let field = sites.possible_field(query)?;
             if field.hard.is_none() && (field.edges() >= field.sites() || !settings.blocks) {
                 let sweeper = Sweeper::new(&field)?;
