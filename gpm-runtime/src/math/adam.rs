@@ -12,6 +12,7 @@
 //! Kingma and Ba (2015), "Adam: a method for stochastic optimization".
 
 use super::lbfgs::pseudo_gradient;
+use super::vectorised;
 
 const STEPS_PER_RECORD: usize = 20;
 /// β₁: how much of the running mean each step keeps.
@@ -62,7 +63,7 @@ impl Stochastic {
         }
         let is_ending = step >= self.steps - self.steps / 10;
         let before = if is_ending && !self.l1.is_empty() { self.point.clone() } else { Vec::new() };
-        self.follow(step, &gradient);
+        vectorised!(self.follow(step, &gradient));
         for ((entry, before), &strength) in self.point.iter_mut().zip(before).zip(&self.l1) {
             if strength > 0.0 && *entry * before <= 0.0 {
                 *entry = 0.0;
@@ -70,6 +71,7 @@ impl Stochastic {
         }
     }
 
+    #[inline(always)]
     fn follow(&mut self, step: usize, gradient: &[f64]) {
         self.taken = self.taken.saturating_add(1);
         let bias_correction = |kept: f64| (1.0 - kept.powi(self.taken)).recip();

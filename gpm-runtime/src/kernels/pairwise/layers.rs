@@ -7,25 +7,32 @@
 use rand::RngExt;
 
 use super::Field;
-use crate::math::{exp, vectorised};
+use crate::math::{add_scaled, exp, vectorised};
 use crate::support::parallel::Random;
 
 /// Columns whose sums fill the vector registers.
 const WIDE: usize = 32;
+
+/// One row of a strip of columns. It starts a line of the cache, so that no load straddles two.
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+struct Piece([f64; WIDE]);
 
 /// A matrix in strips of columns, each of which is contiguous and stays in the cache.
 #[derive(Debug, Clone, Default)]
 pub struct Panel {
     pub rows: usize,
     pub columns: usize,
-    entries: Vec<[f64; WIDE]>,
+    entries: Vec<Piece>,
 }
 
 /// For each row of a matrix of 0s and 1s, the columns that are 1.
 pub type Ones = Vec<Vec<u32>>;
 
 pub fn transposed(ones: &Ones, columns: usize) -> Ones {
-    let mut lists = vec![Vec::new(); columns];
+    let mut counts = vec![0; columns];
+    ones.iter().flatten().for_each(|&column| counts[column as usize] += 1);
+    let mut lists: Ones = counts.into_iter().map(Vec::with_capacity).collect();
     for (row, columns) in (0..).zip(ones) {
         for &column in columns {
             lists[column as usize].push(row);
@@ -36,27 +43,51 @@ pub fn transposed(ones: &Ones, columns: usize) -> Ones {
 
 impl Panel {
     pub fn zeros(rows: usize, columns: usize) -> Self {
-        Self { rows, columns, entries: vec![[0.0; WIDE]; rows * columns.div_ceil(WIDE)] }
+        Self { rows, columns, entries: vec![Piece([0.0; WIDE]); rows * columns.div_ceil(WIDE)] }
     }
 
     #[inline(always)]
     pub fn get(&self, row: usize, column: usize) -> f64 {
-        self.entries[column / WIDE * self.rows + row][column % WIDE]
+        self.entries[column / WIDE * self.rows + row].0[column % WIDE]
     }
 
     #[inline(always)]
     pub fn at(&mut self, row: usize, column: usize) -> &mut f64 {
-        &mut self.entries[column / WIDE * self.rows + row][column % WIDE]
+        &mut self.entries[column / WIDE * self.rows + row].0[column % WIDE]
+    }
+
+    /// Adds `factor` times some numbers to a row, from a column on.
+    pub fn add_to_row(&mut self, row: usize, mut column: usize, factor: f64, mut numbers: &[f64]) {
+        while let Some(part) =
+            numbers.split_off(..numbers.len().min(WIDE - column % WIDE)).filter(|part| !part.is_empty())
+        {
+            add_scaled(&mut self.entries[column / WIDE * self.rows + row].0[column % WIDE..], factor, part);
+            column += part.len();
+        }
+    }
+
+    /// Adds `factor` times a row, from a column on, to some sums.
+    pub fn add_row_to(&self, row: usize, mut column: usize, factor: f64, mut sums: &mut [f64]) {
+        while let Some(part) =
+            sums.split_off_mut(..sums.len().min(WIDE - column % WIDE)).filter(|part| !part.is_empty())
+        {
+            add_scaled(part, factor, &self.entries[column / WIDE * self.rows + row].0[column % WIDE..]);
+            column += part.len();
+        }
     }
 
     pub fn transposed(&self) -> Self {
-        let mut other = Self::zeros(self.columns, self.rows);
-        for (strip, rows) in self.entries.chunks(self.rows.max(1)).enumerate() {
-            for (row, entries) in rows.iter().enumerate() {
-                (strip * WIDE..self.columns).zip(entries).for_each(|(column, &entry)| *other.at(column, row) = entry);
+        let mut entries = Vec::with_capacity(self.columns * self.rows.div_ceil(WIDE));
+        for first_row in (0..self.rows).step_by(WIDE) {
+            for (first_column, strip) in (0..).step_by(WIDE).zip(self.entries.chunks(self.rows)) {
+                let square = &strip[first_row..self.rows.min(first_row + WIDE)];
+                for column in 0..WIDE.min(self.columns - first_column) {
+                    let piece = entries.push_mut(Piece([0.0; WIDE]));
+                    piece.0.iter_mut().zip(square).for_each(|(entry, row)| *entry = row.0[column]);
+                }
             }
         }
-        other
+        Self { rows: self.columns, columns: self.rows, entries }
     }
 
     /// `start + ones · self`, with `start` added to each row.
@@ -67,7 +98,7 @@ impl Panel {
     }
 
     #[inline(always)]
-    fn add_rows(&self, ones: &Ones, start: &[f64], sums: &mut Vec<[f64; WIDE]>) {
+    fn add_rows(&self, ones: &Ones, start: &[f64], sums: &mut Vec<Piece>) {
         for strip in 0..self.columns.div_ceil(WIDE) {
             let rows = &self.entries[strip * self.rows..][..self.rows];
             let mut first = [0.0; WIDE];
@@ -75,12 +106,12 @@ impl Panel {
             for rows_on in ones {
                 let mut sum = first;
                 for &row in rows_on {
-                    let row = &rows[row as usize];
+                    let row = &rows[row as usize].0;
                     for column in 0..WIDE {
                         sum[column] += row[column];
                     }
                 }
-                sums.push(sum);
+                sums.push(Piece(sum));
             }
         }
     }
@@ -88,12 +119,14 @@ impl Panel {
     /// Turns ln odds into probabilities.
     pub fn squashed(mut self) -> Self {
         #[inline(always)]
-        fn squash(entries: &mut [f64]) {
-            for entry in entries {
-                *entry = 1.0 / (1.0 + exp(crate::math::semiring::smaller(-*entry, 708.0)));
+        fn squash(pieces: &mut [Piece]) {
+            for Piece(entries) in pieces {
+                for entry in entries {
+                    *entry = 1.0 / (1.0 + exp(crate::math::semiring::smaller(-*entry, 708.0)));
+                }
             }
         }
-        vectorised!(squash(self.entries.as_flattened_mut()));
+        vectorised!(squash(&mut self.entries));
         self
     }
 
@@ -102,10 +135,15 @@ impl Panel {
         let row = |row: usize| {
             let mut ones = vec![0; self.columns];
             let mut count = 0;
-            for column in 0..self.columns {
-                ones[count] = column as u32;
-                count += usize::from(random.random::<f64>() < self.get(row, column));
+            // A local generator stays in registers.
+            let mut local = random.clone();
+            for (first, Piece(chances)) in (0..).step_by(WIDE).zip(self.entries.iter().skip(row).step_by(self.rows)) {
+                for (column, &chance) in (first..self.columns).zip(chances) {
+                    ones[count] = column as u32;
+                    count += usize::from(local.random::<f64>() < chance);
+                }
             }
+            *random = local;
             ones.truncate(count);
             ones
         };

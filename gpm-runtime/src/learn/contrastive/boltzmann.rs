@@ -3,6 +3,8 @@
 //!
 //! Any group of cliques of that form is taken, however many variables and statements it has, and whatever is beside it.
 
+use std::ops::Range;
+
 use gpm_core::family::advance;
 use gpm_core::ir::{Factor, Index, Role, SlotId, VariableId};
 
@@ -132,6 +134,14 @@ impl Link {
         self.features.iter().any(|feature| [feature.constant, feature.seen, feature.hidden] != [0.0; 3])
     }
 
+    /// If the weights of each seen unit lie side by side: that unit, and where they are.
+    fn whole_rows(&self) -> Option<impl Iterator<Item = (usize, Range<usize>)>> {
+        let length = self.offsets[HIDDEN].len();
+        let is_contiguous = self.features.len() == 1 && self.offsets[HIDDEN].iter().copied().eq(0..length);
+        let rows = (self.firsts[SEEN]..).zip(&self.offsets[SEEN]).map(move |(i, &down)| (i, down..down + length));
+        is_contiguous.then_some(rows)
+    }
+
     /// Calls `visit(seen unit, hidden unit, place of the weight, its feature)`.
     #[inline(always)]
     fn for_each(&self, mut visit: impl FnMut(usize, usize, usize, Bilinear)) {
@@ -239,7 +249,14 @@ impl Machine {
                     hidden[j] += link.slope * feature.hidden * weights[at];
                 });
             }
-            link.for_each(|i, j, at, feature| *couplings.at(i, j) += link.slope * feature.both * weights[at]);
+            match link.whole_rows() {
+                Some(rows) => rows.for_each(|(i, row)| {
+                    couplings.add_to_row(i, link.firsts[HIDDEN], link.slope * link.features[0].both, &weights[row]);
+                }),
+                None => {
+                    link.for_each(|i, j, at, feature| *couplings.at(i, j) += link.slope * feature.both * weights[at])
+                }
+            }
         }
         (Layers::new([seen, hidden], couplings), constant)
     }
@@ -261,7 +278,12 @@ impl Machine {
                         share * (feature.seen * rows_of_unit[i].len() as f64 + feature.hidden * totals.get(0, j));
                 });
             }
-            link.for_each(|i, j, at, feature| sums[at] += share * feature.both * products.get(i, j));
+            match link.whole_rows() {
+                Some(rows) => rows.for_each(|(i, row)| {
+                    products.add_row_to(i, link.firsts[HIDDEN], share * link.features[0].both, &mut sums[row]);
+                }),
+                None => link.for_each(|i, j, at, feature| sums[at] += share * feature.both * products.get(i, j)),
+            }
         }
         statistics
     }
