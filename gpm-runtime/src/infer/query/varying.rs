@@ -48,6 +48,30 @@ fn for_each_input(query: &Query<'_>, factor: FactorId, elements: &[usize], mut v
     }
 }
 
+/// `ln[state] = -Σ x · weights[input, state]` over an instance's inputs.
+#[inline(always)]
+fn ln_linear(query: &Query<'_>, factor: FactorId, elements: &[usize], weights: &[f64], ln: &mut [f64]) {
+    const LANES: usize = 8;
+    let n = ln.len();
+    if n < LANES {
+        ln.fill(0.0);
+        return for_each_input(query, factor, elements, |input, x| add_scaled(ln, -x, &weights[input * n..][..n]));
+    }
+    // A vector of states at a time keeps the sums in a register, and the rows of sparse inputs wait on memory together.
+    // The last vector overlaps the one before.
+    for start in (0..n).step_by(LANES).map(|start| start.min(n - LANES)) {
+        let mut sums = [0.0; LANES];
+        for_each_input(
+            query,
+            factor,
+            elements,
+            #[inline(always)]
+            |input, x| add_scaled(&mut sums, -x, &weights[input * n + start..][..LANES]),
+        );
+        ln[start..][..LANES].copy_from_slice(&sums);
+    }
+}
+
 impl FactorView {
     /// The inputs of a run, and how many each instance has, if they lie in one row and share the weights of two hidden states.
     fn dense_inputs<'a>(&self, query: &Query<'a>, run: Run<'_>) -> Option<(&'a [f64], usize)> {
@@ -135,16 +159,7 @@ impl FactorView {
                 place,
                 n,
                 #[inline(always)]
-                |place, block, ln| {
-                    ln.fill(0.0);
-                    for_each_input(
-                        query,
-                        self.factor,
-                        &place.elements,
-                        #[inline(always)]
-                        |input, x| add_scaled(ln, -x, &block[input * n..][..n]),
-                    );
-                }
+                |place, block, ln| ln_linear(query, self.factor, &place.elements, block, ln)
             )),
             other => other.with(|family| {
                 self.fill(query, run, tables, place, n, |_, block, ln| {
