@@ -3,6 +3,7 @@
 mod advice;
 mod cliques;
 mod enumeration;
+mod kernels;
 mod labelling;
 mod large_costs;
 mod learning;

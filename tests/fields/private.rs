@@ -242,7 +242,11 @@ fn further_plates_and_edges_have_private_variables_too() {
 
 fn patches() -> PatchesParams {
     let normals = [[0.0, 6.0], [3.0, 9.0]].map(|means| means.map(|mean| gpm::Normal::new(mean, 1.0)));
-    PatchesParams { part: [[0.5, 0.5], [0.7, 0.3]].into(), colour: normals.concat(), smooth: gpm::Potts { weight: 1.0 } }
+    PatchesParams {
+        part: [[0.5, 0.5], [0.7, 0.3]].into(),
+        colour: normals.concat(),
+        smooth: gpm::Potts { weight: 1.0 },
+    }
 }
 
 /// Messages are exact on one row, where the default method eliminates element by element.

@@ -47,6 +47,18 @@ model! {
             clique(up[r, c], up[r, c + 1]) = Potts { weight: 0.7 };
         }
     }
+
+    struct Weave {
+        plate r, c {
+            given pull[r, c]: f64;
+            up[r, c]: bool;
+            clique(up[r, c]) = energy |up| if up { -pull[r, c] } else { 0.0 };
+            clique(up[r, c], up[r - 1, c]) = Potts { weight: 0.5 };
+            clique(up[r, c], up[r, c + 1]) = energy [[0.3, -0.1], [0.0, 0.1]];
+            clique(up[r, c], up[r + 1, c + 1]) as diagonal = Potts { weight: 0.2 };
+            clique(up[r, c], up[r + 1, c - 1]) as diagonal;
+        }
+    }
 }
 
 /// Long enough for whole vectors, with few distinct fields and with many.
@@ -64,7 +76,19 @@ fn long_rows_have_the_marginals_of_elimination() {
     }
 }
 
-/// A chance of 2e-6 is below the step of a 16-bit draw.
+/// Eight neighbours take four colours, and three couplings make many codes.
+#[test]
+fn diagonal_neighbours_have_the_marginals_of_elimination() {
+    let pull = Array2::from_shape_fn((3, 151), |(r, c)| ((r * 151 + c) as f64).cos());
+    let seen = Weave::evidence(pull).up(Array2::from_shape_fn((3, 151), |(r, c)| (c == 40 * r).then_some(r == 1)));
+    let draws = sweeps().chain(&Weave::new(), &seen).unwrap().take(2500);
+    let mean = draws.fold(Array2::zeros((3, 151)), |sum, state| sum + state.up.mapv(f64::from) / 2500.0);
+    let errors = mean - Weave::new().marginals(&seen).unwrap().up().index_axis(ndarray::Axis(2), 1);
+    assert_near(errors.as_slice().unwrap(), &[0.0; 3 * 151], 0.05);
+    assert_near(&[errors.mean().unwrap()], &[0.0], 0.003);
+}
+
+/// A chance of 2e-6 is below the step of a random byte.
 #[test]
 fn rare_states_keep_their_chance() {
     let seen = Ribbon::evidence(Array2::from_elem((1, 100_000), 1.4 + 2e-6_f64.ln()));

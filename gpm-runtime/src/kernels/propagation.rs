@@ -70,6 +70,16 @@ impl LoopyBp {
         check_tolerance(self.tolerance)
     }
 
+    /// Whether no pass may follow this one.
+    pub(crate) fn is_last(&self, iteration: usize) -> bool {
+        iteration + 1 == self.max_iterations
+    }
+
+    /// Once a pass has found a change above this, the size of its largest does not matter.
+    pub(crate) fn telling_change(&self, iteration: usize) -> f64 {
+        if self.is_last(iteration) { f64::INFINITY } else { self.tolerance }
+    }
+
     /// Repeats `pass(iteration, damping)`, which gives the largest change, until that is small.
     pub(crate) fn iterate(&self, mut pass: impl FnMut(usize, f64) -> Result<f64, Error>) -> Result<Convergence, Error> {
         self.check()?;

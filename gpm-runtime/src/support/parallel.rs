@@ -13,6 +13,14 @@ pub fn stream(seed: u64, stream: usize) -> Random {
     Random::seed_from_u64(Random::seed_from_u64(seed).next_u64() ^ stream as u64)
 }
 
+/// How many threads there are to share work among.
+pub fn threads() -> usize {
+    #[cfg(feature = "threads")]
+    return rayon::current_num_threads();
+    #[cfg(not(feature = "threads"))]
+    1
+}
+
 /// Runs `jobs` on rayon's threads, a few at a time, and hands over their results in order.
 pub fn in_order<T: Send>(
     jobs: usize,
@@ -81,10 +89,10 @@ pub fn for_each<T: Send>(items: impl Iterator<Item = T>, work: impl Fn(T) + Sync
 
 /// Runs `work` on one of rayon's threads if it `is_large`, so that the loops in it need not wake them each time.
 #[cfg_attr(not(feature = "threads"), expect(unused_variables))]
-pub fn within_pool(is_large: bool, work: impl FnOnce() + Send) {
+pub fn within_pool<T: Send>(is_large: bool, work: impl FnOnce() -> T + Send) -> T {
     #[cfg(feature = "threads")]
     if is_large && rayon::current_num_threads() > 1 {
         return rayon::scope(|_| work());
     }
-    work();
+    work()
 }

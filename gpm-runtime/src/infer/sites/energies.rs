@@ -1,10 +1,11 @@
 //! Reading a field's energies off the factors.
 
-use gpm_core::ir::Family;
+use gpm_core::ir::{Family, Index};
 
 use super::{Ends, SiteFactor, Sites};
 use crate::Error;
-use crate::infer::query::{Element, Query, Scratch};
+use crate::infer::query::{Element, FactorView, Query, Run, Scratch};
+use crate::kernels::pairwise::regular::distances;
 use crate::kernels::pairwise::{Bond, Field, Footprint, LARGE_COST, check_bytes};
 
 /// Keeps one of a list of equal items.
@@ -38,11 +39,6 @@ pub(super) fn add_findings(query: &Query<'_>, at @ (variable, element): Element,
     } else if let Some(weights) = query.weights(at) {
         energies.iter_mut().zip(weights).for_each(|(energy, weight)| *energy -= weight.ln());
     }
-}
-
-/// The k × k table of min(|i - j|, cap): truncated linear, or Potts if the cap is 1.
-fn distances(k: usize, cap: f64) -> impl Iterator<Item = f64> {
-    (0..k * k).map(move |at| cap.min((at / k).abs_diff(at % k) as f64))
 }
 
 impl Sites {
@@ -88,6 +84,24 @@ impl Sites {
         Ok(field)
     }
 
+    /// The sites of each pair of an edge set, if a factor is the same clique between the ends of them all.
+    fn pairs_of_one_table(&self, query: &Query<'_>, factor: &SiteFactor) -> Option<Vec<[usize; 2]>> {
+        let declared = &query.model.ir().factors[factor.view.factor];
+        let (&[Index::End(set, first_end)], &[Index::End(_, second_end)]) =
+            (declared.repeat.access(0), declared.repeat.access(1))
+        else {
+            return None;
+        };
+        let is_plain = declared.child().is_none() && declared.scope.len() == 2 && declared.repeat.axes.len() == 1;
+        if !(is_plain && factor.is_pair() && factor.view.is_constant(query)) {
+            return None;
+        }
+        let [first, second] = [0, 1].map(|at| self.first_site(declared.scope[at]));
+        let pairs: Vec<_> =
+            query.case.edges[set].iter().map(|ends| [first + ends[first_end], second + ends[second_end]]).collect();
+        (!pairs.is_empty() && pairs.iter().all(|[a, b]| a != b)).then_some(pairs)
+    }
+
     /// Adds a factor's energies: to the constant, to the rows of its sites, or as a bond.
     fn add(&self, query: &Query<'_>, factor: &SiteFactor, field: &mut Field) -> Result<(), Error> {
         let k = self.k;
@@ -102,16 +116,25 @@ impl Sites {
         let mut ln = Vec::new();
         let mut scratch = Scratch::default();
         let mut checked = 0;
-        self.for_each_run(query, factor, |view, run, ends| {
+        // The pairs of an edge set come one at a time, and become strips when all are known.
+        let accesses = &query.model.ir().factors[factor.view.factor].repeat.accesses;
+        let is_listed = accesses.iter().flatten().any(|index| matches!(index, Index::End(..)));
+        let mut listed = Vec::new();
+        let mut add_run = |view: &FactorView, run: Run<'_>, ends: Ends| {
             let mut read = run;
             if let Ends::Two { firsts, strides } = ends {
                 if is_constant {
                     // Only the very first instance is read.
-                    read.count = usize::from(bond.strips.is_empty());
+                    read.count = usize::from(bond.strips.is_empty() && listed.is_empty());
                 }
-                bond.push(run.count, firsts, strides);
+                if is_listed {
+                    listed.push(firsts);
+                } else {
+                    bond.push(run.count, firsts, strides);
+                }
             }
-            let bytes = 8 * (bond.tables.len() + read.count * table_entries + 2 * caps.len()) + 48 * bond.strips.len();
+            let strips = bond.strips.len() + listed.len();
+            let bytes = 8 * (bond.tables.len() + read.count * table_entries + 2 * caps.len()) + 48 * strips;
             if bytes > checked {
                 checked = bytes + bytes / 4;
                 field.check_room(bytes as f64)?;
@@ -150,7 +173,18 @@ impl Sites {
                 }
             }
             Ok(())
-        })?;
+        };
+        if let Some(pairs) = self.pairs_of_one_table(query, factor) {
+            let at = vec![0; query.plates.lengths.len()];
+            let mut elements = Vec::new();
+            query.plates.instance(&query.model.ir().factors[factor.view.factor], &at, &mut elements);
+            let first = Run { at: &at, elements: &elements, skip: 0, count: 1 };
+            add_run(&factor.view, first, Ends::Two { firsts: pairs[0], strides: [0, 0] })?;
+            field.check_room(48.0 * pairs.len() as f64)?;
+            listed = pairs;
+        } else {
+            self.for_each_run(query, factor, add_run)?;
+        }
         if factor.is_pair() {
             collapse(&mut caps, 1);
             field.check_room(8.0 * caps.len().max(1) as f64 * (k * k) as f64)?;
@@ -163,6 +197,11 @@ impl Sites {
             bond.tables.resize(bond.tables.len().max(k * k), 0.0);
             collapse(&mut bond.weights, 1);
             collapse(&mut bond.tables, k * k);
+            if is_listed {
+                bond.join(&listed, k);
+            }
+            field.constant += bond.find_distances(k);
+            collapse(&mut bond.weights, 1);
             field.bonds.push(bond);
         }
         Ok(())

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Bond, Field};
 use crate::Error;
+use crate::math::add_scaled;
 
 /// An edge as one of its ends sees it.
 #[derive(Debug, Clone, Copy, Default)]
@@ -25,7 +26,14 @@ pub struct Facing<'a> {
     pub strides: [usize; 2],
 }
 
-impl Facing<'_> {
+impl<'a> Facing<'a> {
+    /// As the first `end` sees it, or the second.
+    #[inline(always)]
+    pub fn new(bond: &'a Bond, edge: usize, end: usize, k: usize) -> Self {
+        let strides = if end == 0 { [k, 1] } else { [1, k] };
+        Self { bond, table: bond.table(edge, k), weight: bond.weight(edge), strides }
+    }
+
     #[inline(always)]
     pub fn energy(&self, label: usize, other: usize) -> f64 {
         self.weight * self.table[label * self.strides[0] + other * self.strides[1]]
@@ -34,6 +42,10 @@ impl Facing<'_> {
     /// Adds the energy of each label of this end, given the other end's.
     #[inline(always)]
     pub fn add_given(&self, other: u32, energies: &mut [f64]) {
+        // A table of distances is symmetric, so its row is also its column.
+        if self.strides[0] == 1 || self.bond.cap.is_some() {
+            return add_scaled(energies, self.weight, &self.table[other as usize * energies.len()..]);
+        }
         for (label, energy) in energies.iter_mut().enumerate() {
             *energy += self.energy(label, other as usize);
         }
@@ -46,13 +58,15 @@ impl Arc {
         self.side as usize / 2
     }
 
+    /// 0 if it leaves the edge's first end, and 1 if the second.
+    #[inline(always)]
+    pub fn end(self) -> usize {
+        self.side as usize % 2
+    }
+
     #[inline(always)]
     pub fn facing(self, field: &Field) -> Facing<'_> {
-        let bond = &field.bonds[self.bond()];
-        let edge = self.edge as usize;
-        let k = field.k;
-        let strides = if self.side.is_multiple_of(2) { [k, 1] } else { [1, k] };
-        Facing { bond, table: bond.table(edge, k), weight: bond.weight(edge), strides }
+        Facing::new(&field.bonds[self.bond()], self.edge as usize, self.end(), field.k)
     }
 }
 
@@ -95,6 +109,15 @@ impl Adjacency {
             });
         }
         Ok(Self { starts, arcs, forward })
+    }
+
+    pub fn sites(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn arcs_of(&self, site: usize) -> &[Arc] {
+        &self.arcs[self.of(site)]
     }
 
     #[inline(always)]

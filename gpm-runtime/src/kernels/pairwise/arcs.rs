@@ -1,53 +1,54 @@
-//! The graphs that a flow runs on. Each node has a few slots, each with an arc.
+//! The graphs that a flow runs on. Each node has a few slots, each with an arc. The two arcs of edge e are 2e and 2e + 1.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::adjacency::Adjacency;
-use super::{Strip, direction};
+use super::adjacency::{Adjacency, Arc};
+use super::{EdgeRun, Field, LONGEST_RUN, Strip, direction};
 
-/// Edges whose numbers, ends and arcs all go up by one from each to the next.
+/// A neighbour, and the arc that leads to it.
 #[derive(Debug, Clone, Copy)]
-pub struct EdgeRun {
-    pub first: usize,
-    pub count: usize,
-    pub ends: [usize; 2],
-    /// There, and back.
-    pub arcs: [usize; 2],
+pub struct Step {
+    pub node: usize,
+    pub arc: usize,
 }
 
 pub trait FlowGraph {
     /// The nodes of the sites. The others are padding.
     fn nodes(&self) -> Range<usize>;
-    fn arcs(&self) -> usize;
+    fn edges(&self) -> usize;
     fn degree(&self, node: usize) -> usize;
-    /// The neighbour, and the arcs there and back.
-    fn follow(&self, node: usize, slot: usize) -> (usize, [usize; 2]);
-    /// Whether a node may have a neighbour with another mark.
-    fn may_differ(&self, _node: usize, _marks: &[u8]) -> bool {
-        true
-    }
-    /// Each pair of arcs once, with nodes for ends.
-    fn for_each_pair(&self, visit: impl FnMut(EdgeRun));
-    /// The edges of a strip, with sites for ends.
-    fn for_each_edge(&self, bond: usize, strip: &Strip, visit: impl FnMut(EdgeRun));
+    fn follow(&self, node: usize, slot: usize) -> Step;
+    /// The slot of the neighbour that leads back.
+    fn slot_back(&self, node: usize, slot: usize) -> usize;
+    /// Lists the nodes with a mark that have a neighbour without it.
+    fn list_border(&self, marks: &[u8], mark: u8, border: &mut VecDeque<u32>);
+    /// Each edge once, with nodes for ends. Its even arc leads from the first to the second.
+    fn for_each_run(&self, visit: &mut dyn FnMut(EdgeRun));
+    /// The arc from the first end of one of a bond's edges to the second. Within a unit strip, the next edge's is 2 further.
+    fn arc_of(&self, bond: usize, strip: &Strip, edge: usize) -> usize;
 }
 
-/// Every node has its neighbours at the same `D` distances. Each direction has an array of arcs, in plain row order, and
-/// an arc that is no edge has no capacity.
+/// Every node has its neighbours at the same `D` distances. The edges of each distance are in plain row order, and one
+/// that the field lacks has no capacity.
 pub struct Lattice<const D: usize> {
     offsets: Vec<usize>,
-    steps: [isize; D],
+    /// For each slot, how far its neighbour is from a node, and its arc from twice the node.
+    steps: [[isize; 2]; D],
     sites: Range<usize>,
-    /// The length of each array, which keeps them from meeting in the cache.
+    /// The edges of each distance, and a few more that keep the arrays from meeting in the cache.
     length: usize,
 }
 
 impl<const D: usize> Lattice<D> {
     pub fn new(offsets: Vec<usize>, sites: usize) -> Self {
-        let steps =
-            std::array::from_fn(|slot| offsets.get(slot / 2).map_or(1, |&offset| offset as isize) * [1, -1][slot % 2]);
         let padding = offsets.iter().copied().fold(1, usize::max);
-        let length = (sites + 2 * padding).next_multiple_of(512) + 72;
+        let length = (sites + 2 * padding).next_multiple_of(256) + 36;
+        let steps = std::array::from_fn(|slot| {
+            let offset = offsets.get(slot / 2).map_or(1, |&offset| offset as isize);
+            let first_arc = (2 * (slot / 2) * length) as isize;
+            if slot % 2 == 0 { [offset, first_arc] } else { [-offset, first_arc - 2 * offset + 1] }
+        });
         Self { offsets, steps, sites: padding..padding + sites, length }
     }
 }
@@ -58,8 +59,8 @@ impl<const D: usize> FlowGraph for Lattice<D> {
         self.sites.clone()
     }
 
-    fn arcs(&self) -> usize {
-        D * self.length
+    fn edges(&self) -> usize {
+        D / 2 * self.length
     }
 
     #[inline(always)]
@@ -68,79 +69,125 @@ impl<const D: usize> FlowGraph for Lattice<D> {
     }
 
     #[inline(always)]
-    fn follow(&self, node: usize, slot: usize) -> (usize, [usize; 2]) {
-        let other = node.wrapping_add_signed(self.steps[slot]);
-        (other, [slot * self.length + node, (slot ^ 1) * self.length + other])
+    fn follow(&self, node: usize, slot: usize) -> Step {
+        let [to_node, to_arc] = self.steps[slot];
+        Step { node: node.wrapping_add_signed(to_node), arc: (2 * node).wrapping_add_signed(to_arc) }
     }
 
     #[inline(always)]
-    fn may_differ(&self, node: usize, marks: &[u8]) -> bool {
-        self.steps.iter().fold(0, |bits, &step| bits | marks[node.wrapping_add_signed(step)] ^ marks[node]) != 0
+    fn slot_back(&self, _: usize, slot: usize) -> usize {
+        slot ^ 1
     }
 
-    #[inline(always)]
-    fn for_each_pair(&self, mut visit: impl FnMut(EdgeRun)) {
-        const PIECE: usize = 512;
-        for node in self.nodes().step_by(PIECE) {
-            for pair in 0..self.offsets.len() {
-                let (other, arcs) = self.follow(node, 2 * pair);
-                let count = PIECE.min(self.sites.end - node);
-                visit(EdgeRun { first: pair * self.length + node, count, ends: [node, other], arcs });
+    fn list_border(&self, marks: &[u8], mark: u8, border: &mut VecDeque<u32>) {
+        for first in self.nodes().step_by(LONGEST_RUN) {
+            let count = LONGEST_RUN.min(self.sites.end - first);
+            let mut is_on_border = [0; LONGEST_RUN];
+            for [step, _] in self.steps {
+                let pairs = marks[first..][..count].iter().zip(&marks[first.wrapping_add_signed(step)..]);
+                for (is_on_border, (&here, &there)) in is_on_border.iter_mut().zip(pairs) {
+                    *is_on_border |= u8::from(here == mark) & u8::from(there != mark);
+                }
+            }
+            for (start, eight) in (first as u32..).step_by(8).zip(is_on_border.as_chunks().0) {
+                let mut bits = u64::from_le_bytes(*eight);
+                while bits != 0 {
+                    border.push_back(start + bits.trailing_zeros() / 8);
+                    bits &= bits - 1;
+                }
             }
         }
     }
 
-    #[inline(always)]
-    fn for_each_edge(&self, _: usize, strip: &Strip, mut visit: impl FnMut(EdgeRun)) {
-        let slot = direction(&self.offsets, strip);
-        let piece = if strip.strides == [1, 1] { 512 } else { 1 };
-        for index in (0..strip.count).step_by(piece) {
-            let ends = strip.ends(index);
-            let count = piece.min(strip.count - index);
-            let (_, arcs) = self.follow(self.sites.start + ends[0], slot);
-            visit(EdgeRun { first: strip.first + index, count, ends, arcs });
+    fn for_each_run(&self, visit: &mut dyn FnMut(EdgeRun)) {
+        for node in self.nodes().step_by(LONGEST_RUN) {
+            let count = LONGEST_RUN.min(self.sites.end - node);
+            for (pair, offset) in self.offsets.iter().enumerate() {
+                visit(EdgeRun { first: pair * self.length + node, count, ends: [node, node + offset] });
+            }
         }
+    }
+
+    fn arc_of(&self, _: usize, strip: &Strip, edge: usize) -> usize {
+        self.follow(self.sites.start + strip.ends(edge - strip.first)[0], direction(&self.offsets, strip)).arc
     }
 }
 
-/// Any graph. Node 0 is padding.
+/// Any graph whose sites have fewer than 255 neighbours.
 pub struct Listed {
-    pub lists: Adjacency,
-    pub sites: usize,
+    /// Where each node's slots start, and last where they all end.
+    starts: Vec<u32>,
+    /// For each slot, the neighbour and the arc.
+    steps: Vec<[u32; 2]>,
+    slots_back: Vec<u8>,
+    runs: Vec<EdgeRun>,
+    /// The number of each bond's first edge.
+    first_edges: Vec<usize>,
+}
+
+impl Listed {
+    /// A step, a slot back, and half an edge's run. The residuals come once the lists have gone.
+    pub const BYTES_PER_ARC: usize = 25;
+
+    pub fn new(field: &Field, lists: Adjacency) -> Self {
+        let mut first_edges = Vec::new();
+        let mut runs = Vec::new();
+        let mut edges = 0;
+        for bond in &field.bonds {
+            first_edges.push(edges);
+            for strip in &bond.strips {
+                runs.extend(strip.runs().map(|run| EdgeRun { first: edges + run.first, ..run }));
+            }
+            edges += bond.edges();
+        }
+        let starts = (0..field.sites()).map(|site| lists.of(site).start).chain([lists.arcs.len()]);
+        let step = |arc: &Arc| [arc.head, 2 * (first_edges[arc.bond()] as u32 + arc.edge) + arc.end() as u32];
+        let slot_back = |arc: &Arc| (arc.sister as usize - lists.of(arc.head as usize).start) as u8;
+        Self {
+            starts: starts.map(|start| start as u32).collect(),
+            steps: lists.arcs.iter().map(step).collect(),
+            slots_back: lists.arcs.iter().map(slot_back).collect(),
+            runs,
+            first_edges,
+        }
+    }
 }
 
 impl FlowGraph for Listed {
     fn nodes(&self) -> Range<usize> {
-        1..1 + self.sites
+        0..self.starts.len() - 1
     }
 
-    fn arcs(&self) -> usize {
-        self.lists.arcs.len()
+    fn edges(&self) -> usize {
+        self.steps.len() / 2
     }
 
     #[inline(always)]
     fn degree(&self, node: usize) -> usize {
-        self.lists.of(node - 1).len()
+        (self.starts[node + 1] - self.starts[node]) as usize
     }
 
     #[inline(always)]
-    fn follow(&self, node: usize, slot: usize) -> (usize, [usize; 2]) {
-        let there = self.lists.of(node - 1).start + slot;
-        (self.lists.arcs[there].head as usize + 1, [there, self.lists.arcs[there].sister as usize])
+    fn follow(&self, node: usize, slot: usize) -> Step {
+        let [node, arc] = self.steps[self.starts[node] as usize + slot];
+        Step { node: node as usize, arc: arc as usize }
     }
 
-    fn for_each_pair(&self, mut visit: impl FnMut(EdgeRun)) {
-        for (first, &there) in self.lists.forward.iter().flatten().enumerate() {
-            let arcs = [there, self.lists.arcs[there as usize].sister].map(|arc| arc as usize);
-            let ends = [arcs[1], arcs[0]].map(|arc| self.lists.arcs[arc].head as usize + 1);
-            visit(EdgeRun { first, count: 1, ends, arcs });
-        }
+    #[inline(always)]
+    fn slot_back(&self, node: usize, slot: usize) -> usize {
+        self.slots_back[self.starts[node] as usize + slot].into()
     }
 
-    fn for_each_edge(&self, bond: usize, strip: &Strip, mut visit: impl FnMut(EdgeRun)) {
-        for (index, &there) in self.lists.forward[bond][strip.first..][..strip.count].iter().enumerate() {
-            let arcs = [there as usize, self.lists.arcs[there as usize].sister as usize];
-            visit(EdgeRun { first: strip.first + index, count: 1, ends: strip.ends(index), arcs });
-        }
+    fn list_border(&self, marks: &[u8], mark: u8, border: &mut VecDeque<u32>) {
+        let leads_out = |node| (0..self.degree(node)).any(|slot| marks[self.follow(node, slot).node] != mark);
+        border.extend(self.nodes().filter(|&node| marks[node] == mark && leads_out(node)).map(|node| node as u32));
+    }
+
+    fn for_each_run(&self, visit: &mut dyn FnMut(EdgeRun)) {
+        self.runs.iter().copied().for_each(visit);
+    }
+
+    fn arc_of(&self, bond: usize, _: &Strip, edge: usize) -> usize {
+        2 * (self.first_edges[bond] + edge)
     }
 }

@@ -1,171 +1,233 @@
 //! Checkerboard (chromatic) Gibbs sampling of a binary lattice, such as an Ising model.
 //!
-//! Sites of one colour are not neighbours, so they are drawn together. A site's *pattern* has a bit for each neighbour
-//! that is 1, and its odds of 1 are its odds alone times exp(-Σ the couplings in its pattern).
+//! Sites of one colour are not neighbours, so they are drawn together, a *chunk* of 128 at a time, with a byte for each.
+//! A site's *code* counts its neighbours that are 1, with a digit for each distinct coupling. Its odds of 1 are
 //!
-//! The neighbours of a whole row are read as bytes in vectors, and each pattern looks up its odds. Each band of sites has
-//! its own generator, so threads change no draw.
+//! ```text
+//! its odds alone · exp(-Σ over the digits of count · coupling)
+//! ```
+//!
+//! Each chunk has the first byte of every site's chance under every code. A random byte decides against that, and one time in
+//! 256 they tie and more bits are drawn. Each band of chunks has its own generator, so threads change no draw.
 
-use std::collections::HashMap;
+use std::hash::Hash;
+use std::ops::Range;
 
-use rand::Rng;
+use fearless_simd::{Select, Simd, SimdBase, SimdMask, u8x64};
+use foldhash::{HashMap, HashMapExt};
+use rand::{Rng, RngExt};
 
+use super::random_bytes::RandomBytes;
 use super::{Field, direction};
-use crate::math::{exp, vectorised};
-use crate::support::parallel;
-use crate::support::parallel::Random;
+use crate::math::{detect, exp, smaller, vectorised};
+use crate::support::parallel::{self, Random};
 
 /// While a site's couplings add up to less than this, its ln odds may be cut off at [`MOST_LN_ODDS`].
 const MOST_EDGE_ENERGY: f64 = 200.0;
 const MOST_LN_ODDS: f64 = 400.0;
-const LONGEST_RUN: usize = 2048;
-/// The sites that one thread takes at a time.
-const BAND: usize = 1 << 15;
-/// The bytes that are read at once.
 const VECTOR: usize = 64;
-/// A chance of 1.
-const TOP: f64 = (1_u64 << 31) as f64;
+/// Two vectors share the cost of each loop.
+const VECTORS: usize = 2;
+const CHUNK: usize = VECTORS * VECTOR;
+/// The chunks that one thread takes at a time.
+const BAND: usize = 256;
+/// The colour of the padding at the end of the last chunk.
+const NO_COLOUR: u8 = 7;
 
-/// Evenly spaced sites of one colour.
+/// A byte for each site of a chunk.
+type ChunkBytes = [u8; CHUNK];
+
+/// The same in whole lines of the cache, which halves the time to load them.
 #[derive(Debug, Clone, Copy)]
-struct SiteRun {
-    start: usize,
-    step: usize,
-    count: usize,
+#[repr(align(64))]
+struct Aligned(ChunkBytes);
+
+/// A byte for each site, 0 or 255 so that it can mask a place value, with a margin of zeros at each end.
+struct States {
+    bytes: Vec<u8>,
+    /// They start a line of the cache.
+    sites: Range<usize>,
 }
 
+impl States {
+    fn new(chunks: usize, margin: usize) -> Self {
+        let bytes = vec![0_u8; (chunks + 1) * CHUNK + 2 * margin];
+        let start = (bytes.as_ptr().addr() + margin).next_multiple_of(CHUNK) - bytes.as_ptr().addr();
+        Self { bytes, sites: start..start + chunks * CHUNK }
+    }
+
+    fn sites_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[self.sites.clone()]
+    }
+}
+
+/// The edges and colours of a chunk. Most chunks of a grid have the same.
 #[derive(Debug)]
-enum Chances {
-    /// Few sites differ in their own odds: each one's class, and for each class and pattern the chance of 1, out of 2³¹.
-    Tabulated(Vec<u8>, Vec<[u32; 256]>),
-    /// Each site's odds if no neighbour is 1, and what each pattern multiplies them by.
-    Computed(Vec<f64>, Box<[f64; 256]>),
+struct Stencil {
+    /// For each direction in which a site has a neighbour: how far that is, and what it adds to the site's code if it is 1.
+    neighbours: Vec<(isize, Aligned)>,
+    colours: Aligned,
+    /// A bit for each colour among those.
+    palette: u8,
+}
+
+/// Which stencil a chunk has, and which odds.
+#[derive(Debug, Clone, Copy)]
+struct Chunk {
+    stencil: u32,
+    odds: u32,
 }
 
 #[derive(Debug)]
 pub struct Checkerboard {
-    offsets: Vec<usize>,
+    /// The farthest that a neighbour is.
+    reach: usize,
+    chunks: Vec<Chunk>,
+    stencils: Vec<Stencil>,
+    /// Each distinct chunk of odds, for when no neighbour is 1.
+    odds: Vec<[f64; CHUNK]>,
+    /// What each code multiplies the odds by.
+    factors: Vec<f64>,
+    /// For each of the `odds` and each code, the whole part of each [`chance`].
+    first_bytes: Vec<Aligned>,
+}
+
+/// The sites of a chunk whose random byte is the first byte of their chance.
+#[derive(Clone, Copy, Default)]
+struct Ties {
+    chunk: usize,
+    /// A bit for each.
+    sites: u128,
+}
+
+/// A binary lattice as ln P(x) = Σ ln odds · x - Σ coupling · x · x′ + a constant, padded to whole chunks.
+struct Couplings {
+    ln_odds: Vec<f64>,
     /// For each site, a bit for each direction in which it has a neighbour.
     masks: Vec<u8>,
-    /// For each colour and band.
-    runs: Vec<Vec<Vec<SiteRun>>>,
-    chances: Chances,
+    /// One for each offset.
+    couplings: Vec<f64>,
 }
 
-/// Gives each site the first colour that no earlier neighbour has, and lists the runs of each colour and band.
-fn colour_runs(offsets: &[usize], masks: &[u8]) -> Vec<Vec<Vec<SiteRun>>> {
-    let mut colours = Vec::<u8>::with_capacity(masks.len());
-    let mut runs = Vec::new();
-    for (site, mask) in masks.iter().enumerate() {
-        let earlier = offsets.iter().enumerate().filter(|(pair, _)| mask >> (2 * pair + 1) & 1 == 1);
-        let colour = earlier.fold(0_u8, |taken, (_, offset)| taken | 1 << colours[site - offset]).trailing_ones();
-        colours.push(colour as u8);
-        if colour as usize == runs.len() {
-            runs.push(vec![Vec::<SiteRun>::new(); masks.len().div_ceil(BAND)]);
-        }
-        let in_band = &mut runs[colour as usize][site / BAND];
-        match in_band.last_mut().filter(|last| site - last.start < LONGEST_RUN) {
-            Some(last) if last.count == 1 && site - last.start <= 8 => {
-                last.step = site - last.start;
-                last.count = 2;
-            }
-            Some(last) if site == last.start + last.count * last.step => last.count += 1,
-            _ => in_band.push(SiteRun { start: site, step: 1, count: 1 }),
-        }
-    }
-    runs
-}
-
-/// Out of 2³¹.
-#[inline(always)]
-fn chance(odds: f64) -> u32 {
-    (TOP * odds / (1.0 + odds) + 0.5) as u32
-}
-
-impl Chances {
-    fn new(odds: Vec<f64>, couplings: [f64; 8]) -> Self {
-        let energy =
-            |pattern: usize| (0..8).filter(|bit| pattern >> bit & 1 == 1).map(|bit| couplings[bit]).sum::<f64>();
-        let factors: [f64; 256] = std::array::from_fn(|pattern| exp(-energy(pattern)));
-        let mut numbers = HashMap::new();
-        let mut thresholds = Vec::new();
-        // Neighbouring sites mostly have the same odds, which spares the look-up.
-        let mut last_odds = f64::NAN;
-        let mut last_class = 0;
-        // `None` if there are too many classes for their tables to pay.
-        let class = |&site_odds: &f64| {
-            if site_odds != last_odds {
-                let number = *numbers.entry(site_odds.to_bits()).or_insert_with(|| {
-                    thresholds.push(factors.map(|factor| chance(site_odds * factor)));
-                    thresholds.len() - 1
-                });
-                if number > odds.len() / 256 {
+impl Couplings {
+    /// `None` if two edges with one offset have different couplings, or two sites have two edges.
+    fn of(field: &Field, offsets: &[usize]) -> Option<Self> {
+        let length = field.sites().next_multiple_of(CHUNK);
+        let mut ln_odds = Vec::with_capacity(length);
+        ln_odds.extend(field.unary.as_chunks().0.iter().map(|[zero, one]| zero - one));
+        ln_odds.resize(length, 0.0);
+        let mut masks = vec![0_u8; length];
+        let mut couplings = vec![None; offsets.len()];
+        for bond in &field.bonds {
+            let [_, first, second, both] = bond.polynomial(0);
+            for strip in &bond.strips {
+                let there = direction(offsets, strip);
+                if *couplings[there / 2].get_or_insert(both) != both {
                     return None;
                 }
-                last_class = u8::try_from(number).ok()?;
-                last_odds = site_odds;
+                for run in strip.runs() {
+                    for (start, bit, energy) in [(run.ends[0], there, first), (run.ends[1], there ^ 1, second)] {
+                        let masks = &mut masks[start..][..run.count];
+                        if masks.iter().fold(0, |bits, mask| bits | mask) >> bit & 1 == 1 {
+                            return None;
+                        }
+                        masks.iter_mut().for_each(|mask| *mask |= 1 << bit);
+                        ln_odds[start..][..run.count].iter_mut().for_each(|ln_odds| *ln_odds -= energy);
+                    }
+                }
             }
-            Some(last_class)
-        };
-        match odds.iter().map(class).collect() {
-            Some(classes) => Self::Tabulated(classes, thresholds),
-            None => Self::Computed(odds, Box::new(factors)),
         }
+        Some(Self { ln_odds, masks, couplings: couplings.into_iter().collect::<Option<_>>()? })
     }
 }
 
-/// What one run needs while it is drawn.
-struct RunScratch {
-    patterns: [u8; LONGEST_RUN],
-    /// For each site that is drawn: the first 16 of the 31 bits of its chance, and of its random number.
-    tops: [u16; LONGEST_RUN],
-    draws: [u16; LONGEST_RUN],
+/// Gives each site the first colour that no earlier neighbour has.
+fn colour(offsets: &[usize], masks: &[u8], sites: usize) -> Vec<u8> {
+    let mut colours = vec![NO_COLOUR; masks.len()];
+    for (site, mask) in masks[..sites].iter().enumerate() {
+        let mut taken = 0_u8;
+        for (pair, offset) in offsets.iter().enumerate() {
+            if mask >> (2 * pair + 1) & 1 == 1 {
+                taken |= 1 << colours[site - offset];
+            }
+        }
+        colours[site] = taken.trailing_ones() as u8;
+    }
+    colours
 }
 
-/// Sets every `step`th state to 0 or 255. Its chance of 255, out of 2³¹, is `threshold(its key, its pattern)`. The
-/// last 15 random bits are drawn only if the first 16 do not decide it.
+/// For each item the number of its value, and the first item that has each value.
+fn number_distinct<T: Hash + Eq>(items: impl Iterator<Item = T>) -> (Vec<u32>, Vec<usize>) {
+    let mut numbers = HashMap::new();
+    let mut firsts = Vec::new();
+    let number = |(index, item)| {
+        *numbers.entry(item).or_insert_with(|| {
+            firsts.push(index);
+            firsts.len() as u32 - 1
+        })
+    };
+    (items.enumerate().map(number).collect(), firsts)
+}
+
+/// What a neighbour at each offset adds to a code, and what each code multiplies the odds by. There are at most 81 codes.
+fn digits(couplings: &[f64], masks: &[u8]) -> (Vec<u8>, Vec<f64>) {
+    let mut place_values = vec![0; couplings.len()];
+    let mut energies = vec![0.0];
+    for (pair, &coupling) in couplings.iter().enumerate() {
+        if let Some(earlier) = couplings[..pair].iter().position(|&earlier| earlier == coupling) {
+            place_values[pair] = place_values[earlier];
+            continue;
+        }
+        let alike = (0..couplings.len()).filter(|&other| couplings[other] == coupling);
+        let directions = alike.fold(0_u8, |bits, other| bits | 3 << (2 * other));
+        let most = masks.iter().map(|mask| (mask & directions).count_ones()).max().unwrap_or(0);
+        place_values[pair] = energies.len() as u8;
+        let with_count = |count: u32| energies.iter().map(move |energy| energy + f64::from(count) * coupling);
+        energies = (0..=most).flat_map(with_count).collect();
+    }
+    (place_values, energies.into_iter().map(|energy| exp(-energy)).collect())
+}
+
+/// Out of 256.
 #[inline(always)]
-fn draw<T: Copy>(
-    states: &mut [u8],
-    keys: &[T],
-    SiteRun { step, count, .. }: SiteRun,
-    RunScratch { patterns, tops, draws }: &mut RunScratch,
-    random: &mut Random,
-    threshold: impl Fn(T, usize) -> u32,
-) {
-    let top = |key, pattern: u8| (threshold(key, pattern.into()) >> 15).min(0xffff) as u16;
-    let mut done = 0;
-    // Every other site, as on a plain grid, has loops of its own that vectorise.
-    if step == 2 {
-        let eights = keys[..states.len()].as_chunks::<8>().0.iter().zip(patterns.as_chunks::<8>().0);
-        done = 4 * eights.len();
-        for (tops, (keys, patterns)) in tops.as_chunks_mut::<4>().0.iter_mut().zip(eights) {
-            *tops = std::array::from_fn(|at| top(keys[2 * at], patterns[2 * at]));
-        }
-    }
-    (done..count).for_each(|at| tops[at] = top(keys[at * step], patterns[at * step]));
-    // A local generator stays in registers.
-    let mut local = random.clone();
-    for four in &mut draws.as_chunks_mut::<4>().0[..count.div_ceil(4)] {
-        let bits = local.next_u64();
-        *four = std::array::from_fn(|at| (bits >> (16 * at)) as u16);
-    }
-    *random = local;
+fn chance(odds: f64) -> f64 {
+    256.0 * odds / (1.0 + odds)
+}
 
-    let pairs = draws[..count].iter().zip(&tops[..count]);
-    let state = |draw, top| u8::from(draw < top).wrapping_neg();
-    if step == 2 {
-        for (both, (draw, top)) in states.as_chunks_mut::<2>().0.iter_mut().zip(pairs.clone()) {
-            *both = (u16::from_le_bytes(*both) & 0xff00 | u16::from(state(draw, top))).to_le_bytes();
+/// Turns ln odds into odds, and lists the first bytes of their chances.
+#[inline(always)]
+fn tabulate(chunks: &mut [[f64; CHUNK]], factors: &[f64], first_bytes: &mut [Aligned]) {
+    // Adding 1.5 · 2⁵² rounds to an integer, and leaves it in the low bits.
+    const ROUNDER: f64 = 6_755_399_441_055_744.0;
+    for (chunk, first_bytes) in chunks.iter_mut().zip(first_bytes.chunks_exact_mut(factors.len())) {
+        for odds in &mut *chunk {
+            *odds = exp(odds.clamp(-MOST_LN_ODDS, MOST_LN_ODDS));
+        }
+        for (bytes, factor) in first_bytes.iter_mut().zip(factors) {
+            for (byte, odds) in bytes.0.iter_mut().zip(&*chunk) {
+                *byte = (smaller(chance(odds * factor) - 0.5, 255.0) + ROUNDER).to_bits() as u8;
+            }
         }
     }
-    let first_left = if step == 2 { count - 1 } else { 0 };
-    (first_left..count).for_each(|at| states[at * step] = state(&draws[at], &tops[at]));
-    let has_tie = pairs.clone().fold(false, |is_tied, (draw, top)| is_tied | (draw == top));
-    if has_tie {
-        for (at, (_, &top)) in (0..).step_by(step).zip(pairs).filter(|(_, (draw, top))| draw == top) {
-            let number = u32::from(top) << 15 | random.next_u32() >> 17;
-            states[at] = u8::from(number < threshold(keys[at], patterns[at].into())).wrapping_neg();
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, bytes: &[u8]) -> [u8x64<S>; VECTORS] {
+    let (first, second) = bytes[..CHUNK].split_at(VECTOR);
+    [u8x64::from_slice(simd, first), u8x64::from_slice(simd, second)]
+}
+
+impl Stencil {
+    fn new(masks: &ChunkBytes, colours: &ChunkBytes, offsets: &[usize], place_values: &[u8]) -> Self {
+        let in_use = masks.iter().fold(0, |bits, mask| bits | mask);
+        let neighbour = |direction: usize| {
+            let step = offsets[direction / 2] as isize * [1, -1][direction % 2];
+            (step, Aligned(masks.map(|mask| (mask >> direction & 1) * place_values[direction / 2])))
+        };
+        Self {
+            neighbours: (0..8).filter(|direction| in_use >> direction & 1 == 1).map(neighbour).collect(),
+            colours: Aligned(*colours),
+            palette: colours.iter().fold(0, |bits, colour| bits | 1 << colour),
         }
     }
 }
@@ -177,96 +239,122 @@ impl Checkerboard {
             return None;
         }
         let offsets = field.offsets()?;
-        let mut ln_odds: Vec<_> = field.unary.chunks_exact(2).map(|row| row[0] - row[1]).collect();
-        let mut masks = vec![0_u8; field.sites()];
-        let mut couplings = [None; 4];
-        for (bond, strip) in field.bonds.iter().flat_map(|bond| bond.strips.iter().map(move |strip| (bond, strip))) {
-            let [_, first, second, both] = bond.polynomial(0);
-            let there = direction(&offsets, strip);
-            for [a, b] in (0..strip.count).map(|index| strip.ends(index)) {
-                if *couplings[there / 2].get_or_insert(both) != both || masks[a] >> there & 1 == 1 {
-                    return None;
-                }
-                masks[a] |= 1 << there;
-                masks[b] |= 1 << (there ^ 1);
-                ln_odds[a] -= first;
-                ln_odds[b] -= second;
-            }
+        let Couplings { ln_odds, masks, couplings } = Couplings::of(field, &offsets)?;
+        if 2.0 * couplings.iter().map(|coupling| coupling.abs()).sum::<f64>() >= MOST_EDGE_ENERGY {
+            return None;
         }
-        let couplings: [f64; 8] = std::array::from_fn(|bit| couplings[bit / 2].unwrap_or(0.0));
-        let is_weak = couplings.iter().map(|both| both.abs()).sum::<f64>() < MOST_EDGE_ENERGY;
-        is_weak.then(|| {
-            let odds = ln_odds.into_iter().map(|ln| exp(ln.clamp(-MOST_LN_ODDS, MOST_LN_ODDS))).collect();
-            let runs = colour_runs(&offsets, &masks);
-            masks.extend([0; VECTOR]);
-            Self { runs, chances: Chances::new(odds, couplings), offsets, masks }
-        })
+        let colours = colour(&offsets, &masks, field.sites());
+        let [masks, colours] = [&masks, &colours].map(|bytes| bytes.as_chunks::<CHUNK>().0);
+        let (stencil_numbers, firsts) = number_distinct(masks.iter().zip(colours));
+        let distinct_masks: Vec<_> = firsts.iter().flat_map(|&first| masks[first]).collect();
+        let (place_values, factors) = digits(&couplings, &distinct_masks);
+        let stencil = |first: usize| Stencil::new(&masks[first], &colours[first], &offsets, &place_values);
+        let stencils = firsts.into_iter().map(stencil).collect();
+
+        let ln_odds = ln_odds.as_chunks::<CHUNK>().0;
+        let (odds_numbers, firsts) = number_distinct(ln_odds.iter().map(|chunk| chunk.map(f64::to_bits)));
+        field.check_room((firsts.len() * CHUNK * (24 + factors.len())) as f64).ok()?;
+        let mut odds: Vec<_> = firsts.into_iter().map(|first| ln_odds[first]).collect();
+        let mut first_bytes = vec![Aligned([0; CHUNK]); odds.len() * factors.len()];
+        vectorised!(tabulate(&mut odds, &factors, &mut first_bytes));
+        let chunks = stencil_numbers.into_iter().zip(odds_numbers).map(|(stencil, odds)| Chunk { stencil, odds });
+        let reach = offsets.iter().copied().max().unwrap_or(0);
+        Some(Self { reach, chunks: chunks.collect(), stencils, odds, factors, first_bytes })
     }
 
     pub fn sweep(&self, labels: &mut [u32], sweeps: usize, random: &mut Random) {
-        let padding = self.offsets.iter().copied().max().unwrap_or(0);
-        let sites = labels.len();
-        // A state is 0 or 255, so that any bit of it can be masked into a pattern.
-        let mut states = vec![0; sites + 2 * padding + VECTOR];
-        states[padding..].iter_mut().zip(&*labels).for_each(|(state, &label)| *state = (label as u8).wrapping_neg());
-        let mut next = states.clone();
+        let [mut states, mut next] = [(); 2].map(|()| States::new(self.chunks.len(), self.reach));
+        states.sites_mut().iter_mut().zip(&*labels).for_each(|(state, &label)| *state = (label as u8).wrapping_neg());
         let seed = random.next_u64();
-        let scratch = || RunScratch { patterns: [0; LONGEST_RUN], tops: [0; LONGEST_RUN], draws: [0; LONGEST_RUN] };
-        let mut bands: Vec<_> =
-            (0..sites.div_ceil(BAND)).map(|band| (parallel::stream(seed, band), scratch())).collect();
-        parallel::within_pool(bands.len() > 1, || {
-            for runs in (0..sweeps).flat_map(|_| &self.runs) {
-                let jobs = next[padding..][..sites].chunks_mut(BAND).zip(runs).zip(&mut bands).enumerate();
-                parallel::for_each(jobs, |(band, ((next, runs), (random, scratch)))| {
-                    next.copy_from_slice(&states[padding + band * BAND..][..next.len()]);
-                    vectorised!(self.draw_band(runs, (&states, padding), next, scratch, random));
+        let mut generators: Vec<_> =
+            (0..self.chunks.len().div_ceil(BAND)).map(|band| parallel::stream(seed, band)).collect();
+        let palette = self.stencils.iter().fold(0, |bits, stencil| bits | stencil.palette);
+        parallel::within_pool(generators.len() > 1, || {
+            for colour in (0..sweeps).flat_map(|_| 0..palette.trailing_ones() as u8) {
+                let bands = next.sites_mut().as_chunks_mut().0.chunks_mut(BAND).zip(&mut generators).enumerate();
+                parallel::for_each(bands, |(band, (next, random))| {
+                    fearless_simd::dispatch!(detect(), simd => self.draw(simd, colour, &states, band * BAND, next, random));
                 });
                 std::mem::swap(&mut states, &mut next);
             }
         });
-        labels.iter_mut().zip(&states[padding..]).for_each(|(label, state)| *label = (state & 1).into());
+        labels.iter_mut().zip(states.sites_mut()).for_each(|(label, state)| *label = (*state & 1).into());
     }
 
+    /// Writes the `next` states of the chunks from `first` on, with those of one colour drawn anew.
     #[inline(always)]
-    fn draw_band(
+    fn draw<S: Simd>(
         &self,
-        runs: &[SiteRun],
-        (states, padding): (&[u8], usize),
-        band: &mut [u8],
-        scratch: &mut RunScratch,
+        simd: S,
+        colour: u8,
+        States { bytes: states, sites }: &States,
+        first: usize,
+        next: &mut [ChunkBytes],
         random: &mut Random,
     ) {
-        for &run @ SiteRun { start, step, count } in runs {
-            let length = (count - 1) * step + 1;
-            let first = padding + start;
-            // Whole vectors, so that no loop has a remainder.
-            let whole = length.next_multiple_of(VECTOR);
-            let patterns = &mut scratch.patterns[..whole];
-            let masks = self.masks[start..][..whole].as_chunks::<VECTOR>().0;
-            for (chunk, (place, mask)) in patterns.as_chunks_mut::<VECTOR>().0.iter_mut().zip(masks).enumerate() {
-                let here = first + chunk * VECTOR;
-                let mut pattern = [0; VECTOR];
-                for (pair, offset) in self.offsets.iter().enumerate() {
-                    let (after, before) = (&states[here + offset..][..VECTOR], &states[here - offset..][..VECTOR]);
-                    for at in 0..VECTOR {
-                        pattern[at] |= after[at] & 1 << (2 * pair) | before[at] & 2 << (2 * pair);
-                    }
-                }
-                *place = std::array::from_fn(|at| pattern[at] & mask[at]);
+        let mut random_bytes = RandomBytes::new(simd, random);
+        let codes = self.factors.len();
+        let mut ties = vec![Ties::default(); next.len()];
+        let mut tied_chunks = 0;
+        for (number, (next, chunk)) in (first..).zip(next.iter_mut().zip(&self.chunks[first..])) {
+            let start = sites.start + number * CHUNK;
+            let old = &states[start..start + CHUNK];
+            let stencil = &self.stencils[chunk.stencil as usize];
+            if stencil.palette >> colour & 1 == 0 {
+                next.copy_from_slice(old);
+                continue;
             }
-            let drawn = &mut band[start % BAND..][..length];
-            match &self.chances {
-                Chances::Tabulated(classes, thresholds) if let [thresholds] = &thresholds[..] => {
-                    draw(drawn, &classes[start..], run, scratch, random, |_, pattern| thresholds[pattern]);
-                }
-                Chances::Tabulated(classes, thresholds) => {
-                    let threshold = |class, pattern: usize| thresholds[usize::from(class)][pattern];
-                    draw(drawn, &classes[start..], run, scratch, random, threshold);
-                }
-                Chances::Computed(odds, factors) => {
-                    draw(drawn, &odds[start..], run, scratch, random, |odds, pattern| chance(odds * factors[pattern]));
+            let zero = u8x64::splat(simd, 0);
+            let mut code = [zero; VECTORS];
+            for (step, Aligned(place_values)) in &stencil.neighbours {
+                let neighbours = load(simd, &states[start.wrapping_add_signed(*step)..]);
+                let place_values = load(simd, place_values);
+                for vector in 0..VECTORS {
+                    code[vector] += neighbours[vector] & place_values[vector];
                 }
             }
+            let mut first_byte = [zero; VECTORS];
+            for (candidate, Aligned(bytes)) in (0_u8..).zip(&self.first_bytes[chunk.odds as usize * codes..][..codes]) {
+                let bytes = load(simd, bytes);
+                for vector in 0..VECTORS {
+                    first_byte[vector] = code[vector].simd_eq(candidate).select(bytes[vector], first_byte[vector]);
+                }
+            }
+
+            let old = load(simd, old);
+            let colours = load(simd, &stencil.colours.0);
+            let mut tied = 0;
+            for (vector, next) in next.as_chunks_mut::<VECTOR>().0.iter_mut().enumerate() {
+                let draws = random_bytes.draw();
+                let is_drawn = colours[vector].simd_eq(colour);
+                let new = draws.simd_lt(first_byte[vector]).select(!zero, zero);
+                is_drawn.select(new, old[vector]).store_slice(next);
+                tied |= u128::from((is_drawn & draws.simd_eq(first_byte[vector])).to_bitmask()) << (vector * VECTOR);
+            }
+            // Ties are too common for a branch to be predicted, so each chunk is listed, and most are then overwritten.
+            ties[tied_chunks] = Ties { chunk: number, sites: tied };
+            tied_chunks += usize::from(tied != 0);
+        }
+        for ties in &ties[..tied_chunks] {
+            self.break_ties(*ties, &states[sites.start - self.reach..], &mut next[ties.chunk - first], random);
+        }
+    }
+
+    /// Decides by what a chance has beyond its first byte. The `states` start with a margin of `reach`.
+    #[inline(always)]
+    fn break_ties(&self, Ties { chunk, mut sites }: Ties, states: &[u8], next: &mut ChunkBytes, random: &mut Random) {
+        let Chunk { stencil, odds } = self.chunks[chunk];
+        while sites != 0 {
+            let site = sites.trailing_zeros() as usize;
+            let here = self.reach + chunk * CHUNK + site;
+            let neighbours = self.stencils[stencil as usize].neighbours.iter();
+            let digits =
+                neighbours.map(|(step, Aligned(values))| states[here.wrapping_add_signed(*step)] & values[site]);
+            let code = usize::from(digits.sum::<u8>());
+            let first_byte = self.first_bytes[odds as usize * self.factors.len() + code].0[site];
+            let rest = chance(self.odds[odds as usize][site] * self.factors[code]) - f64::from(first_byte);
+            next[site] = u8::from(1.0 - random.random::<f64>() <= rest).wrapping_neg();
+            sites &= sites - 1;
         }
     }
 }

@@ -12,6 +12,7 @@ use super::Field;
 use super::adjacency::Adjacency;
 use super::checkerboard::Checkerboard;
 use super::layers::Layers;
+use super::spins::Spins;
 use crate::Error;
 use crate::math::{exp, pick, smallest, sum};
 use crate::support::parallel::Random;
@@ -20,6 +21,7 @@ use crate::support::parallel::Random;
 pub enum Sweeper {
     Checkerboard(Checkerboard),
     Layers(Layers),
+    Spins(Spins),
     Sites(Adjacency),
 }
 
@@ -43,6 +45,8 @@ impl Sweeper {
             Ok(Self::Layers(layers))
         } else if let Some(board) = Checkerboard::of(field) {
             Ok(Self::Checkerboard(board))
+        } else if field.k == 2 && !field.has_large_pairs() {
+            Ok(Self::Spins(Spins::new(field, Adjacency::new(field, 8)?)))
         } else {
             Adjacency::new(field, 0).map(Self::Sites)
         }
@@ -52,6 +56,7 @@ impl Sweeper {
         let graph = match self {
             Self::Checkerboard(board) => return board.sweep(labels, sweeps, random),
             Self::Layers(layers) => return layers.sweep(labels, sweeps, random),
+            Self::Spins(spins) => return spins.sweep(labels, sweeps, random),
             Self::Sites(graph) => graph,
         };
         let mut energies = vec![0.0; field.k];

@@ -13,9 +13,9 @@
 use std::fmt;
 
 use super::adjacency::Adjacency;
-use super::arcs::{EdgeRun, FlowGraph, Lattice, Listed};
-use super::max_flow::Flow;
-use super::{Bond, Field, LARGE_COST, lowest, push_relabel};
+use super::arcs::{FlowGraph, Lattice, Listed};
+use super::max_flow::{Capacities, Flow};
+use super::{Bond, EdgeRun, Field, LARGE_COST, LONGEST_RUN, lowest, push_relabel};
 use crate::Error;
 use crate::math::{add_scaled, larger, smaller};
 
@@ -92,112 +92,109 @@ fn capacities(bond: &Bond, edge: usize, k: usize, labels: [usize; 3]) -> EdgeCap
 impl EdgeCapacities {
     /// Adds to both arcs, and notes the `half` that is still to be added to each end.
     #[inline(always)]
-    fn add_to(self, there: &mut f64, back: &mut f64, half: &mut f64) {
-        *there += self.there;
-        *back += self.back;
+    fn add_to(self, arcs: &mut [f64; 2], half: &mut f64) {
+        arcs[0] += self.there;
+        arcs[1] += self.back;
         *half = self.half;
+    }
+
+    /// For a graph that has the edge's ends the other way round.
+    #[inline(always)]
+    fn reversed_if(self, is_reversed: bool) -> Self {
+        if is_reversed { Self { there: self.back, back: self.there, ..self } } else { self }
     }
 }
 
-fn both_arcs(residuals: &mut [f64], EdgeRun { count, arcs: [there, back], .. }: EdgeRun) -> [&mut [f64]; 2] {
-    residuals.get_disjoint_mut([there..there + count, back..back + count]).expect("no arc is its own reverse")
-}
-
-impl<G: FlowGraph> Flow<G> {
-    /// Builds the graph of a move, in which a site on the sink's side takes the label.
-    ///
-    /// Says whether some capacity is negative. The sum of an arc's and its reverse's never is.
-    fn build(&mut self, field: &Field, labels: &[u32], label: usize) -> bool {
-        if !self.is_new() {
-            self.residuals.fill(0.0);
-        }
-        let k = field.k;
-        let excesses = &mut self.excesses[self.graph.nodes()];
-        for ((excess, row), &current) in excesses.iter_mut().zip(field.unary.chunks_exact(k)).zip(labels) {
-            *excess = if row[label] == f64::INFINITY { f64::INFINITY } else { row[label] - row[current as usize] };
-        }
-        let all_labels_are_zero = labels.iter().fold(0, |bits, current| bits | current) == 0;
-        let mut halves = Vec::new();
-        let mut least = 0.0;
-        for (number, bond) in field.bonds.iter().enumerate() {
-            // If many edges share one table, the capacities for each pair of labels are worked out once.
-            let mut shared = Vec::new();
-            if bond.is_uniform(k) && k * k < bond.edges() {
-                shared.extend((0..k * k).map(|at| capacities(bond, 0, k, [at / k, at % k, label])));
-                let in_use = if all_labels_are_zero { &shared[..1] } else { &shared[..] };
-                for added in in_use {
-                    least = smaller(least, smaller(added.there, added.back));
-                }
+/// Builds the graph of a move, in which a site on the sink's side takes the label.
+///
+/// Says whether some capacity is negative. The sum of an arc's and its reverse's never is.
+fn build(capacity: &mut Capacities, graph: &dyn FlowGraph, field: &Field, labels: &[u32], label: usize) -> bool {
+    let k = field.k;
+    let excesses = &mut capacity.excesses[graph.nodes()];
+    for ((excess, row), &current) in excesses.iter_mut().zip(field.unary.chunks_exact(k)).zip(labels) {
+        *excess = if row[label] == f64::INFINITY { f64::INFINITY } else { row[label] - row[current as usize] };
+    }
+    let all_labels_are_zero = labels.iter().fold(0, |bits, current| bits | current) == 0;
+    let mut halves = [0.0; LONGEST_RUN];
+    let mut least = 0.0;
+    for (number, bond) in field.bonds.iter().enumerate() {
+        // If many edges share one table, the capacities for each pair of labels are worked out once, each way round.
+        let mut shared = [Vec::new(), Vec::new()];
+        if bond.is_uniform(k) && k * k < bond.edges() {
+            shared[0].extend((0..k * k).map(|at| capacities(bond, 0, k, [at / k, at % k, label])));
+            shared[1] = shared[0].iter().map(|added| added.reversed_if(true)).collect();
+            for added in &shared[0][..if all_labels_are_zero { 1 } else { k * k }] {
+                least = smaller(least, smaller(added.there, added.back));
             }
-            let mut add = |run @ EdgeRun { first, count, ends, .. }: EdgeRun| {
-                halves.resize(count.max(halves.len()), 0.0);
-                let [there, back] = both_arcs(&mut self.residuals, run);
+        }
+        for strip in &bond.strips {
+            for EdgeRun { first, count, ends } in strip.runs() {
+                let arc = graph.arc_of(number, strip, first);
+                let shared = &shared[arc % 2][..];
+                let arcs = &mut capacity.residuals.as_chunks_mut::<2>().0[arc / 2..][..count];
                 let [a, b] = ends.map(|end| &labels[end..][..count]);
-                let edges = there.iter_mut().zip(back).zip(&mut halves).zip(a.iter().zip(b));
+                let edges = arcs.iter_mut().zip(&mut halves).zip(a.iter().zip(b));
                 if shared.is_empty() {
-                    for (edge, (((there, back), half), (&a, &b))) in (first..).zip(edges) {
+                    for (edge, ((arcs, half), (&a, &b))) in (first..).zip(edges) {
                         let added = capacities(bond, edge, k, [a as usize, b as usize, label]);
-                        added.add_to(there, back, half);
+                        added.reversed_if(arc % 2 == 1).add_to(arcs, half);
                         least = smaller(least, smaller(added.there, added.back));
                     }
                 } else if all_labels_are_zero {
                     let added = shared[0];
-                    edges.for_each(|(((there, back), half), _)| added.add_to(there, back, half));
+                    edges.for_each(|((arcs, half), _)| added.add_to(arcs, half));
                 } else {
-                    for (((there, back), half), (&a, &b)) in edges {
-                        shared[a as usize * k + b as usize].add_to(there, back, half);
+                    for ((arcs, half), (&a, &b)) in edges {
+                        shared[a as usize * k + b as usize].add_to(arcs, half);
                     }
                 }
                 for end in ends {
                     add_scaled(&mut excesses[end..], 1.0, &halves[..count]);
                 }
-            };
-            for strip in &bond.strips {
-                self.graph.for_each_edge(number, strip, &mut add);
             }
         }
-        least < 0.0
     }
+    least < 0.0
+}
 
-    /// Sends as much as fits of each pair's flow, which also lifts a negative capacity to 0. The flows become the capacities
-    /// that there were; if there are none, they are taken for 0.
-    fn preload(&mut self, flows: &mut [f64]) {
-        let mut amounts = Vec::new();
-        self.graph.for_each_pair(|run @ EdgeRun { first, count, ends: [a, b], .. }| {
-            let [there, back] = both_arcs(&mut self.residuals, run);
-            amounts.clear();
-            match flows.get_mut(first..first + count) {
-                Some(flows) => {
-                    amounts.extend_from_slice(flows);
-                    flows.copy_from_slice(there);
-                }
-                None => amounts.resize(count, 0.0),
+/// Sends as much as fits of each edge's flow, which also lifts a negative capacity to 0. The flows become the capacities
+/// that there were; if there are none, they are taken for 0.
+fn preload(capacity: &mut Capacities, graph: &dyn FlowGraph, flows: &mut [f64]) {
+    let mut amounts = [0.0; LONGEST_RUN];
+    graph.for_each_run(&mut |EdgeRun { first, count, ends: [a, b] }| {
+        let arcs = &mut capacity.residuals.as_chunks_mut::<2>().0[first..][..count];
+        let amounts = &mut amounts[..count];
+        match flows.get_mut(first..first + count) {
+            Some(flows) => {
+                amounts.copy_from_slice(flows);
+                flows.iter_mut().zip(&*arcs).for_each(|(flow, [there, _])| *flow = *there);
             }
-            for ((there, back), amount) in there.iter_mut().zip(back).zip(&mut amounts) {
-                *amount = smaller(larger(*amount, -*back), *there);
-                *there -= *amount;
-                *back = larger(*back + *amount, 0.0);
-            }
-            add_scaled(&mut self.excesses[a..], -1.0, &amounts);
-            add_scaled(&mut self.excesses[b..], 1.0, &amounts);
-        });
-    }
+            None => amounts.fill(0.0),
+        }
+        for ([there, back], amount) in arcs.iter_mut().zip(&mut *amounts) {
+            *amount = smaller(larger(*amount, -*back), *there);
+            *there -= *amount;
+            *back = larger(*back + *amount, 0.0);
+        }
+        add_scaled(&mut capacity.excesses[a..], -1.0, amounts);
+        add_scaled(&mut capacity.excesses[b..], 1.0, amounts);
+    });
 }
 
 impl<G: FlowGraph> Mover for Flow<G> {
     fn expand(&mut self, field: &Field, labels: &mut [u32], label: usize, flows: Option<&mut Vec<f64>>) -> bool {
-        let has_negative = self.build(field, labels, label);
+        self.clear();
+        let has_negative = build(&mut self.capacities, &self.graph, field, labels, label);
         // Few labels change in a cycle, so a label's last flow is nearly its next (Alahari, Kohli and Torr, 2008).
         if let Some(flows) = flows {
-            flows.resize(self.graph.arcs() / 2, 0.0);
-            self.preload(flows);
+            flows.resize(self.graph.edges(), 0.0);
+            preload(&mut self.capacities, &self.graph, flows);
             self.maximise();
-            self.graph.for_each_pair(|EdgeRun { first, count, arcs, .. }| {
-                add_scaled(&mut flows[first..][..count], -1.0, &self.residuals[arcs[0]..]);
-            });
+            let arcs = self.capacities.residuals.as_chunks::<2>().0;
+            flows.iter_mut().zip(arcs).for_each(|(flow, [there, _])| *flow -= there);
         } else {
             if has_negative {
-                self.preload(&mut []);
+                preload(&mut self.capacities, &self.graph, &mut []);
             }
             self.maximise();
         }
@@ -222,12 +219,12 @@ impl Field {
             return push_relabel::mover(self);
         }
         let Some(offsets) = self.offsets() else {
-            let lists = Adjacency::new(self, 8)?;
+            let lists = Adjacency::new(self, Listed::BYTES_PER_ARC)?;
             if (0..self.sites()).any(|site| lists.of(site).len() > MOST_NEIGHBOURS) {
                 drop(lists);
                 return push_relabel::mover(self);
             }
-            return Ok(Box::new(Flow::new(Listed { lists, sites: self.sites() })));
+            return Ok(Box::new(Flow::new(Listed::new(self, lists))));
         };
         let nodes = self.sites() + 2 * offsets.iter().max().unwrap_or(&1);
         self.check_room(nodes as f64 * (36 + 16 * offsets.len().max(2)) as f64)?;

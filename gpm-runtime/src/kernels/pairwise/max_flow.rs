@@ -2,72 +2,126 @@
 //!
 //! One tree grows from the source and one from the sink, along arcs that can carry more. Three stages repeat:
 //!
-//! 1. Growth (`maximise`): active nodes take in their free neighbours until the trees touch.
+//! 1. Growth (`grow`): active nodes take in their free neighbours until the trees touch.
 //! 2. Augmentation (`augment`): the path through both trees is filled. The nodes below a full arc become orphans.
-//! 3. Adoption (`adopt`): each orphan finds a new parent in its tree, or becomes free.
+//! 3. Adoption (`find_parent`, `set_free`): each orphan finds a new parent in its tree, or becomes free.
 //!
 //! Boykov and Kolmogorov (2004), "An experimental comparison of min-cut/max-flow algorithms for energy minimization in
-//! vision".
+//! vision". Unlike there, a path whose root runs dry goes on to the next root, and the search ends with the sink's tree.
 
 use std::collections::VecDeque;
 
-use super::arcs::{EdgeRun, FlowGraph};
+use super::arcs::{FlowGraph, Step};
+use super::{EdgeRun, LARGE_COST};
 use crate::math::smaller;
 use crate::support::buffers::on_huge_pages;
 
-/// The trees.
+/// The trees. Each is also a bit.
 const NEITHER: u8 = 0;
 const SOURCE: u8 = 1;
 const SINK: u8 = 2;
-/// In the place of a parent. Node 0 is never a site's, so untouched memory is a forest of roots.
-const ROOT: u32 = 0;
-const ORPHAN: u32 = u32::MAX;
+/// In the place of the slot that leads to a node's parent.
+const ROOT: u8 = u8::MAX;
+const ORPHAN: u8 = u8::MAX - 1;
 
-/// A node's parent, the arc between them in the direction of the flow, and its reverse. This and [`DepthMark`] are
-/// arrays because a vector of zeroed arrays is allocated without touching its memory.
-type ParentLink = [u32; 3];
-/// A time, and how far a node's root was then.
+/// The source's tree waits while it has this many times as many active nodes as the sink's.
+const MOST_IMBALANCE: usize = 32;
+
+/// A time, and how far a node's root was then. It is an array because a vector of zeroed arrays is allocated without
+/// touching its memory.
 type DepthMark = [u32; 2];
-
-/// Places in a [`ParentLink`] and in a [`DepthMark`].
-const PARENT: usize = 0;
 const TIME: usize = 0;
 const DEPTH: usize = 1;
 
-pub struct Flow<G> {
-    pub graph: G,
+/// What is left of a graph's capacities.
+pub struct Capacities {
     /// What each arc can still carry.
     pub residuals: Vec<f64>,
     /// For each node: what the source can still send it or, if negative, what it can send the sink.
     pub excesses: Vec<f64>,
+}
+
+/// The arc of an augmenting path between a node and its parent.
+#[derive(Clone, Copy)]
+struct PathArc {
+    child: u32,
+    arc: u32,
+    /// What the path had carried before it came to have this arc.
+    missed: f64,
+}
+
+pub struct Flow<G> {
+    pub graph: G,
+    pub capacities: Capacities,
     trees: Vec<u8>,
-    is_active: Vec<bool>,
-    links: Vec<ParentLink>,
+    /// For each node, the trees in whose queues it is.
+    queued: Vec<u8>,
+    /// A byte for each node, so that a walk to the root stays in the cache.
+    parents: Vec<u8>,
     marks: Vec<DepthMark>,
-    active: VecDeque<u32>,
+    /// The nodes from which the source's tree may still grow, and the sink's.
+    active: [VecDeque<u32>; 2],
     orphans: VecDeque<u32>,
-    path: Vec<u32>,
+    path: Vec<PathArc>,
     /// 0 until the first search.
     time: u32,
 }
 
-/// Of the arcs from a node to its parent and back: that which a tree's flow takes, and the other.
+/// Of an arc from a node to its parent and its reverse: that which a tree's flow takes.
 #[inline(always)]
-fn oriented(tree: u8, [up, down]: [usize; 2]) -> [usize; 2] {
-    if tree == SOURCE { [down, up] } else { [up, down] }
+fn along(tree: u8, up: usize) -> usize {
+    up ^ usize::from(tree == SOURCE)
+}
+
+impl Capacities {
+    /// Sends along an arc what its path has `sent` since it `missed` some. Says whether that fills it.
+    #[inline(always)]
+    fn send(&mut self, arc: usize, missed: f64, sent: f64) -> bool {
+        let both = &mut self.residuals.as_chunks_mut::<2>().0[arc / 2];
+        // Rounded as the bottleneck was, so that the narrowest arc is left with exactly 0.
+        let left = (missed + both[arc % 2]) - sent;
+        both[1 - arc % 2] += sent - missed;
+        both[arc % 2] = left;
+        left == 0.0
+    }
+
+    /// Fills the paths of one arc.
+    fn fill_short_paths(&mut self, graph: &dyn FlowGraph) {
+        const GROUP: usize = 8;
+        graph.for_each_run(&mut |EdgeRun { first, count, ends: [a, b] }| {
+            let arcs = &mut self.residuals.as_chunks_mut::<2>().0[first..][..count];
+            for (start, arcs) in (0..).step_by(GROUP).zip(arcs.chunks_mut(GROUP)) {
+                if let [Some(at_a), Some(at_b)] = [a, b].map(|end| self.excesses[end + start..].first_chunk::<GROUP>())
+                    && !at_a.iter().zip(at_b).fold(false, |any, (at_a, at_b)| any | (at_a * at_b < 0.0))
+                {
+                    continue;
+                }
+                for (i, arcs) in (start..).zip(arcs) {
+                    let (at_a, at_b) = (self.excesses[a + i], self.excesses[b + i]);
+                    if at_a * at_b < 0.0 {
+                        let room = arcs[usize::from(at_a < 0.0)];
+                        let amount = smaller(smaller(at_a.abs(), at_b.abs()), room).copysign(at_a);
+                        self.excesses[a + i] = at_a - amount;
+                        self.excesses[b + i] = at_b + amount;
+                        *arcs = [arcs[0] - amount, arcs[1] + amount];
+                    }
+                }
+            }
+        });
+    }
 }
 
 impl<G: FlowGraph> Flow<G> {
     pub fn new(graph: G) -> Self {
         let nodes = graph.nodes().start + graph.nodes().end;
+        let residuals = on_huge_pages(vec![0.0; 2 * graph.edges()]);
         Self {
-            residuals: on_huge_pages(vec![0.0; graph.arcs()]),
-            excesses: on_huge_pages(vec![0.0; nodes]),
-            trees: vec![NEITHER; nodes],
-            is_active: vec![false; nodes],
-            links: on_huge_pages(vec![[ROOT; 3]; nodes]),
+            capacities: Capacities { residuals, excesses: on_huge_pages(vec![0.0; nodes]) },
+            trees: on_huge_pages(vec![NEITHER; nodes]),
+            queued: on_huge_pages(vec![NEITHER; nodes]),
+            parents: on_huge_pages(vec![0; nodes]),
             marks: on_huge_pages(vec![[0; 2]; nodes]),
-            active: VecDeque::new(),
+            active: Default::default(),
             orphans: VecDeque::new(),
             path: Vec::new(),
             time: 0,
@@ -75,8 +129,14 @@ impl<G: FlowGraph> Flow<G> {
         }
     }
 
-    pub fn is_new(&self) -> bool {
-        self.time == 0
+    /// Forgets the last search, and leaves no arc any capacity.
+    pub fn clear(&mut self) {
+        if self.time > 0 {
+            self.capacities.residuals.fill(0.0);
+            self.marks.fill([0; 2]);
+            self.queued.fill(NEITHER);
+            self.active.iter_mut().for_each(VecDeque::clear);
+        }
     }
 
     /// After `maximise`: whether each site can still reach the sink. Those that can are the smallest side of a minimum cut.
@@ -84,131 +144,144 @@ impl<G: FlowGraph> Flow<G> {
         self.trees[self.graph.nodes()].iter().map(|&tree| tree == SINK)
     }
 
+    /// Grows the trees in turn, and augments wherever they touch. Once the sink's cannot grow, no path is left.
+    pub fn maximise(&mut self) {
+        self.capacities.fill_short_paths(&self.graph);
+        for (tree, &excess) in self.trees.iter_mut().zip(&self.capacities.excesses) {
+            *tree = SOURCE * u8::from(excess > 0.0) + SINK * u8::from(excess < 0.0);
+        }
+        self.parents.fill(ROOT);
+        self.time = 1;
+        for (tree, active) in [SOURCE, SINK].into_iter().zip(&mut self.active) {
+            self.graph.list_border(&self.trees, tree, active);
+            active.iter().for_each(|&node| self.queued[node as usize] = tree);
+        }
+        while !self.active[1].is_empty() {
+            self.grow_layer(SINK);
+            // A small front of the sink's is soon at its end, and the source's growth would then have been wasted.
+            if self.active[0].len() <= MOST_IMBALANCE * self.active[1].len() {
+                self.grow_layer(SOURCE);
+            }
+        }
+    }
+
+    /// Grows a tree from each of the nodes that are active now.
+    fn grow_layer(&mut self, tree: u8) {
+        let side = usize::from(tree == SINK);
+        for _ in 0..self.active[side].len() {
+            let node = self.active[side].pop_front().expect("they were counted") as usize;
+            self.queued[node] &= !tree;
+            if self.trees[node] == tree {
+                self.grow(node);
+            }
+        }
+    }
+
     #[inline(always)]
-    fn activate(&mut self, node: usize) {
-        if !std::mem::replace(&mut self.is_active[node], true) {
-            self.active.push_back(node as u32);
+    fn activate(&mut self, node: usize, tree: u8) {
+        if self.queued[node] & tree == 0 {
+            self.queued[node] |= tree;
+            self.active[usize::from(tree == SINK)].push_back(node as u32);
         }
     }
 
     #[inline(always)]
     fn orphan(&mut self, node: usize) {
-        self.links[node][PARENT] = ORPHAN;
+        self.parents[node] = ORPHAN;
         self.orphans.push_back(node as u32);
     }
 
-    /// Fills the paths of one arc, makes each node with an excess a root, and activates those that can grow.
-    fn plant(&mut self) {
-        let (residuals, excesses) = (&mut self.residuals, &mut self.excesses);
-        self.graph.for_each_pair(|EdgeRun { count, ends: [a, b], arcs: [there, back], .. }| {
-            for i in 0..count {
-                let (at_a, at_b) = (excesses[a + i], excesses[b + i]);
-                if at_a * at_b < 0.0 {
-                    let arc = if at_a > 0.0 { there } else { back };
-                    let amount = smaller(smaller(at_a.abs(), at_b.abs()), residuals[arc + i]).copysign(at_a);
-                    excesses[a + i] = at_a - amount;
-                    excesses[b + i] = at_b + amount;
-                    residuals[there + i] -= amount;
-                    residuals[back + i] += amount;
+    /// Takes in a node's free neighbours, and augments through those of the other tree.
+    #[inline(always)]
+    fn grow(&mut self, node: usize) {
+        let tree = self.trees[node];
+        let other_tree = tree ^ (SOURCE | SINK);
+        for slot in 0..self.graph.degree(node) {
+            let Step { node: other, arc } = self.graph.follow(node, slot);
+            let arc = along(tree, arc ^ 1);
+            while (self.trees[other] == other_tree) & (self.capacities.residuals[arc] > 0.0) {
+                self.augment(if tree == SOURCE { [node, other] } else { [other, node] }, arc);
+                if self.trees[node] != tree {
+                    return;
                 }
             }
-        });
-        for (tree, &excess) in self.trees.iter_mut().zip(&self.excesses) {
-            *tree = SOURCE * u8::from(excess > 0.0) + SINK * u8::from(excess < 0.0);
-        }
-        if !self.is_new() {
-            self.links.fill([ROOT; 3]);
-            self.marks.fill([0; 2]);
-        }
-        self.time = 1;
-        for node in self.graph.nodes() {
-            let tree = self.trees[node];
-            let leads_out = |slot: usize| {
-                let (other, [there, back]) = self.graph.follow(node, slot);
-                self.trees[other] != tree && self.residuals[oriented(tree, [back, there])[0]] > 0.0
-            };
-            if self.graph.may_differ(node, &self.trees)
-                && tree != NEITHER
-                && (0..self.graph.degree(node)).any(leads_out)
-            {
-                self.activate(node);
+            let [time, depth] = self.marks[node];
+            let theirs = self.trees[other];
+            // A neighbour in the same tree changes its parent if this one is nearer the root.
+            let is_nearer = (self.marks[other][TIME] <= time) & (self.marks[other][DEPTH] > depth + 1);
+            if ((theirs == NEITHER) | ((theirs == tree) & is_nearer)) & (self.capacities.residuals[arc] > 0.0) {
+                self.parents[other] = self.graph.slot_back(node, slot) as u8;
+                self.marks[other] = [time, depth + 1];
+                self.trees[other] = tree;
+                if theirs == NEITHER {
+                    self.activate(other, tree);
+                }
             }
         }
     }
 
-    /// Grows the trees, and augments wherever they touch, until neither can grow.
-    pub fn maximise(&mut self) {
-        self.plant();
-        while let Some(node) = self.active.pop_front() {
-            let node = node as usize;
-            let mut slot = 0;
-            let tree = self.trees[node];
-            self.is_active[node] = false;
-            while slot < self.graph.degree(node) && tree != NEITHER && self.trees[node] == tree {
-                let (other, [there, back]) = self.graph.follow(node, slot);
-                let arcs = oriented(tree, [back, there]);
-                let [time, depth] = self.marks[node];
-                let theirs = self.trees[other];
-                // A neighbour in the same tree changes its parent if this one is nearer the root.
-                let is_nearer = || self.marks[other][TIME] <= time && self.marks[other][DEPTH] > depth + 1;
-                if (theirs != tree || is_nearer()) && self.residuals[arcs[0]] > 0.0 {
-                    if theirs == NEITHER || theirs == tree {
-                        self.links[other] = [node as u32, arcs[0] as u32, arcs[1] as u32];
-                        self.marks[other] = [time, depth + 1];
-                        self.trees[other] = tree;
-                        if theirs == NEITHER {
-                            self.activate(other);
-                        }
-                    } else {
-                        self.augment([node, other], arcs);
-                        continue;
-                    }
-                }
-                slot += 1;
-            }
-        }
-    }
-
-    /// Fills the path through an arc that joins the trees, and mends them.
-    fn augment(&mut self, ends: [usize; 2], [there, back]: [usize; 2]) {
-        // Walk from both ends to their roots, to find the bottleneck.
-        let mut amount = self.residuals[there];
-        let mut roots = ends;
-        let mut path = std::mem::take(&mut self.path);
-        for node in &mut roots {
-            while self.links[*node][PARENT] != ROOT {
-                let [parent, arc, _] = self.links[*node];
-                path.push(*node as u32);
-                amount = smaller(amount, self.residuals[arc as usize]);
-                *node = parent as usize;
-            }
-            amount = smaller(amount, self.excesses[*node].abs());
-        }
-        self.residuals[there] -= amount;
-        self.residuals[back] += amount;
-        // Orphans nearest a root go first, so that the others can find a way through them.
-        for root in roots {
-            self.excesses[root] -= amount.copysign(self.excesses[root]);
-            if self.excesses[root] == 0.0 {
-                self.orphan(root);
-            }
-        }
-        for node in path.drain(..).rev() {
-            let [_, there, back] = self.links[node as usize].map(|arc| arc as usize);
-            self.residuals[back] += amount;
-            self.residuals[there] -= amount;
-            if self.residuals[there] == 0.0 {
-                self.orphan(node as usize);
-            }
-        }
+    /// Makes every mark of a depth stale.
+    #[inline(always)]
+    fn tick(&mut self) {
         if self.time == u32::MAX {
             self.marks.fill([0; 2]);
             self.time = 0;
         }
         self.time += 1;
-        self.path = path;
+    }
+
+    /// Fills the path through an arc from the source's tree to the sink's, and mends the trees.
+    ///
+    /// Most paths end by draining a root, whose new parent then leads to another. So the path is kept and lengthened, and its
+    /// arcs are brought up to date only at the end.
+    fn augment(&mut self, mut ends: [usize; 2], bridge: usize) {
+        let mut bottleneck = self.capacities.residuals[bridge];
+        let mut sent = 0.0;
+        self.path.clear();
+        while self.orphans.is_empty() {
+            for (node, tree) in ends.iter_mut().zip([SOURCE, SINK]) {
+                while self.parents[*node] != ROOT {
+                    let up = self.graph.follow(*node, self.parents[*node].into());
+                    let arc = along(tree, up.arc);
+                    self.path.push(PathArc { child: *node as u32, arc: arc as u32, missed: sent });
+                    bottleneck = smaller(bottleneck, sent + self.capacities.residuals[arc]);
+                    *node = up.node;
+                }
+            }
+            let [supply, demand] = ends.map(|root| self.capacities.excesses[root].abs());
+            let amount = smaller(smaller(supply, demand), bottleneck - sent);
+            sent = if amount == bottleneck - sent { bottleneck } else { smaller(sent + amount, bottleneck) };
+            self.capacities.excesses[ends[0]] -= amount;
+            self.capacities.excesses[ends[1]] += amount;
+            // Beside a large sum, the capacity of a further arc would be rounded away.
+            let goes_on = sent < smaller(bottleneck, LARGE_COST);
+            self.tick();
+            for root in ends {
+                if self.capacities.excesses[root] == 0.0 {
+                    self.parents[root] = ORPHAN;
+                    if !(goes_on && self.find_parent(root)) {
+                        self.orphan(root);
+                    }
+                }
+            }
+            if !goes_on {
+                break;
+            }
+        }
+
+        self.capacities.send(bridge, 0.0, sent);
+        self.tick();
+        // Orphans nearest a root go first, so that the others can find a way through them.
+        for &PathArc { child, arc, missed } in self.path.iter().rev() {
+            if self.capacities.send(arc as usize, missed, sent) {
+                self.parents[child as usize] = ORPHAN;
+                self.orphans.push_back(child);
+            }
+        }
         while let Some(orphan) = self.orphans.pop_front() {
-            self.adopt(orphan as usize);
+            if !self.find_parent(orphan as usize) {
+                self.set_free(orphan as usize);
+            }
         }
     }
 
@@ -218,54 +291,72 @@ impl<G: FlowGraph> Flow<G> {
         let mut node = start;
         let mut steps = 0;
         let depth = loop {
-            match (self.marks[node], self.links[node][PARENT]) {
+            match (self.marks[node], self.parents[node]) {
                 ([time, depth], _) if time == self.time => break steps + depth,
                 (_, ROOT) => break steps,
                 (_, ORPHAN) => return None,
-                (_, parent) => {
-                    node = parent as usize;
+                (_, slot) => {
+                    node = self.graph.follow(node, slot.into()).node;
                     steps += 1;
                 }
             }
         };
+        self.marks[node] = [self.time, depth - steps];
         node = start;
-        for step in 0..=steps {
+        for step in 0..steps {
             self.marks[node] = [self.time, depth - step];
-            node = self.links[node][PARENT] as usize;
+            node = self.graph.follow(node, self.parents[node].into()).node;
         }
         Some(depth)
     }
 
-    /// Gives an orphan the parent that is nearest a root, or else takes it out of its tree.
+    /// Gives an orphan the parent that is nearest a root, and says whether there was one.
     #[inline(always)]
-    fn adopt(&mut self, node: usize) {
+    fn find_parent(&mut self, node: usize) -> bool {
         let tree = self.trees[node];
-        let mut nearest = u32::MAX;
-        let mut link = [ORPHAN; 3];
+        let is_open = |flow: &Self, Step { node: other, arc }| {
+            (flow.trees[other] == tree) & (flow.capacities.residuals[along(tree, arc)] > 0.0)
+        };
+        // A root beside it is the nearest, and takes no walk to find.
         for slot in 0..self.graph.degree(node) {
-            let (other, arcs) = self.graph.follow(node, slot);
-            let [along, against] = oriented(tree, arcs);
-            if (self.trees[other] == tree) & (self.residuals[along] > 0.0)
-                && let Some(depth) = self.depth(other)
+            let step = self.graph.follow(node, slot);
+            if (self.parents[step.node] == ROOT) & is_open(self, step) {
+                self.parents[node] = slot as u8;
+                self.marks[step.node] = [self.time, 0];
+                self.marks[node] = [self.time, 1];
+                return true;
+            }
+        }
+        let mut nearest = u32::MAX;
+        let mut parent = ORPHAN;
+        for slot in 0..self.graph.degree(node) {
+            let step = self.graph.follow(node, slot);
+            if is_open(self, step)
+                && let Some(depth) = self.depth(step.node)
                 && depth < nearest
             {
                 nearest = depth;
-                link = [other as u32, along as u32, against as u32];
+                parent = slot as u8;
             }
         }
-        if link[PARENT] != ORPHAN {
-            self.links[node] = link;
+        if parent != ORPHAN {
+            self.parents[node] = parent;
             self.marks[node] = [self.time, nearest + 1];
-            return;
         }
-        self.trees[node] = NEITHER;
+        parent != ORPHAN
+    }
+
+    /// Takes an orphan out of its tree. Its children become orphans, and its neighbours may take it in again.
+    #[inline(always)]
+    fn set_free(&mut self, node: usize) {
+        let tree = std::mem::replace(&mut self.trees[node], NEITHER);
         for slot in 0..self.graph.degree(node) {
-            let (other, arcs) = self.graph.follow(node, slot);
+            let Step { node: other, arc } = self.graph.follow(node, slot);
             if self.trees[other] == tree {
-                if self.residuals[oriented(tree, arcs)[0]] > 0.0 {
-                    self.activate(other);
+                if self.capacities.residuals[along(tree, arc)] > 0.0 {
+                    self.activate(other, tree);
                 }
-                if self.links[other][PARENT] == node as u32 {
+                if usize::from(self.parents[other]) == self.graph.slot_back(node, slot) {
                     self.orphan(other);
                 }
             }

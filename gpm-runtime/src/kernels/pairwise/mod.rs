@@ -8,8 +8,10 @@
 //! |---|---|
 //! | Best labels by cuts | `graph_cut` (alpha-expansion), on `max_flow` (Boykov-Kolmogorov) or `push_relabel` |
 //! | Best labels by messages | `trws` (TRW-S), `belief_propagation` (max-product) |
+//! | Passing messages | `turns`, by `messages` or `potts`, in `mailboxes`; on threads by `wavefront` |
 //! | Marginals | `belief_propagation` (sum-product), and `odds` for two labels |
-//! | Sampling | `gibbs`, `checkerboard`, `layers`, `swendsen_wang` |
+//! | Sampling | `gibbs`, `checkerboard`, `layers`, `spins`, `swendsen_wang` |
+//! | Finding grids and distances in other spellings | `regular` |
 //! | Learning | `pseudo_likelihood` |
 //!
 //! Edges are strips of an array, so a grid has a few numbers for each row and no object for any pixel.
@@ -22,20 +24,27 @@ mod checkerboard;
 pub mod gibbs;
 pub mod graph_cut;
 pub mod layers;
+mod mailboxes;
 mod max_flow;
 mod messages;
 mod odds;
+mod potts;
 pub mod pseudo_likelihood;
 mod push_relabel;
+mod random_bytes;
+pub mod regular;
+mod spins;
 pub mod swendsen_wang;
 pub mod trws;
+mod turns;
+mod wavefront;
 
 use gpm_core::ir::FactorId;
 use gpm_core::limits::LARGEST_MEMORY_BUDGET;
 use gpm_core::wording::OverBudget;
 
 use crate::Error;
-use crate::math::smallest;
+use crate::math::{larger, smaller, smallest};
 
 /// Sums of larger energies could overflow.
 const LARGEST: f64 = 1e150;
@@ -52,7 +61,28 @@ pub struct Strip {
     pub strides: [usize; 2],
 }
 
+/// The most edges of an [`EdgeRun`], which keeps its numbers in the cache.
+const LONGEST_RUN: usize = 512;
+
+/// Edges whose numbers and ends all go up by one from each to the next.
+#[derive(Debug, Clone, Copy)]
+pub struct EdgeRun {
+    first: usize,
+    count: usize,
+    ends: [usize; 2],
+}
+
 impl Strip {
+    fn runs(&self) -> impl Iterator<Item = EdgeRun> + use<> {
+        let strip = *self;
+        let longest = if strip.strides == [1, 1] { LONGEST_RUN } else { 1 };
+        (0..strip.count).step_by(longest).map(move |index| EdgeRun {
+            first: strip.first + index,
+            count: longest.min(strip.count - index),
+            ends: strip.ends(index),
+        })
+    }
+
     #[inline(always)]
     pub fn ends(&self, index: usize) -> [usize; 2] {
         [self.starts[0] + index * self.strides[0], self.starts[1] + index * self.strides[1]]
@@ -78,6 +108,8 @@ pub struct Bond {
     pub weights: Vec<f64>,
     /// Set if the table is min(|a - b|, cap), and no weight is negative.
     pub cap: Option<f64>,
+    /// For each instance of the statement, the number of its edge. Empty if they are in the same order.
+    pub edge_numbers: Vec<u32>,
 }
 
 impl Bond {
@@ -101,6 +133,11 @@ impl Bond {
                 visit(strip.first + index, strip.ends(index));
             }
         }
+    }
+
+    #[inline(always)]
+    fn edge_of(&self, instance: usize) -> usize {
+        self.edge_numbers.get(instance).map_or(instance, |&edge| edge as usize)
     }
 
     #[inline(always)]
@@ -161,9 +198,9 @@ pub struct Footprint {
 impl Footprint {
     pub const CUT: Self = Self { per_site: 36, per_edge: 16 };
 
-    /// Of max-product or TRW-S over `k` labels.
+    /// Of max-product over `k` labels. TRW-S takes less.
     pub fn of_messages(k: usize) -> Self {
-        Self { per_site: 40, per_edge: 36 + 16 * k }
+        Self { per_site: 40, per_edge: 36 + 16 * k.next_multiple_of(mailboxes::LANES) }
     }
 
     /// Of sum-product, with the marginals that it writes.
@@ -185,7 +222,7 @@ pub fn check_bytes(bytes: f64, budget: u64) -> Result<(), Error> {
 /// Something like a distribution over each site and each edge.
 pub trait Beliefs {
     fn site(&self, site: usize, probabilities: &mut [f64]);
-    fn edge(&self, bond: usize, edge: usize, ends: [usize; 2], probabilities: &mut [f64]);
+    fn edge(&self, bond: usize, instance: usize, ends: [usize; 2], probabilities: &mut [f64]);
 }
 
 /// One labelling, which is certain, and the field's number of labels.
@@ -209,6 +246,17 @@ impl Beliefs for Certain<'_> {
 pub fn lowest(energies: &[f64]) -> u32 {
     let least = smallest(energies);
     energies.iter().position(|&energy| energy == least).unwrap_or(0) as u32
+}
+
+/// The largest size among energies that forbid nothing. A NaN counts as infinite.
+fn largest_size(energies: &[f64]) -> f64 {
+    let size = |energy: f64| if energy == f64::INFINITY { 0.0 } else { smaller(energy.abs(), f64::INFINITY) };
+    let (eights, rest) = energies.as_chunks::<8>();
+    let mut lanes = [0.0; 8];
+    for eight in eights {
+        lanes.iter_mut().zip(eight).for_each(|(most, &energy)| *most = larger(*most, size(energy)));
+    }
+    rest.iter().map(|&energy| size(energy)).chain(lanes).fold(0.0, larger)
 }
 
 /// Turns energies into probabilities, and gives ln Σ exp(-energy).
@@ -265,14 +313,10 @@ impl Field {
 
     /// Checks the energies, and makes those of the edges finite.
     pub fn seal(&mut self) -> Result<(), Error> {
-        let larger_size = |most: f64, &energy: &f64| {
-            if energy == f64::INFINITY || energy.abs() <= most { most } else { energy.abs() }
-        };
-        let size = |energies: &[f64]| energies.iter().fold(0.0, larger_size);
-        self.largest_unary = size(&self.unary);
+        self.largest_unary = largest_size(&self.unary);
         let mut total = self.largest_unary * self.sites() as f64;
         for bond in &self.bonds {
-            let largest = size(&bond.tables) * size(&bond.weights);
+            let largest = largest_size(&bond.tables) * largest_size(&bond.weights);
             self.largest_pair = self.largest_pair.max(largest);
             total += largest * bond.edges() as f64;
         }

@@ -10,49 +10,43 @@
 //! Kolmogorov (2006), "Convergent tree-reweighted message passing for energy minimization".
 
 use std::fmt;
+use std::sync::atomic::AtomicU64;
 
 use super::Field;
-use super::messages::{ArcMessages, minimise};
+use super::mailboxes::{Keeping, Mailboxes};
+use super::turns::Sending;
 use crate::Error;
-use crate::math::{smallest, vectorised};
+use crate::math::smallest;
 
-/// Sends each site's messages to those that come later, and gives the sum of the chains' minima.
-#[inline(always)]
-fn pass(messages: &mut ArcMessages<'_>, is_backwards: bool, [belief, cavity]: &mut [Vec<f64>; 2]) -> f64 {
-    let field = messages.field;
-    let mut bound = 0.0;
-    for turn in 0..field.sites() {
-        let site = if is_backwards { field.sites() - 1 - turn } else { turn };
-        let arcs = messages.graph.of(site);
-        let is_later = |head: u32| (head as usize > site) != is_backwards;
-        let later = messages.graph.arcs[arcs.clone()].iter().filter(|arc| is_later(arc.head)).count();
-        let chains = later.max(arcs.len() - later).max(1);
-        let share = 1.0 / chains as f64;
-        messages.gather(site, belief);
-        if chains > later {
-            // These chains end here.
-            bound += (chains - later) as f64 * share * smallest(belief);
-        }
-        for number in arcs {
-            let arc = messages.graph.arcs[number];
-            if is_later(arc.head) {
-                messages.without(number, belief, share, cavity);
-                let message = &mut messages.incoming[arc.sister as usize * field.k..][..field.k];
-                bound += minimise(arc.facing(field), cavity, message);
-            }
-        }
+/// The messages, and what each site added to the bound in the last pass.
+struct Chains<'a> {
+    messages: Mailboxes<'a>,
+    /// The bits of floats. They are added up in order afterwards, whichever threads wrote them.
+    bounds: Vec<AtomicU64>,
+}
+
+impl<'a> Chains<'a> {
+    fn new(field: &'a Field) -> Result<Self, Error> {
+        let messages = Mailboxes::new(field, Keeping::Latest)?;
+        Ok(Self { messages, bounds: (0..field.sites()).map(|_| AtomicU64::new(0)).collect() })
     }
-    field.constant + bound
+
+    /// Sends each site's messages to those that come later, and gives the sum of the chains' minima.
+    fn pass(&mut self, is_backwards: bool) -> f64 {
+        let sending =
+            Sending { summer: None, damping: 0.0, is_backwards, is_both_ways: false, bounds: Some(&self.bounds) };
+        sending.pass(&mut self.messages);
+        self.messages.field.constant + self.bounds.iter_mut().map(|bits| f64::from_bits(*bits.get_mut())).sum::<f64>()
+    }
 }
 
 /// The labels after one round.
 pub fn rough(field: &Field) -> Result<Vec<u32>, Error> {
-    let mut messages = ArcMessages::new(field)?;
-    let mut buffers = [vec![0.0; field.k], vec![0.0; field.k]];
+    let mut chains = Chains::new(field)?;
     for is_backwards in [false, true] {
-        vectorised!(pass(&mut messages, is_backwards, &mut buffers));
+        chains.pass(is_backwards);
     }
-    Ok(messages.decode())
+    Ok(chains.messages.decode())
 }
 
 /// The sum of the least energy of each site and each edge.
@@ -111,8 +105,7 @@ pub fn solve(field: &Field, tolerance: f64, max_iterations: usize) -> Result<(Ve
 fn iterate(field: &Field, tolerance: f64, max_iterations: usize) -> Result<(Vec<u32>, Bound), Error> {
     const DECODING_PERIOD: usize = 5;
     const LATELY: usize = 50;
-    let mut messages = ArcMessages::new(field)?;
-    let mut buffers = [vec![0.0; field.k], vec![0.0; field.k]];
+    let mut chains = Chains::new(field)?;
     let Floor { energy: mut floor, error } = Floor::of(field);
     // With large costs, what rounding may add to a bound is no longer negligible, and is taken off it.
     let mut blur = 0.0;
@@ -125,12 +118,12 @@ fn iterate(field: &Field, tolerance: f64, max_iterations: usize) -> Result<(Vec<
     let mut bounds = Vec::new();
     while !best.converged && best.iterations < max_iterations {
         for is_backwards in [false, true] {
-            let bound = vectorised!(pass(&mut messages, is_backwards, &mut buffers));
+            let bound = chains.pass(is_backwards);
             best.lower_bound = best.lower_bound.max(bound - blur);
         }
         bounds.push(best.lower_bound);
         if best.iterations.is_multiple_of(DECODING_PERIOD) || best.iterations + 1 == max_iterations {
-            let labels = messages.decode();
+            let labels = chains.messages.decode();
             let energy = field.energy(&labels);
             if energy < best.energy {
                 best.energy = energy;
