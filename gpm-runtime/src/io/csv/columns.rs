@@ -132,7 +132,7 @@ impl Columns {
         let record = &rows.records.record;
         for (code, (column, decoder)) in read {
             let cell = record.range(*column).expect("the row is as wide as the header");
-            *code = match decoder.known.get(record.as_slice(), cell) {
+            *code = match decoder.known.get(record.bytes(), cell) {
                 Some(code) => code,
                 None => decoder.learn(rows, *column)?,
             };

@@ -123,7 +123,7 @@ impl Decimals {
 
     /// Notes the marks in all cells of the current row, since columns that are not read show the file's habit too.
     pub fn note_row(&mut self, records: &Records<'_>) {
-        let is_news = |mark, uses: &Uses| !uses.is_decimal && records.record.as_slice().contains(&mark);
+        let is_news = |mark, uses: &Uses| !uses.is_decimal && records.record.contains(mark);
         if self.stated.is_some() || !(is_news(b',', &self.comma) || is_news(b'.', &self.point)) {
             return;
         }

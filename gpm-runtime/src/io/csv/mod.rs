@@ -14,6 +14,7 @@ mod rows;
 mod sample;
 mod settings;
 mod spellings;
+mod split;
 mod write;
 
 use std::collections::HashSet;

@@ -2,77 +2,122 @@
 
 use std::fmt::Display;
 use std::io::{Cursor, Read};
+use std::ops::Range;
 use std::path::PathBuf;
 
-use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
-
-use super::quotes::{Recorded, runaway_cell};
+use super::quotes::runaway_cell;
+use super::split::{Record, Separators};
 use crate::Error;
 
+/// At least this many bytes are asked for at a time.
+const CHUNK: usize = 1 << 16;
+
 pub struct Records<'a> {
-    reader: Reader<Recorded<Box<dyn Read + 'a>>>,
+    source: Box<dyn Read + 'a>,
+    is_exhausted: bool,
+    /// What has been read of it, from the record on.
+    text: Vec<u8>,
+    /// Where the record lies in that.
+    written: Range<usize>,
     pub delimiter: u8,
     pub terminator: u8,
     path: PathBuf,
-    pub record: ByteRecord,
+    pub record: Record,
     /// How many blank lines come just before the record.
     pub blank_lines: usize,
-    /// How many lines have ended in a lone CR, which the parser does not count.
-    returns: usize,
+    /// The line on which the record starts, and how many end in it.
+    line: usize,
+    line_ends: usize,
 }
 
 impl<'a> Records<'a> {
     pub fn new(source: impl Read + 'a, delimiter: u8, terminator: u8, path: PathBuf) -> Self {
-        let source: Box<dyn Read> = Box::new(source.chain(Cursor::new([terminator])));
-        let mut builder = ReaderBuilder::new();
-        builder
-            .has_headers(false)
-            .flexible(true)
-            .delimiter(delimiter)
-            .terminator(Terminator::Any(terminator))
-            .buffer_capacity(1 << 16);
         Self {
-            reader: builder.from_reader(Recorded::new(source)),
+            source: Box::new(source.chain(Cursor::new([terminator]))),
+            is_exhausted: false,
+            text: Vec::new(),
+            written: 0..0,
             delimiter,
             terminator,
             path,
-            record: ByteRecord::new(),
+            record: Record::default(),
             blank_lines: 0,
-            returns: 0,
+            line: 1,
+            line_ends: 0,
         }
     }
 
     /// Moves to the next record that is not a blank line. Returns `false` at the end.
     pub fn advance(&mut self) -> Result<bool, Error> {
         self.blank_lines = 0;
-        loop {
-            self.reader.get_mut().keep_from = self.reader.position().byte();
-            if !self
-                .reader
-                .read_byte_record(&mut self.record)
-                .map_err(|error| Error::io(&self.path, "", error.into()))?
-            {
-                return Ok(false);
-            }
-            self.blank_lines += self.skipped_lines();
-            if self.terminator == b'\r' {
-                self.returns += self.count(b'\r');
-            }
-            if self.record.as_slice().contains(&self.terminator)
-                && let Some(column) = runaway_cell(self.written(), self.delimiter, self.terminator)
-            {
-                return Err(self.error(column, "this cell's quotation mark is never closed"));
-            }
+        while self.read_record()? {
             if self.record.len() > 1 || !self.is_empty() || self.count(b'"') > 0 {
                 return Ok(true);
             }
             self.blank_lines += 1;
         }
+        Ok(false)
+    }
+
+    /// Moves past any lines that have nothing at all, to the next record.
+    fn read_record(&mut self) -> Result<bool, Error> {
+        let separators = Separators { delimiter: self.delimiter, terminator: self.terminator };
+        self.line += std::mem::take(&mut self.line_ends);
+        let mut skipped = 0;
+        loop {
+            let empty = self.text[self.written.end..].iter().take_while(|&&byte| byte == self.terminator).count();
+            let start = self.written.end + empty;
+            self.written = start..start;
+            self.line += empty;
+            skipped += empty;
+
+            let rest = &self.text[start..];
+            if rest.is_empty() && self.is_exhausted {
+                self.record.clear();
+                return Ok(false);
+            } else if let Some(length) = self.record.read_plain(rest, separators) {
+                self.written.end += length;
+                self.line_ends = 1;
+                break;
+            } else if let Some(length) = self.record.read(rest, separators, self.is_exhausted) {
+                self.written.end += length;
+                self.line_ends = self.count(self.terminator);
+                self.check_quotes()?;
+                break;
+            }
+            self.read_more()?;
+        }
+        self.blank_lines += skipped;
+        Ok(true)
+    }
+
+    /// Forgets the text before the record. A long record doubles what is read, so that it is not cut over and over.
+    fn read_more(&mut self) -> Result<(), Error> {
+        let is_first = self.text.is_empty();
+        self.text.drain(..self.written.start);
+        let wanted = self.text.len().max(CHUNK);
+        self.text.reserve(wanted);
+        let count = self.source.by_ref().take(wanted as u64).read_to_end(&mut self.text);
+        self.is_exhausted = count.map_err(|error| Error::io(&self.path, "", error))? < wanted;
+        let mark = "\u{feff}".as_bytes();
+        let start = if is_first && self.text.starts_with(mark) { mark.len() } else { 0 };
+        self.written = start..start;
+        Ok(())
+    }
+
+    fn check_quotes(&self) -> Result<(), Error> {
+        let written = &self.text[self.written.clone()];
+        if self.record.contains(self.terminator)
+            && let Some(column) = runaway_cell(written, self.delimiter, self.terminator)
+        {
+            return Err(self.error(column, "this cell's quotation mark is never closed"));
+        }
+        Ok(())
     }
 
     /// Whether no cell has anything but spaces.
     pub fn is_empty(&self) -> bool {
-        self.record.as_slice().iter().all(u8::is_ascii_whitespace)
+        self.record.iter().all(|cell| cell.iter().all(u8::is_ascii_whitespace))
     }
 
     /// Whether every cell is in quotes.
@@ -80,26 +125,14 @@ impl<'a> Records<'a> {
         self.count(b'"') >= 2 * self.record.len()
     }
 
-    /// The record's bytes, with any empty lines before it.
-    fn written(&self) -> &[u8] {
-        let source = self.reader.get_ref();
-        source.bytes(source.keep_from..self.reader.position().byte())
-    }
-
+    /// How often a byte is in the record, as it was written.
     fn count(&self, byte: u8) -> usize {
-        self.written().iter().filter(|&&other| other == byte).count()
-    }
-
-    /// The empty lines that the parser passed over.
-    fn skipped_lines(&self) -> usize {
-        self.written().iter().take_while(|&&byte| byte == self.terminator).count()
+        self.text[self.written.clone()].iter().filter(|&&other| other == byte).count()
     }
 
     /// The line on which the record starts.
     pub fn line(&self) -> usize {
-        let next_line =
-            if self.terminator == b'\n' { self.reader.position().line() as usize } else { self.returns + 1 };
-        next_line + self.skipped_lines() - self.count(self.terminator)
+        self.line
     }
 
     /// An error in a cell of the record.

@@ -1,14 +1,13 @@
 //! The first rows of a file, as one delimiter would cut them.
 
-use csv::ByteRecord;
-
 use super::cells::clean;
 use super::records::Records;
+use super::split::Record;
 
 const SAMPLED_ROWS: usize = 60;
 
 /// The cleaned cells of a record, whether or not they are valid text.
-pub fn texts_of(record: &ByteRecord) -> Vec<String> {
+pub fn texts_of(record: &Record) -> Vec<String> {
     record.iter().map(|cell| clean(&String::from_utf8_lossy(cell)).to_owned()).collect()
 }
 

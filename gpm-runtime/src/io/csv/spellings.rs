@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use gpm_core::limits;
 
+use super::split::PADDING;
+
 const SLOTS: usize = 32;
 /// No packed cell has this length in its last byte.
 const EMPTY: u128 = u128::MAX;
@@ -20,13 +22,19 @@ pub struct Spellings {
 /// A cell of up to 15 bytes and its length as one number, which compares without a branch for each byte.
 #[inline]
 fn packed(row: &[u8], cell: Range<usize>) -> Option<u128> {
-    let length = Some(cell.len()).filter(|&length| length < 16)?;
-    let window = row[cell.start..].first_chunk().copied().unwrap_or_else(|| {
-        let mut padded = [0; 16];
-        padded[..length].copy_from_slice(&row[cell]);
-        padded
-    });
-    Some(u128::from_le_bytes(window) & ((1 << (8 * length)) - 1) | (length as u128) << 120)
+    /// For each length, the bits of so many bytes.
+    const MASKS: [u128; PADDING] = {
+        let mut masks = [0; PADDING];
+        let mut length = 0;
+        while length < PADDING {
+            masks[length] = (1 << (8 * length)) - 1;
+            length += 1;
+        }
+        masks
+    };
+    let mask = MASKS.get(cell.len())?;
+    let window = row[cell.start..].first_chunk().expect("a row is padded");
+    Some(u128::from_le_bytes(*window) & mask | (cell.len() as u128) << 120)
 }
 
 impl Spellings {
@@ -45,6 +53,7 @@ impl Spellings {
         slot
     }
 
+    /// `row` has the bytes of a [record](super::split::Record).
     #[inline]
     pub fn get(&self, row: &[u8], cell: Range<usize>) -> Option<u32> {
         match packed(row, cell.clone()).map(|key| self.slot(key)) {
@@ -55,7 +64,7 @@ impl Spellings {
 
     /// Remembers a new spelling, unless there are too many.
     pub fn insert(&mut self, cell: &[u8], code: u32) {
-        if let Some(key) = packed(cell, 0..cell.len()).filter(|_| self.filled < SLOTS / 2) {
+        if let Some(key) = packed(&[cell, &[0; PADDING]].concat(), 0..cell.len()).filter(|_| self.filled < SLOTS / 2) {
             let slot = self.slot(key);
             (self.keys[slot], self.codes[slot], self.filled) = (key, code, self.filled + 1);
         } else if self.others.len() < limits::STATES {

@@ -63,7 +63,7 @@ impl Rows<'_> {
 
     pub(super) fn check_repeated_header(&self) -> Result<(), Error> {
         let is_same = |(name, cell): (&String, &[u8])| name.as_bytes() == cell.trim_ascii();
-        if self.width <= 1 || !self.header.iter().zip(&self.records.record).all(is_same) {
+        if self.width <= 1 || !self.header.iter().zip(self.records.record.iter()).all(is_same) {
             return Ok(());
         }
         let is_told_apart = self.is_header_quoted && !self.records.is_quoted();

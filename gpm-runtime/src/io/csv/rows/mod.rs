@@ -7,13 +7,12 @@ mod totals;
 use std::fmt::Display;
 use std::io::{Cursor, Read};
 
-use csv::ByteRecord;
-
 use super::cells::{Missing, clean};
 use super::decimals::Decimals;
 use super::records::Records;
 use super::sample::SampleRow;
 use super::settings::Header;
+use super::split::Record;
 use super::{Csv, header};
 use crate::Error;
 use crate::data::matching::composed;
@@ -42,7 +41,7 @@ pub struct Rows<'a> {
     header_line: Option<usize>,
     first_rows: Vec<SampleRow>,
     /// The filled row before the current record.
-    previous: ByteRecord,
+    previous: Record,
     is_header_quoted: bool,
     /// The header's cells up to its last name.
     width: usize,
@@ -99,7 +98,7 @@ impl<'a> Rows<'a> {
             header,
             header_line: start.header_line,
             first_rows: start.rows,
-            previous: ByteRecord::new(),
+            previous: Record::default(),
             unnamed: Vec::new(),
             units_line: start.units_line,
             watches_totals: true,
