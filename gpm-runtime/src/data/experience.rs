@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use gpm_core::ir::VariableId;
 
-use super::counting::count_columns;
+use super::counting::{TableGroup, count_columns};
 use super::provenance::Presence;
 use super::{Data, Dataset, RowView};
 use crate::Error;
@@ -290,16 +290,13 @@ impl Intake {
         let (pieces, counts) = (&model.ground().pieces, &mut self.experience.counts);
         // Many rows are worth threads, each with whole tables of its own.
         if table.len() < 1 << 16 {
-            pieces.iter().for_each(|piece| count_columns(&model, piece, table, &mut counts[piece.range.clone()]));
+            pieces
+                .iter()
+                .for_each(|piece| count_columns(&model, &piece.scope, table, &mut counts[piece.range.clone()]));
             return Ok(());
         }
-        let count = |piece: usize| {
-            let mut counted = vec![0.0; pieces[piece].range.len()];
-            count_columns(&model, &pieces[piece], table, &mut counted);
-            Ok((piece, counted))
-        };
-        parallel::in_order(pieces.len(), count, |(piece, counted)| {
-            counts[pieces[piece].range.clone()].iter_mut().zip(counted).for_each(|(count, more)| *count += more)
-        })
+        let groups = TableGroup::all(&model);
+        let count = |group: usize| Ok((group, groups[group].count(&model, table)));
+        parallel::in_order(groups.len(), count, |(group, joint)| groups[group].sum_out(&model, &joint, counts))
     }
 }
