@@ -17,6 +17,8 @@ mod inference;
 mod learning;
 #[path = "../tests/reference/fields.rs"]
 mod shared;
+#[path = "workloads/spellings.rs"]
+mod spellings;
 #[path = "../tests/reference/textbook.rs"]
 mod textbook;
 
@@ -46,6 +48,7 @@ fn main() {
         workloads = inference::all()
             .into_iter()
             .chain(learning::ALL.into_iter().chain(chains::ALL).chain(fields::ALL).chain(fits::ALL).map(str::to_owned))
+            .chain(spellings::ALL.map(str::to_owned))
             .collect();
     }
     for workload in workloads {
@@ -55,6 +58,7 @@ fn main() {
             .or_else(|| chains::time(&workload))
             .or_else(|| fields::time(&workload))
             .or_else(|| fits::time(&workload))
+            .or_else(|| spellings::time(&workload))
         {
             Some(seconds) => println!("{}", serde_json::json!({ "workload": workload, "seconds_per_op": seconds })),
             None => eprintln!("there is no workload `{workload}`"),

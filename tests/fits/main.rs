@@ -16,6 +16,7 @@ mod params;
 mod priors;
 mod regressions;
 mod sampled;
+mod stacks;
 mod starts;
 #[path = "../api/support.rs"]
 #[allow(dead_code)]

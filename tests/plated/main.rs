@@ -13,11 +13,13 @@ mod files;
 mod learning;
 mod long;
 mod outliers;
+mod pearl;
 mod run_time;
 mod schedules;
 mod stability;
 #[path = "../api/support.rs"]
 #[allow(dead_code)]
 mod support;
+mod trees;
 mod unrolled;
 mod wide_noisy;

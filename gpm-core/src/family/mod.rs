@@ -226,6 +226,7 @@ pub const fn entries(mut cards: &[usize]) -> usize {
 }
 
 /// Steps `states` to the next joint state, the last changing fastest. Returns `false` on wrapping round to zeros.
+#[inline]
 pub fn advance(states: &mut [usize], cards: &[usize]) -> bool {
     for (state, &card) in states.iter_mut().zip(cards).rev() {
         *state += 1;

@@ -57,6 +57,11 @@ impl<'a> Unrolling<'a> {
         Self { model, reached: reached.collect(), lengths, edges }
     }
 
+    /// For each position of an edge set's plate, whether some pair has it at this end.
+    pub fn reached(&self, set: usize, end: usize) -> &[bool] {
+        &self.reached[set][end]
+    }
+
     /// The lengths of a variable's axes.
     pub fn shape(&self, variable: VariableId) -> impl ExactSizeIterator<Item = usize> + Clone {
         self.model.variables[variable].axes.iter().map(|&axis| self.lengths[axis])
@@ -108,6 +113,17 @@ impl<'a> Unrolling<'a> {
 
     /// Whether a factor applies at these running indices. If so, `elements` has one for each variable of its scope.
     pub fn instance(&self, factor: &Factor, at: &[usize], elements: &mut Vec<usize>) -> bool {
+        self.instance_but_for(factor, at, elements, |_| false)
+    }
+
+    /// The same, whatever the guards that are `waived` say.
+    pub fn instance_but_for(
+        &self,
+        factor: &Factor,
+        at: &[usize],
+        elements: &mut Vec<usize>,
+        waived: impl Fn(&Guard) -> bool,
+    ) -> bool {
         let (variables, repeat) = (&self.model.variables, &factor.repeat);
         elements.clear();
         for (position, &variable) in factor.scope.iter().enumerate() {
@@ -118,7 +134,7 @@ impl<'a> Unrolling<'a> {
         }
         let Some((child, &element)) = factor.child().zip(elements.last()) else { return true };
         element >= variables[child].given_first
-            && !repeat.unless.iter().any(|guard| self.holds(guard, factor, element, at))
+            && !repeat.unless.iter().any(|guard| !waived(guard) && self.holds(guard, factor, element, at))
     }
 
     /// Calls `visit(running indices, elements)` for each instance of a factor, the last axis changing fastest.

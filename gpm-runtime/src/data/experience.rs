@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use gpm_core::ir::VariableId;
 
+use super::cases::{Cases, Stacker};
 use super::counting::{TableGroup, count_columns};
 use super::provenance::Presence;
 use super::{Data, Dataset, RowView};
@@ -70,7 +71,7 @@ pub struct Experience {
     /// With cliques: the givens and interventions of all rows, which Z depends on.
     pub(crate) contexts: DistinctRows,
     /// Unless the model is a product of tables, in place of all that: every case and its weight.
-    pub(crate) cases: Vec<(Case, f64)>,
+    pub(crate) cases: Cases,
 }
 
 impl Experience {
@@ -81,7 +82,7 @@ impl Experience {
             counted: 0.0,
             open: DistinctRows::default(),
             contexts: DistinctRows::default(),
-            cases: Vec::new(),
+            cases: Cases::default(),
         }
     }
 
@@ -93,24 +94,29 @@ impl Experience {
     ) -> Result<Self, Error> {
         let mut intake = Intake::new(distribution, keeps_rows);
         for (row, (case, weight)) in cases.into_iter().enumerate() {
-            intake.add_case(case, weight).map_err(|error| error.in_row(row))?;
+            intake.add_case(Cow::Owned(case), weight).map_err(|error| error.in_row(row))?;
         }
-        Ok(intake.experience)
+        Ok(Self { cases: intake.stacker.finish(), ..intake.experience })
     }
 
     /// The number of rows, or their total weight.
     pub fn rows(&self) -> f64 {
-        let weights =
-            self.open.rows.iter().map(|(_, weight)| weight).chain(self.cases.iter().map(|(_, weight)| weight));
-        weights.fold(self.counted, |total, weight| total + weight)
+        self.open.rows.iter().fold(self.counted, |total, (_, weight)| total + weight) + self.cases.total_weight()
     }
 
     /// Each row that was kept, with every variable as a column.
-    pub(crate) fn all_cases(&self) -> Result<Cow<'_, [(Case, f64)]>, Error> {
+    pub(crate) fn kept_cases(&self) -> Result<Cow<'_, Cases>, Error> {
         if self.open.rows.is_empty() {
             return Ok(Cow::Borrowed(&self.cases));
         }
-        self.open.rows.iter().map(|(row, weight)| Ok((row.findings().to_case()?.into_owned(), *weight))).collect()
+        let cases = self.open.rows.iter().map(|(row, weight)| Ok((row.findings().to_case()?.into_owned(), *weight)));
+        Ok(Cow::Owned(Cases::loose(cases.collect::<Result<_, Error>>()?)))
+    }
+
+    /// The same, with none in a stack.
+    pub(crate) fn all_cases(&self) -> Result<Cow<'_, [(Case, f64)]>, Error> {
+        let cases = self.kept_cases()?;
+        Ok(cases.iter(&self.model).map(|(_, case, weight)| (case.into_owned(), weight)).collect())
     }
 }
 
@@ -133,7 +139,7 @@ impl<M> Data<M> for Experience {
         }
         all.counts.iter_mut().zip(&self.counts).for_each(|(count, more)| *count += more);
         all.counted += self.counted;
-        all.cases.extend_from_slice(&self.cases);
+        self.cases.iter(&self.model).for_each(|(_, case, weight)| intake.stacker.push(case, weight));
         for (rows, more) in [(&mut all.open, &self.open), (&mut all.contexts, &self.contexts)] {
             more.rows.iter().for_each(|(row, weight)| rows.add(row.clone(), *weight));
         }
@@ -152,7 +158,9 @@ impl<M, A: Data<M>, B: Data<M>> Data<M> for (A, B) {
 #[derive(Debug)]
 pub struct Intake {
     distribution: Distribution,
+    /// Its cases are still in the `stacker`.
     experience: Experience,
+    stacker: Stacker,
     /// Whether even complete rows are kept.
     keeps_rows: bool,
     states: Vec<usize>,
@@ -174,6 +182,7 @@ impl Intake {
         Self {
             distribution: distribution.clone(),
             experience: Experience::none(model),
+            stacker: Stacker::new(model),
             keeps_rows,
             states: Vec::new(),
             expected: BTreeSet::new(),
@@ -187,6 +196,7 @@ impl Intake {
     ) -> Result<Experience, Error> {
         let mut intake = Self::new(distribution, keeps_rows);
         data.read_into(&mut intake)?;
+        intake.experience.cases = intake.stacker.finish();
         let rows = intake.experience.rows();
         if rows == 0.0 {
             return Err(Error::missing("there are no rows to learn from"));
@@ -213,7 +223,7 @@ impl Intake {
         match row {
             RowView::State(state) => {
                 self.schema().check_owns(state.schema, "state")?;
-                self.add_case(state.to_case(), weight)
+                self.add_case(Cow::Owned(state.to_case()), weight)
             }
             RowView::Evidence(seen) => {
                 self.schema().check_owns(seen.schema, "evidence")?;
@@ -224,9 +234,9 @@ impl Intake {
         }
     }
 
-    pub(crate) fn add_case(&mut self, case: Case, weight: f64) -> Result<(), Error> {
+    pub(crate) fn add_case(&mut self, case: Cow<'_, Case>, weight: f64) -> Result<(), Error> {
         if !self.takes_tables() {
-            self.experience.cases.push((case, weight));
+            self.stacker.push(case, weight);
             return Ok(());
         }
         let row: Evidence = Evidence::of_case(self.schema().clone(), &case);
@@ -247,7 +257,7 @@ impl Intake {
     /// The row must be for these variables, and free of mistakes.
     pub(crate) fn add_row(&mut self, seen: Findings<'_>, weight: f64) -> Result<(), Error> {
         if !self.takes_tables() {
-            return self.add_case(seen.to_case()?.into_owned(), weight);
+            return self.add_case(seen.to_case()?, weight);
         }
         seen.check_no_columns()?;
         self.distribution.check_givens(seen)?;

@@ -1,5 +1,6 @@
 //! What can be learned from.
 
+pub mod cases;
 pub mod conversion;
 mod counting;
 pub mod dataset;

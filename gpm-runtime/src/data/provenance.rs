@@ -53,8 +53,7 @@ impl Experience {
     pub(super) fn check_has_values(&self, variable: VariableId) -> Result<(), Error> {
         let is_in_open_rows = || self.open.rows.iter().any(|(row, _)| row.findings().has_value(variable));
         let is_in_cases = || {
-            let counted = self.cases.iter().filter(|(_, weight)| *weight > 0.0);
-            counted.filter_map(|(case, _)| case.columns[variable].as_ref()).any(|column| column.has_values())
+            self.cases.counted().filter_map(|case| case.columns[variable].as_ref()).any(|column| column.has_values())
         };
         if self.counted > 0.0 || is_in_open_rows() || is_in_cases() {
             return Ok(());

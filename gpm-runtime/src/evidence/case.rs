@@ -9,6 +9,7 @@ use gpm_core::plates::{Pairs, element_text};
 use super::Sparse;
 use super::cells::Cells;
 use crate::Error;
+use crate::math::vectorised;
 
 /// A state that is not known.
 pub const GAP: u32 = u32::MAX;
@@ -90,15 +91,23 @@ impl Column {
 
     /// With its summary up to date.
     pub fn sealed(mut self) -> Arc<Self> {
-        let gaps = self.states.iter().filter(|&&state| state >= IGNORED).count();
-        let states = self.states.iter().map(|&state| if state < IGNORED { state + 1 } else { 0 });
+        // These two passes have no exits or counts, so they are vector code. Most columns need no other.
+        let any_bits = self.states.iter().fold(0, |bits, state| bits | state);
+        let are_ordinary = self.reals.iter().fold(true, |are_ordinary, real| are_ordinary & (real.abs() <= LARGEST));
+
+        let gaps = if any_bits < IGNORED { 0 } else { self.states.iter().filter(|&&state| state >= IGNORED).count() };
+        let states = match self.states.len() {
+            ..64 => state_count(&self.states),
+            _ => vectorised!(state_count(&self.states)),
+        };
+        let unusual = if are_ordinary { &[] } else { &self.reals[..] };
         let indices = self.sparse.iter().flat_map(|pairs| pairs.iter()).map(|&(index, _)| index.saturating_add(1));
         self.summary = Summary {
-            gaps: gaps + self.reals.iter().filter(|real| real.is_nan()).count(),
-            states: states.max().unwrap_or(0) as usize,
+            gaps: gaps + unusual.iter().filter(|real| real.is_nan()).count(),
+            states: states as usize,
             indices: indices.max().unwrap_or(0),
             has_ignored: gaps > 0 && self.states.contains(&IGNORED),
-            overflow: self.reals.iter().position(|real| real.abs() > LARGEST),
+            overflow: unusual.iter().position(|real| real.abs() > LARGEST),
         };
         Arc::new(self)
     }
@@ -111,6 +120,16 @@ impl Column {
     pub fn sets(&self, element: usize) -> bool {
         self.is_set.get(element).or(self.is_set.first()).is_some_and(|&is_set| is_set)
     }
+}
+
+/// One more than the largest state that is known.
+#[inline(always)]
+fn state_count(states: &[u32]) -> u32 {
+    let mut count = 0;
+    for &state in states {
+        count = count.max(if state < IGNORED { state + 1 } else { 0 });
+    }
+    count
 }
 
 impl PartialEq for Column {

@@ -10,17 +10,24 @@
 
 use std::sync::OnceLock;
 
+use fearless_simd::{Simd, SimdBase, dispatch, f64x8};
 use rand::Rng;
 
 use super::normal::split;
 use super::{Density, Dimensions, noise};
 use crate::math::{
-    Batch, CANCELLED, Equations, LN_TWO_PI, Lane, Ldl, Residuals, Triangle, add_scaled, inner, propagate, substitute,
-    vectorised,
+    Batch, CANCELLED, Equations, LN_TWO_PI, Lane, Ldl, Residuals, Triangle, add_scaled, detect, inner, propagate,
+    substitute,
 };
 
 /// Rows whose running sums fill the vector registers.
-const CHUNK: usize = 32;
+const CHUNK: usize = 8 * VECTORS;
+const VECTORS: usize = 4;
+
+/// A number for each of those rows, on whole cache lines.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Chunk([f64; CHUNK]);
 
 /// A linear Gaussian, with its covariance factored.
 pub(super) struct LinearGaussian {
@@ -73,6 +80,19 @@ impl LinearGaussian {
 
     fn centre(&self, coordinate: usize, row: &[f64]) -> f64 {
         self.mean[coordinate] + inner(self.weights_of(coordinate), &row[..self.dimensions.inputs])
+    }
+
+    fn has_independent_coordinates(&self) -> bool {
+        self.cov.lower.is_empty()
+    }
+
+    /// For independent coordinates: sets each gap of the child to its centre, plus `shift(its number, its variance)`.
+    fn fill_apart(&self, row: &mut [f64], mut shift: impl FnMut(usize, f64) -> f64) {
+        for (coordinate, &variance) in self.cov.diagonal.iter().enumerate() {
+            if row[self.dimensions.inputs + coordinate].is_nan() {
+                row[self.dimensions.inputs + coordinate] = self.centre(coordinate, row) + shift(coordinate, variance);
+            }
+        }
     }
 
     /// L⁻¹ · (child - mean - weights · inputs) has independent coordinates.
@@ -133,39 +153,64 @@ impl LinearGaussian {
 
     /// (child - centre)ᵀ · cov⁻¹ · (child - centre) for each row. The covariance must not be singular.
     pub fn squares(&self, batch: &Batch, squares: &mut Lane) {
+        self.scaled_squares(batch, [0.0, 1.0], squares);
+    }
+
+    /// Each of those times a slope, plus an intercept.
+    fn scaled_squares(&self, batch: &Batch, line: [f64; 2], squares: &mut Lane) {
         // Only a full covariance needs the earlier coordinates.
         let remembered = if self.cov.lower.is_empty() { 0 } else { self.mean.len() };
-        let mut whitened = vec![[0.0; CHUNK]; remembered];
-        vectorised!(self.squares_by_chunks(batch, &mut whitened, squares));
+        let mut whitened = vec![Chunk([0.0; CHUNK]); remembered];
+        dispatch!(detect(), simd => self.squares_by_chunks(simd, batch, line, &mut whitened, squares));
     }
 
     #[inline(always)]
-    fn squares_by_chunks(&self, batch: &Batch, whitened: &mut [[f64; CHUNK]], squares: &mut Lane) {
+    fn squares_by_chunks<S: Simd>(
+        &self,
+        simd: S,
+        batch: &Batch,
+        [intercept, slope]: [f64; 2],
+        whitened: &mut [Chunk],
+        squares: &mut Lane,
+    ) {
         let (inputs, child) = batch.coordinates.split_at(self.dimensions.inputs);
         let chunks = &mut squares.as_chunks_mut::<CHUNK>().0[..batch.count.div_ceil(CHUNK)];
-        for (chunk, squares) in chunks.iter_mut().enumerate() {
-            *squares = [0.0; CHUNK];
+        for (chunk, scaled) in chunks.iter_mut().enumerate() {
+            let mut squares = [f64x8::splat(simd, 0.0); VECTORS];
             for (step, (&coordinate, variance)) in self.cov.order.iter().zip(&self.cov.diagonal).enumerate() {
-                let mean = self.mean[coordinate];
-                let mut distance = child[coordinate].as_chunks::<CHUNK>().0[chunk];
-                for entry in &mut distance {
-                    *entry -= mean;
+                let mut distance = [f64x8::splat(simd, -self.mean[coordinate]); VECTORS];
+                for (sum, eight) in
+                    distance.iter_mut().zip(child[coordinate].as_chunks::<CHUNK>().0[chunk].as_chunks().0)
+                {
+                    *sum += f64x8::load_array_ref(simd, eight);
                 }
-                for (weight, input) in self.weights_of(coordinate).iter().zip(inputs) {
-                    add_scaled(&mut distance, -weight, &input.as_chunks::<CHUNK>().0[chunk]);
+                for (&weight, input) in self.weights_of(coordinate).iter().zip(inputs) {
+                    subtract_scaled(simd, &mut distance, weight, &input.as_chunks::<CHUNK>().0[chunk]);
                 }
-                for (l, earlier) in self.lower(step).iter().zip(&*whitened) {
-                    add_scaled(&mut distance, -l, earlier);
+                for (&l, Chunk(earlier)) in self.lower(step).iter().zip(&*whitened) {
+                    subtract_scaled(simd, &mut distance, l, earlier);
                 }
-                if let Some(place) = whitened.get_mut(step) {
-                    *place = distance;
+                if let Some(Chunk(place)) = whitened.get_mut(step) {
+                    for (eight, distance) in place.as_chunks_mut().0.iter_mut().zip(distance) {
+                        distance.store_array(eight);
+                    }
                 }
                 let precision = 1.0 / variance;
-                for row in 0..CHUNK {
-                    squares[row] += distance[row] * precision * distance[row];
+                for (square, distance) in squares.iter_mut().zip(distance) {
+                    *square += distance * precision * distance;
                 }
             }
+            for (eight, square) in scaled.as_chunks_mut().0.iter_mut().zip(squares) {
+                (square * slope + intercept).store_array(eight);
+            }
         }
+    }
+}
+
+#[inline(always)]
+fn subtract_scaled<S: Simd>(simd: S, sums: &mut [f64x8<S>; VECTORS], factor: f64, numbers: &[f64; CHUNK]) {
+    for (sum, eight) in sums.iter_mut().zip(numbers.as_chunks().0) {
+        *sum -= f64x8::load_array_ref(simd, eight) * factor;
     }
 }
 
@@ -201,10 +246,17 @@ impl Density for LinearGaussian {
         if child.iter().all(|x| x.is_nan()) {
             return 0.0;
         }
-        let is_diagonal = self.cov.lower.is_empty();
+        let is_diagonal = self.has_independent_coordinates();
         if is_diagonal && !self.is_singular() && !child.iter().any(|x| x.is_nan()) {
             let square = |i: usize| (child[i] - self.centre(i, row)).powi(2) / self.cov.diagonal[i];
             return self.ln_peak - 0.5 * (0..child.len()).map(square).sum::<f64>();
+        }
+        if is_diagonal && !self.is_singular() {
+            let of_coordinate = |i: usize| {
+                let variance = self.cov.diagonal[i];
+                LN_TWO_PI + variance.ln() + (child[i] - self.centre(i, row)).powi(2) / variance
+            };
+            return -0.5 * (0..child.len()).filter(|&i| !child[i].is_nan()).map(of_coordinate).sum::<f64>();
         }
         self.condition(row).residuals.ln_density()
     }
@@ -213,8 +265,7 @@ impl Density for LinearGaussian {
         if self.is_singular() {
             return ln_densities.fill(f64::NAN);
         }
-        self.squares(batch, ln_densities);
-        ln_densities.iter_mut().for_each(|entry| *entry = self.ln_peak - 0.5 * *entry);
+        self.scaled_squares(batch, [self.ln_peak, -0.5], ln_densities);
     }
 
     fn is_degenerate(&self, row: &[f64]) -> bool {
@@ -226,6 +277,13 @@ impl Density for LinearGaussian {
     }
 
     fn expect(&self, row: &mut [f64], cov: &mut [f64]) {
+        if self.has_independent_coordinates() {
+            cov.fill(0.0);
+            return self.fill_apart(row, |coordinate, variance| {
+                cov[coordinate * (self.mean.len() + 1)] = variance;
+                0.0
+            });
+        }
         let conditioned = self.condition(row);
         conditioned.fill(&mut row[self.dimensions.inputs..], |_| 0.0);
         conditioned.spread(1.0, cov);
@@ -233,7 +291,9 @@ impl Density for LinearGaussian {
 
     fn draw(&self, row: &mut [f64], random: &mut dyn Rng) {
         let inputs = self.dimensions.inputs;
-        if !row[inputs..].iter().all(|x| x.is_nan()) {
+        if self.has_independent_coordinates() {
+            return self.fill_apart(row, |_, variance| noise(variance, random));
+        } else if !row[inputs..].iter().all(|x| x.is_nan()) {
             return self.condition(row).fill(&mut row[inputs..], |variance| noise(variance, random));
         }
         let white: Vec<_> = self.cov.diagonal.iter().map(|&variance| noise(variance, random)).collect();

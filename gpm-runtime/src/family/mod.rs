@@ -41,7 +41,7 @@ pub use statistics::{Gathered, SlotStatistics};
 pub use student::{MOST_DOF, StudentT};
 pub use tabular::{Tabular, units_of};
 
-use crate::math::{Batch, Equations, Lane, Moments};
+use crate::math::{Batch, Equations, Lane, Moments, Scale};
 use crate::support::parallel::Random;
 
 /// `Debug` without the shapes and strides that an `ndarray` would show.
@@ -87,6 +87,11 @@ pub trait Density: Send + Sync {
             batch.row(index, &mut row);
             *ln_density = self.ln_density(&row);
         }
+    }
+
+    /// For a discrete child: the probability of each of its states, given each row's inputs.
+    fn outcomes(&self, _: &Batch, _: Scale, _outcomes: &mut [Lane]) {
+        unreachable!("only a softmax has a discrete child");
     }
 
     /// Whether the row's density is one on a subspace, which cannot be compared with others.

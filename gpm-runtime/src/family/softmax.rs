@@ -17,7 +17,7 @@ use super::{
     Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Fill, Gathered, Maximised, Parameters, Rule,
 };
 use crate::evidence::cells::Cells;
-use crate::math::{add_scaled, inner, ln_sum_exp, pick};
+use crate::math::{BATCH, Batch, Lane, Scale, add_scaled, exp, inner, larger, ln_all, ln_sum_exp, pick, vectorised};
 use crate::plain::argmax;
 use crate::support::parallel::Random;
 
@@ -76,6 +76,15 @@ impl Density for SoftmaxDensity {
         ln_probabilities(self.dimensions, &self.set, row)[state]
     }
 
+    fn outcomes(&self, batch: &Batch, scale: Scale, outcomes: &mut [Lane]) {
+        let mut totals = [0.0; BATCH];
+        vectorised!(self.level_scores(batch, scale, outcomes, &mut totals));
+        if scale == Scale::Logarithms {
+            ln_all(&mut totals);
+            outcomes.iter_mut().for_each(|scores| add_scaled(scores, -1.0, &totals));
+        }
+    }
+
     /// A state has no mean, so this gives the most probable.
     fn expect(&self, row: &mut [f64], _: &mut [f64]) {
         self.choose(row, argmax);
@@ -87,6 +96,37 @@ impl Density for SoftmaxDensity {
 }
 
 impl SoftmaxDensity {
+    /// Writes each state's score less the row's best, and adds the exponentials of those to the row's total. On the
+    /// linear scale, it goes on to write the probabilities.
+    #[inline(always)]
+    fn level_scores(&self, batch: &Batch, scale: Scale, outcomes: &mut [Lane], totals: &mut Lane) {
+        let Dimensions { inputs, outputs } = self.dimensions;
+        let (weights, bias) = self.set.split_at(outputs * inputs);
+        let mut tops = [f64::NEG_INFINITY; BATCH];
+        for (state, scores) in outcomes.iter_mut().enumerate() {
+            *scores = [bias[state]; BATCH];
+            for (&weight, input) in weights[state * inputs..][..inputs].iter().zip(&*batch.coordinates) {
+                add_scaled(scores, weight, input);
+            }
+            for row in 0..BATCH {
+                tops[row] = larger(tops[row], scores[row]);
+            }
+        }
+        for scores in &mut *outcomes {
+            for row in 0..BATCH {
+                let score = scores[row] - tops[row];
+                let weight = exp(score);
+                totals[row] += weight;
+                scores[row] = if scale == Scale::Linear { weight } else { score };
+            }
+        }
+        for weights in outcomes.iter_mut().filter(|_| scale == Scale::Linear) {
+            for row in 0..BATCH {
+                weights[row] /= totals[row];
+            }
+        }
+    }
+
     /// Gives the child a state by its ln probabilities, or NaN if the scores have overflowed.
     fn choose(&self, row: &mut [f64], state: impl FnOnce(&[f64]) -> usize) {
         let ln_probabilities = ln_probabilities(self.dimensions, &self.set, row);

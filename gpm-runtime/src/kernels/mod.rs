@@ -4,12 +4,16 @@
 //! |---|---|
 //! | `chain` | Forward-backward and Viterbi |
 //! | `contraction` | The table products of a compiled junction tree |
+//! | `forest` | Sum-product and max-product on trees |
 //! | `log_tree` | Variable elimination and the junction tree's two passes, in logarithms |
+//! | `matrices` | The products of vectors with the matrices of chains and trees |
 //! | `pairwise` | Graph cuts, TRW-S, belief propagation and Gibbs sampling on pairwise Markov random fields |
 //! | `propagation` | The settings and the outer loop of loopy belief propagation |
 
 pub mod chain;
 pub mod contraction;
+pub mod forest;
 pub mod log_tree;
+pub mod matrices;
 pub mod pairwise;
 pub mod propagation;

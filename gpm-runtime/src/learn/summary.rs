@@ -125,7 +125,8 @@ impl VariableSummary {
         for coordinate in 0..if form.card == 0 { form.width } else { 0 } {
             let column = cases.batches.iter().flat_map(|batch| {
                 let reals = batch.case.columns[variable].as_deref().map_or(&[][..], |column| &column.reals);
-                reals.iter().skip(coordinate).step_by(form.width).map(|&value| Weighted { value, weight: batch.weight })
+                let values = reals.iter().skip(coordinate).step_by(form.width).enumerate();
+                values.map(|(element, &value)| Weighted { value, weight: batch.weight_of(element) })
             });
             summary.coordinates.push(CoordinateSummary::of(column));
         }

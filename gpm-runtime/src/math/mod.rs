@@ -37,10 +37,13 @@ pub(crate) use pivoted::{Operand, Pivoted, System, Unbounded};
 pub(crate) use probe::{Probe, Probed, Quantity};
 pub(crate) use semiring::{LogMax, LogSum, Max, Semiring, Sum, dot, larger, ln_add_exp, smaller};
 pub(crate) use simd::{
-    BATCH, Batch, Lane, add_scaled, detect, exp, exp_all, inner, largest, ln_shares, ln_sum_exp, smallest, sum,
-    vectorised,
+    AlignedLanes, BATCH, Batch, Lane, add_scaled, by_width, detect, exp, exp_all, inner, inners, largest, ln_all,
+    ln_shares, ln_sum_exp, smallest, sum, vectorised,
 };
-pub(crate) use weights::{level, normalise, pick, subtract_largest, to_probabilities};
+pub use weights::Scale;
+pub(crate) use weights::{
+    draw, exponentiate_rows, first_largest, level, normalise, normalise_rows, pick, subtract_largest, to_probabilities,
+};
 pub(crate) use wide_float::Wide;
 
 pub const LN_TWO_PI: f64 = 1.837_877_066_409_345_5;

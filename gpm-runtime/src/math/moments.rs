@@ -11,8 +11,10 @@
 //! The first coordinates may be the *inputs* of a regression. All the scatter that they explain is then kept as a
 //! [square root](super::root), and only the rest as plain products.
 
+use fearless_simd::{Simd, dispatch};
+
 use super::root::Root;
-use super::{BATCH, Batch, Lane, add_scaled, inner, sum, vectorised};
+use super::{AlignedLanes, Batch, Lane, add_scaled, detect, inner, inners, sum};
 
 /// In plain products, what is left of a variance below this share of it is rounding.
 const CANCELLED: f64 = 1e-13;
@@ -151,16 +153,18 @@ impl Moments {
     }
 
     /// Adds rows without NaN. The weights beyond the batch's count must be 0.
-    pub fn add_batch(&mut self, batch: &Batch, weights: &Lane, centred: &mut Vec<Lane>) {
-        centred.resize(self.mean.len(), [0.0; BATCH]);
-        vectorised!(self.add_lanes(batch, weights, centred));
+    pub fn add_batch(&mut self, batch: &Batch, weights: &Lane, room: &mut AlignedLanes) {
+        room.resize(self.mean.len() + 2);
+        dispatch!(detect(), simd => self.add_lanes(simd, batch, weights, room));
     }
 
     #[inline(always)]
-    fn add_lanes(&mut self, batch: &Batch, weights: &Lane, centred: &mut [Lane]) {
+    fn add_lanes<S: Simd>(&mut self, simd: S, batch: &Batch, weights: &Lane, room: &mut [Lane]) {
         let width = self.mean.len();
         let count = batch.count.next_multiple_of(16);
-        let weights = &weights[..count];
+        let [aligned, weighted, centred @ ..] = room else { unreachable!("there are two lanes to spare") };
+        *aligned = *weights;
+        let weights = &aligned[..count];
         let total = sum(weights);
         if total < f64::MIN_POSITIVE {
             return;
@@ -171,13 +175,23 @@ impl Moments {
         }
         self.root.add_lanes(centred, weights);
         let inputs = self.root.pivots();
-        let mut weighted = [0.0; BATCH];
+        let weighted = &mut weighted[..count];
         for i in inputs..width {
             for row in 0..count {
                 weighted[row] = centred[i][row] * weights[row];
             }
-            for j in (inputs..i.min(self.paired)).chain([i]) {
-                self.products[i * width + j] += inner(&weighted[..count], &centred[j][..count]);
+            // Its partners go four at a time, as far as that fits.
+            let end = if i <= self.paired { i + 1 } else { self.paired.max(inputs) };
+            let products = &mut self.products[i * width..][..width];
+            let mut j = inputs;
+            while j + 1 < end
+                && let Some(four) = centred[j..].first_chunk::<4>()
+            {
+                add_scaled(&mut products[j..end], 1.0, &inners(simd, weighted, four));
+                j += 4;
+            }
+            for j in (j..end).chain((i >= end).then_some(i)) {
+                products[j] += inner(weighted, &centred[j][..count]);
             }
         }
         self.add(&means, total);

@@ -1,9 +1,10 @@
 //! Loops that the compiler turns into vector code. None fuses a multiply with an add, so every processor gives the same
 //! bits.
 
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use fearless_simd::Level;
+use fearless_simd::{Level, Simd, SimdBase, f64x8};
 
 use super::{larger, smaller};
 
@@ -15,16 +16,74 @@ macro_rules! vectorised {
 }
 pub(crate) use vectorised;
 
+/// Evaluates an expression with the width of some rows as a constant where that is small, so that loops over a row unroll.
+macro_rules! by_width {
+    ($width:expr, |$name:ident| $body:expr) => {
+        match $width {
+            2 => {
+                let $name = 2_usize;
+                $body
+            }
+            3 => {
+                let $name = 3_usize;
+                $body
+            }
+            4 => {
+                let $name = 4_usize;
+                $body
+            }
+            $name => $body,
+        }
+    };
+}
+pub(crate) use by_width;
+
 /// Rows in one batch.
 pub const BATCH: usize = 128;
 
 /// A number for each row of a batch.
 pub type Lane = [f64; BATCH];
 
+/// Lanes that start on a cache line, so that no vector of them lies across two.
+#[derive(Debug, Default)]
+pub struct AlignedLanes {
+    numbers: Vec<f64>,
+    /// Where the lanes lie among those.
+    range: Range<usize>,
+}
+
+impl AlignedLanes {
+    /// They then hold numbers that they held before, or zeros.
+    pub fn resize(&mut self, count: usize) {
+        const LINE: usize = 64;
+        if self.numbers.len() < count * BATCH + LINE / size_of::<f64>() {
+            self.numbers = vec![0.0; count * BATCH + LINE / size_of::<f64>()];
+        }
+        let start = self.numbers.as_ptr().addr().wrapping_neg() % LINE / size_of::<f64>();
+        self.range = start..start + count * BATCH;
+    }
+}
+
+impl Deref for AlignedLanes {
+    type Target = [Lane];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Lane] {
+        self.numbers[self.range.clone()].as_chunks().0
+    }
+}
+
+impl DerefMut for AlignedLanes {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [Lane] {
+        self.numbers[self.range.clone()].as_chunks_mut().0
+    }
+}
+
 /// Up to [`BATCH`] rows, stored by coordinate. The places beyond `count` hold finite numbers.
 #[derive(Debug, Default)]
 pub struct Batch {
-    pub coordinates: Vec<Lane>,
+    pub coordinates: AlignedLanes,
     pub count: usize,
 }
 
@@ -35,12 +94,14 @@ impl Batch {
     }
 }
 
+/// ln 2 in two parts. The first has so few digits that its product with an exponent is exact.
+const LN_TWO: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
+
 /// eˣ for x ≤ 708, to two units in the last place; 0 below -708.
 #[inline(always)]
 pub fn exp(x: f64) -> f64 {
     // Adding 1.5 · 2⁵² rounds to an integer, and leaves it in the low bits.
     const ROUNDER: f64 = 6_755_399_441_055_744.0;
-    const LN_TWO: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
     const INVERSE_FACTORIALS: [f64; 14] = {
         let mut terms = [1.0; 14];
         let mut n = 2;
@@ -72,6 +133,38 @@ pub fn exp_all(numbers: &mut [f64]) {
         }
     }
     if numbers.len() < 8 { each(numbers) } else { vectorised!(each(numbers)) }
+}
+
+/// ln x for a finite x ≥ 0, to two units in the last place.
+#[inline(always)]
+fn ln(x: f64) -> f64 {
+    const TWO_TO_52: f64 = 4_503_599_627_370_496.0;
+    let is_subnormal = x < f64::MIN_POSITIVE;
+    let bits = if is_subnormal { x * TWO_TO_52 } else { x }.to_bits();
+    // x = 2^power · (1 + f), with 1 + f between √½ and √2.
+    let biased = bits.wrapping_add(1_f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits()) >> 52;
+    let f = f64::from_bits(bits.wrapping_sub(biased.wrapping_sub(1023) << 52)) - 1.0;
+    let power = f64::from_bits(TWO_TO_52.to_bits() | biased) - (TWO_TO_52 + if is_subnormal { 1075.0 } else { 1023.0 });
+    // With s = f / (2 + f), ln(1 + f) = 2 atanh s = f - s · (f - 2 s² / 3 - 2 s⁴ / 5 - …).
+    let s = f / (2.0 + f);
+    let square = s * s;
+    let fourth = square * square;
+    let pair = |odd: f64| 2.0 / odd + 2.0 / (odd + 2.0) * square;
+    let high = pair(11.0) + fourth * (pair(15.0) + fourth * pair(19.0));
+    let series = square * (pair(3.0) + fourth * (pair(7.0) + fourth * high));
+    let ln = power * LN_TWO[0] + (f - (s * (f - series) - power * LN_TWO[1]));
+    if x > 0.0 { ln } else { f64::NEG_INFINITY }
+}
+
+/// Replaces each number, which must be finite and not negative, by its logarithm.
+pub fn ln_all(numbers: &mut [f64]) {
+    #[inline(always)]
+    fn each(numbers: &mut [f64]) {
+        for number in numbers {
+            *number = ln(*number);
+        }
+    }
+    vectorised!(each(numbers));
 }
 
 /// Folds in eight independent lanes, which floats would not be reassociated into.
@@ -131,6 +224,19 @@ pub fn inner(a: &[f64], b: &[f64]) -> f64 {
     result
 }
 
+/// Σ a · b for each of four b, which share the loads of a. The length must be a multiple of 8.
+#[inline(always)]
+pub fn inners<S: Simd>(simd: S, a: &[f64], others: &[Lane; 4]) -> [f64; 4] {
+    let mut lanes = [f64x8::splat(simd, 0.0); 4];
+    for (chunk, a) in a.as_chunks::<8>().0.iter().enumerate().take(BATCH / 8) {
+        let a = f64x8::load_array_ref(simd, a);
+        for (lanes, other) in lanes.iter_mut().zip(others) {
+            *lanes += a * f64x8::load_array_ref(simd, &other.as_chunks().0[chunk]);
+        }
+    }
+    [lanes[0].reduce_sum(), lanes[1].reduce_sum(), lanes[2].reduce_sum(), lanes[3].reduce_sum()]
+}
+
 /// `target += factor · source`
 #[inline(always)]
 pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
@@ -185,5 +291,17 @@ mod tests {
             assert_eq!(value, exp(x));
         }
         assert_eq!([exp(0.0), exp(-709.0), exp(f64::NEG_INFINITY)], [1.0, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn the_vector_logarithm_agrees_with_the_standard_one() {
+        let exponents = (-100_000..95_000).map(|step| 744.0 * (f64::from(step) / 1e5).powi(3));
+        let points: Vec<_> = exponents.map(f64::exp).chain([5e-324, f64::MAX]).collect();
+        let mut values = points.clone();
+        ln_all(&mut values);
+        for (x, value) in points.into_iter().zip(values) {
+            assert!((value - x.ln()).abs() <= 4.5e-16 * x.ln().abs(), "at {x}");
+        }
+        assert_eq!([ln(1.0), ln(0.0), ln(-0.0)], [0.0, f64::NEG_INFINITY, f64::NEG_INFINITY]);
     }
 }

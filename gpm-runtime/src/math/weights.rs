@@ -1,6 +1,14 @@
 //! From weights to probabilities, and to draws.
 
-use super::{larger, largest};
+use super::{by_width, exp_all, larger, largest, sum, vectorised};
+
+/// How weights are written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scale {
+    Logarithms,
+    /// Plain numbers of at most 1.
+    Linear,
+}
 
 /// The first state at which the running sum of the weights passes `target`. Never one of weight zero.
 #[inline]
@@ -14,6 +22,69 @@ pub fn pick(weights: impl Iterator<Item = f64>, mut target: f64) -> usize {
         last_possible = state;
     }
     last_possible
+}
+
+/// A state in proportion to some weights that are not all zero, given a number from [0, 1). Never one of weight zero.
+#[inline(always)]
+pub fn draw(weights: &[f64], uniform: f64) -> usize {
+    let target = uniform * weights.iter().sum::<f64>();
+    // Counting needs no branch, whose outcome would be as random as the draw.
+    let mut running = 0.0;
+    let mut state = 0;
+    for weight in weights {
+        running += weight;
+        state += usize::from(running <= target);
+    }
+    if state < weights.len() { state } else { first_largest(weights) }
+}
+
+/// The position of the first of the largest.
+#[inline(always)]
+pub fn first_largest(numbers: &[f64]) -> usize {
+    let top = largest(numbers);
+    if numbers.len() > 8 {
+        return numbers.iter().position(|&number| number == top).unwrap_or(0);
+    }
+    let mut first = 0;
+    for (position, &number) in numbers.iter().enumerate().rev() {
+        first = std::hint::select_unpredictable(number == top, position, first);
+    }
+    first
+}
+
+/// Turns each row of logarithms into plain numbers whose largest is 1. `ln_scales` gets what was taken off each.
+pub fn exponentiate_rows(rows: &mut [f64], width: usize, ln_scales: &mut Vec<f64>) {
+    #[inline(always)]
+    fn lower(rows: &mut [f64], width: usize, ln_scales: &mut [f64]) {
+        for (row, ln_scale) in rows.chunks_exact_mut(width).zip(ln_scales) {
+            *ln_scale = largest(row);
+            row.iter_mut().for_each(|entry| *entry -= *ln_scale);
+        }
+    }
+    ln_scales.resize(rows.len() / width, 0.0);
+    by_width!(width, |width| match width {
+        ..=4 => lower(rows, width, ln_scales),
+        _ => vectorised!(lower(rows, width, ln_scales)),
+    });
+    exp_all(rows);
+}
+
+/// Divides each row by its sum. `totals` gets those, as far as it has room.
+pub fn normalise_rows(rows: &mut [f64], width: usize, totals: &mut [f64]) {
+    #[inline(always)]
+    fn divide(rows: &mut [f64], width: usize, totals: &mut [f64]) {
+        for (number, row) in rows.chunks_exact_mut(width).enumerate() {
+            let total = sum(row);
+            row.iter_mut().for_each(|entry| *entry /= total);
+            if let Some(place) = totals.get_mut(number) {
+                *place = total;
+            }
+        }
+    }
+    by_width!(width, |width| match width {
+        ..=4 => divide(rows, width, totals),
+        _ => vectorised!(divide(rows, width, totals)),
+    });
 }
 
 /// Keeps a huge logarithm from swallowing the digits of those that it is added to. Returns what was subtracted.

@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 use gpm_core::family::{entries, strides};
 use gpm_core::graph::Graph;
-use gpm_core::ir::{self, Axis, Extent, FactorId, Family, Index, Kind, Model, Repeat, Role, SlotId, VariableId};
+use gpm_core::ir::{self, Axis, Extent, FactorId, Family, Guard, Index, Kind, Model, Repeat, Role, SlotId, VariableId};
 use gpm_core::layout::{first_users, statement};
 use gpm_core::{List, limits};
 use parts::{Origin, Part, TablePart};
@@ -91,6 +91,8 @@ pub struct SizedModel {
     pub topological: Vec<VariableId>,
     pub givens: Vec<VariableId>,
     pub has_cliques: bool,
+    /// Whether its last axis numbers independent cases, as in the [stacked](Self::stacked) form of another or a part of that.
+    pub is_stacked: bool,
     /// Whether every variable is a cell and every factor has its values written out, so that the compiled engine takes it whole.
     pub is_product_of_tables: bool,
     /// The trees of products that queries have planned.
@@ -156,6 +158,7 @@ impl SizedModel {
             topological: graph.topological_order(),
             givens: (0..ir.variables.len()).filter(|&variable| ir.variables[variable].given).collect(),
             has_cliques: ir.factors.iter().any(|factor| factor.role == Role::Potential),
+            is_stacked: false,
             is_product_of_tables: ir.is_product_of_tables()
                 && source.computed.is_empty()
                 && ir.slots.iter().all(|slot| slot.family.is_tabular() && slot.untied.is_empty()),
@@ -177,6 +180,7 @@ impl SizedModel {
     /// A model of other variables and factors over the same slots, which therefore reads the same values.
     pub fn with_structure(&self, ir: Model) -> Self {
         let mut model = Self::without_slots(SchemaRef::of(ir), self.sizes.clone(), self.source.clone());
+        model.is_stacked = self.is_stacked;
         model.slots.clone_from(&self.slots);
         model.params.clone_from(&self.params);
         model.is_derived.clone_from(&self.is_derived);
@@ -240,19 +244,40 @@ impl SizedModel {
         statement(self.ir(), &self.ir().factors[factor])
     }
 
-    /// For a model without axes: the same with every variable in one plate, whose elements are independent cases.
+    /// The same with one more axis, the last of every variable, along which lie independent cases of the same lengths.
+    /// The model must have no edge sets and no series whose first values are given.
     pub fn stacked(&self) -> &SizedModel {
         self.stacked.get_or_init(|| {
-            let variables =
-                self.ir().variables.iter().map(|variable| ir::Variable { axes: vec![0].into(), ..variable.clone() });
-            let factors = self.ir().factors.iter().map(|factor| {
-                let accesses = factor.scope.iter().map(|_| vec![Index::Offset(0, 0)].into()).collect();
-                ir::Factor { repeat: Repeat { axes: vec![0].into(), accesses, ..Repeat::ONCE }, ..factor.clone() }
+            let ir = self.ir();
+            let row = ir.axes.len();
+            let with_axis = |axes: &[usize]| axes.iter().copied().chain([row]).collect();
+            let with_index = |access: &[Index]| access.iter().copied().chain([Index::Offset(row, 0)]).collect();
+            let variable =
+                |variable: &ir::Variable| ir::Variable { axes: with_axis(&variable.axes), ..variable.clone() };
+            let guard = |guard: &Guard| match guard {
+                Guard::Exists(parent, access) => Guard::Exists(*parent, with_index(access)),
+                Guard::Written(constants) => Guard::Written(with_index(constants)),
+                Guard::Reached(..) => guard.clone(),
+            };
+            let factor = |factor: &ir::Factor| {
+                let repeat = Repeat {
+                    axes: with_axis(&factor.repeat.axes),
+                    accesses: (0..factor.scope.len()).map(|at| with_index(factor.repeat.access(at))).collect(),
+                    unless: factor.repeat.unless.iter().map(guard).collect(),
+                    ties: factor.repeat.ties.clone(),
+                };
+                ir::Factor { repeat, ..factor.clone() }
+            };
+            let mut stacked = self.with_structure(Model {
+                variables: ir.variables.iter().map(variable).collect(),
+                factors: ir.factors.iter().map(factor).collect(),
+                axes: ir.axes.iter().cloned().chain([Axis { name: "row".into(), bound: None, wraps: false }]).collect(),
+                ..ir.clone()
             });
-            let axes = vec![Axis { name: "row".into(), bound: None, wraps: false }].into();
-            let ir = Model { variables: variables.collect(), factors: factors.collect(), axes, ..self.ir().clone() };
-            let mut stacked = self.with_structure(ir);
-            stacked.origin = self.origin.clone().map(|origin| Origin { axes: vec![0], ..origin });
+            stacked.is_stacked = true;
+            stacked.origin = self.origin.clone();
+            // The declaration has no number for the new axis.
+            stacked.origin.iter_mut().for_each(|origin| origin.axes.push(usize::MAX));
             Arc::new(stacked)
         })
     }

@@ -1,5 +1,6 @@
 //! What a declaration's code writes its values with, and reads its givens from.
 
+use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
 use gpm_core::family::entries;
@@ -23,6 +24,8 @@ pub struct Writer<'a> {
     slot: SlotId,
     /// Where the values in the cursor start among all of the model's.
     origin: usize,
+    /// In a cursor that holds one copy after another, where the present one starts.
+    pub(crate) copy_start: usize,
     mistake: Option<Error>,
     /// Whether NaN and infinities pass, so that only a wrong shape is a mistake.
     accepts_any_number: bool,
@@ -31,12 +34,14 @@ pub struct Writer<'a> {
 impl Deref for Writer<'_> {
     type Target = Cursor<Vec<f64>>;
 
+    #[inline]
     fn deref(&self) -> &Cursor<Vec<f64>> {
         &self.cursor
     }
 }
 
 impl DerefMut for Writer<'_> {
+    #[inline]
     fn deref_mut(&mut self) -> &mut Cursor<Vec<f64>> {
         &mut self.cursor
     }
@@ -66,7 +71,15 @@ impl<P: Parameters> IntoFields for P {
 
 impl<'a> Writer<'a> {
     pub(crate) fn new(model: &'a SizedModel, values: Vec<f64>, origin: usize) -> Self {
-        Self { model, cursor: Cursor::over(values), slot: 0, origin, mistake: None, accepts_any_number: false }
+        Self {
+            model,
+            cursor: Cursor::over(values),
+            slot: 0,
+            origin,
+            copy_start: 0,
+            mistake: None,
+            accepts_any_number: false,
+        }
     }
 
     pub(crate) fn accepting_any_number(self) -> Self {
@@ -95,7 +108,7 @@ impl<'a> Writer<'a> {
     #[inline]
     pub fn slot(&mut self, slot: SlotId) {
         self.slot = slot;
-        self.cursor.next = self.model.slots[slot].layout.range.start.saturating_sub(self.origin);
+        self.cursor.next = self.model.slots[slot].layout.range.start.saturating_sub(self.origin) + self.copy_start;
     }
 
     /// Gives each untied copy of the slot the values of the first.
@@ -111,7 +124,7 @@ impl<'a> Writer<'a> {
     }
 
     fn refuse(&mut self, why: impl std::fmt::Display) {
-        let offset = self.origin + self.cursor.next - self.model.slots[self.slot].layout.range.start;
+        let offset = self.origin + self.cursor.next - self.copy_start - self.model.slots[self.slot].layout.range.start;
         self.fail(self.model.fault(self.slot, offset, why));
     }
 
@@ -293,6 +306,8 @@ pub struct Instance<'a> {
     pub(crate) factor: FactorId,
     pub(crate) at: &'a [usize],
     pub(crate) elements: &'a [usize],
+    /// Set once an index has been read. A declaration's code reads all that it mentions before it computes anything.
+    pub(crate) has_read_index: Cell<bool>,
 }
 
 impl<'a> Instance<'a> {
@@ -312,16 +327,19 @@ impl<'a> Instance<'a> {
     /// The running index of an axis.
     #[inline]
     pub fn index(&self, axis: usize) -> usize {
+        self.has_read_index.set(true);
         self.origin + self.at[self.model.declared_axis(axis)]
     }
 
     /// One end of the running pair of an edge set.
     pub fn end(&self, set: usize, end: usize) -> usize {
+        self.has_read_index.set(true);
         let set = self.model.declared_edge_set(set);
         self.case.edges[set][self.at[self.model.ir().edge_sets[set].pairs]][end]
     }
 
     /// A discrete given.
+    #[inline]
     pub fn state<D: Discrete>(&self, position: usize) -> D {
         let (column, element) = self.given(position);
         D::from_state(column.states[element] as usize)

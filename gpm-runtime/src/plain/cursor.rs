@@ -32,6 +32,7 @@ pub trait Row<D, const N: usize> {
 }
 
 impl<D: Discrete, const N: usize> Row<D, N> for [f64; N] {
+    #[inline]
     fn write(self, row: &mut [f64]) -> Result<(), Fault> {
         row.copy_from_slice(&self);
         Ok(())
@@ -109,12 +110,18 @@ impl<S: DerefMut<Target = [f64]>> Cursor<S> {
     }
 
     /// A distribution over the `N` states of `D`.
+    #[inline]
     pub fn row<D, const N: usize>(&mut self, row: impl Row<D, N>) {
         if let Err(fault) = row.write(&mut self.values[self.next..self.next + N]) {
             self.report(fault);
         }
-        self.advance(N);
-        self.end_row(N);
+        // A `_` is a NaN too.
+        if self.values[self.next..self.next + N].iter().fold(false, |any, value| any | value.is_nan()) {
+            self.advance(N);
+            self.end_row(N);
+        } else {
+            self.next += N;
+        }
     }
 
     /// If the row just written has a single `_`, sets that to what the other entries leave.

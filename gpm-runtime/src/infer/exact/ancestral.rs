@@ -1,13 +1,13 @@
 //! Visiting elements parents first, and filling in what elimination left out in that order.
 
 use gpm_core::family::Local;
-use gpm_core::ir::{FactorId, Index};
+use gpm_core::ir::{FactorId, Index, VariableId};
 use gpm_core::wording::Quoted;
 use rand::Rng;
 
 use crate::Error;
 use crate::evidence::{Case, GAP};
-use crate::infer::query::{Choice, Element, Place, Query};
+use crate::infer::query::{Choice, Element, FactorView, Place, Query, for_each_run};
 use crate::kernels::log_tree::choose;
 use crate::model::Prepared;
 
@@ -55,6 +55,16 @@ impl<'a> Lineage<'a> {
         }
         let marks = vec![Vec::new(); ir.variables.len()];
         Ok(Self { query, pairs, marks, stack: Vec::new(), place: Place::default() })
+    }
+
+    /// Refuses arrows that make a cycle, or that do not give each element one distribution.
+    pub fn check_all(query: &'a Query<'a>) -> Result<(), Error> {
+        let mut lineage = Self::new(query)?;
+        for element in query.all_elements() {
+            lineage.push(element);
+            while lineage.next(|_| true)?.is_some() {}
+        }
+        Ok(())
     }
 
     /// An element's conditional, whose place is then in `self.place`. Givens, interventions and cliques have none.
@@ -148,6 +158,9 @@ pub fn complete(query: &Query<'_>, choice: &mut Choice<'_>) -> Result<(), Error>
         if is_chosen || (!choice.fills_reals && !choice.maximised[variable]) {
             continue;
         }
+        if fill_in_runs(query, choice, variable, &mut row)? {
+            continue;
+        }
         for element in 0..query.elements(variable) {
             if !choice.is_open(query, (variable, element)) {
                 continue;
@@ -160,6 +173,40 @@ pub fn complete(query: &Query<'_>, choice: &mut Choice<'_>) -> Result<(), Error>
         }
     }
     Ok(())
+}
+
+/// Fills a variable without walking up the arrows, if one statement covers all of it and its parents have their values. Says
+/// whether it did.
+fn fill_in_runs(
+    query: &Query<'_>,
+    choice: &mut Choice<'_>,
+    variable: VariableId,
+    row: &mut Vec<f64>,
+) -> Result<bool, Error> {
+    const FEWEST_ELEMENTS: usize = 16;
+    let [factor] = query.model.variables[variable].conditionals[..] else { return Ok(false) };
+    let declared = &query.model.ir().factors[factor];
+    let last = declared.scope.len() - 1;
+    let is_closed = |&parent: &VariableId| {
+        !choice.states[parent].contains(&GAP) && !choice.reals[parent].iter().any(|real| real.is_nan())
+    };
+    let is_plain = declared.repeat.accesses.iter().flatten().all(|index| matches!(index, Index::Offset(_, 0)));
+    let covers_all = is_plain && declared.repeat.unless.is_empty() && *declared.repeat.axes == *query.axes(variable);
+    if query.elements(variable) < FEWEST_ELEMENTS || !covers_all || !declared.scope[..last].iter().all(is_closed) {
+        return Ok(false);
+    }
+    let view = FactorView::new(query, factor, &vec![None; last + 1], &[]);
+    let mut place = Place::default();
+    for_each_run(query, factor, 1, |run| {
+        for (index, element) in view.elements(run, last).enumerate() {
+            if choice.is_open(query, (variable, element)) {
+                view.place(run, index, &mut place);
+                fill_child(query, choice, (variable, element), factor, &place, row)?;
+            }
+        }
+        Ok(())
+    })?;
+    Ok(true)
 }
 
 /// Gives one element its value, from the instance of its conditional at `place`.
@@ -208,9 +255,12 @@ fn fill_child(
     } else if let Some(distribution) = density.count_distribution(row) {
         row[inputs] = distribution.mode()?.into();
     } else {
-        density.expect(row, &mut vec![0.0; width * width]);
+        // The covariance is not wanted, and goes after the row.
+        row.resize(inputs + width + width * width, 0.0);
+        let (values, cov) = row.split_at_mut(inputs + width);
+        density.expect(values, cov);
     }
-    let value = &row[inputs..];
+    let value = &row[inputs..][..width];
     if value.iter().any(|real| !real.is_finite()) {
         return Err(out_of_range(query, child));
     }

@@ -4,11 +4,13 @@ pub mod ancestral;
 mod by_element;
 pub mod compiled;
 pub mod conflict;
+mod forest;
 mod independent;
 mod levelling;
 mod min_cut;
 pub mod outliers;
 pub mod plan;
+mod product;
 pub mod questions;
 pub mod rounding;
 pub mod scan;
@@ -126,7 +128,7 @@ impl Query<'_> {
 
     /// The same model under other evidence.
     pub fn with<'s>(&'s self, case: &'s Case) -> Result<Query<'s>, Error> {
-        Query::of_model(self.distribution, self.model, case)
+        Ok(Query { row_weights: self.row_weights, ..Query::of_model(self.distribution, self.model, case)? })
     }
 
     /// ln Z, and with an accumulator what the model expects of its cliques.

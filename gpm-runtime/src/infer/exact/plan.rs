@@ -25,6 +25,8 @@ pub enum Schedule {
     Compiled,
     /// Step by step along one plate.
     Scan,
+    /// From the leaves to the roots and back, where pairs of hidden elements make no cycle.
+    Forest,
     /// Each hidden element on its own.
     Independent,
     /// The best state of a binary field, by a minimum cut.
@@ -44,10 +46,16 @@ pub enum Kernel {
     Circuit,
     /// Products of whole tables, in SIMD vectors.
     Contractions,
-    /// Sums along a chain with one transition matrix.
+    /// One step at a time, as it was planned for the model.
+    Step,
+    /// Sums along a chain with a transition matrix for each step.
     ForwardBackward,
     /// The best path along such a chain.
     Viterbi,
+    /// Sums over trees with a matrix for each edge.
+    SumProduct,
+    /// The best state of such trees.
+    MaxProduct,
     /// The Kalman smoother.
     Kalman,
     /// One row of weights for each element.
@@ -91,6 +99,10 @@ pub enum Declined {
     TooWide,
     /// A factor joins more than two hidden variables.
     NotPairwise,
+    /// The pairs of hidden elements make a cycle.
+    Cycle,
+    /// No hidden element is joined to another.
+    NotJoined,
     /// Hidden elements are joined to each other.
     Joined,
     /// It finds only the best state of variables with two states.
@@ -115,6 +127,8 @@ impl fmt::Display for Declined {
             Self::SwitchedReals => "hidden reals are outside the plate, or are switched across steps",
             Self::TooWide => "its tables would be over the memory budget, or a sum would have to wait for a maximum",
             Self::NotPairwise => "a factor joins more than two hidden variables",
+            Self::Cycle => "the pairs of hidden elements make a cycle",
+            Self::NotJoined => "no hidden element is joined to another",
             Self::Joined => "hidden elements are joined to each other",
             Self::NotBinaryMap => "it finds only the best state of variables with two states",
             Self::NotSubmodular => "some pair would rather differ than agree",

@@ -3,7 +3,7 @@
 use super::compiled::grounded::{self, Grounding};
 use super::compiled::weighted;
 use super::plan::{Declined, Kernel, PartPlan, QueryPlan, Schedule};
-use super::{checked, independent, min_cut, scan, unrolled};
+use super::{checked, forest, independent, min_cut, scan, unrolled};
 use crate::Error;
 use crate::answers::Factor;
 use crate::infer::query::{Element, Query, Task};
@@ -55,8 +55,8 @@ impl Price {
     }
 }
 
-const SCHEDULES: [Schedule; 5] =
-    [Schedule::Compiled, Schedule::Scan, Schedule::Independent, Schedule::MinCut, Schedule::Unrolled];
+const SCHEDULES: [Schedule; 6] =
+    [Schedule::Compiled, Schedule::Scan, Schedule::Forest, Schedule::Independent, Schedule::MinCut, Schedule::Unrolled];
 
 impl Query<'_> {
     /// Does a task, and gives the ln total.
@@ -91,6 +91,20 @@ impl Query<'_> {
         }
         let plan = |part| self.of_part(part, &part.case_of(self.case)).plan_whole(&mut task);
         Ok(QueryPlan { parts: self.model.parts().iter().map(plan).collect::<Result<_, _>>()? })
+    }
+
+    /// Whether each part goes to the scan or the forest, which take the rows of a stack side by side.
+    pub fn runs_side_by_side(&self) -> bool {
+        let is_taken = |query: &Query<'_>| {
+            let takes = |attempt| matches!(attempt, Ok(Attempt::Priced(_)));
+            query.model.check_tables_fit().is_ok()
+                && (takes(scan::attempt(query, &mut Task::Total, Mode::Price))
+                    || takes(forest::attempt(query, &mut Task::Total, Mode::Price)))
+        };
+        match self.model.parts() {
+            [] => is_taken(self),
+            parts => parts.iter().all(|part| is_taken(&self.of_part(part, &part.case_of(self.case)))),
+        }
     }
 
     /// Whether only the compiled engine can take it in linear time, and only element by element.
@@ -135,6 +149,18 @@ impl Query<'_> {
         }
     }
 
+    /// For the schedules that do not weigh the rows of a stack.
+    fn solve_row_by_row(&self, task: &mut Task<'_, '_>) -> Result<f64, Error> {
+        self.weighted_by_rows(&mut |row, weight| {
+            let Task::Expect(accumulator) = task else { return row.solve_whole(task) };
+            let of_stack = accumulator.weight;
+            accumulator.weight *= weight;
+            let ln_total = row.solve_whole(&mut Task::Expect(accumulator));
+            accumulator.weight = of_stack;
+            ln_total
+        })
+    }
+
     fn plan_whole(&self, task: &mut Task<'_, '_>) -> Result<PartPlan, Error> {
         let mut declined = Vec::new();
         match self.choose(task, Mode::Price, |schedule, why| declined.push((schedule, why)))? {
@@ -157,11 +183,15 @@ impl Query<'_> {
                 self.model.check_tables_fit()?;
             }
             let attempt = match schedule {
+                Schedule::Independent if mode == Mode::Run && !self.row_weights.is_empty() => {
+                    Attempt::Done(self.solve_row_by_row(task)?)
+                }
                 Schedule::Unrolled => unrolled::attempt(self, task, mode)?,
                 _ if needs_count_table => Attempt::Declined(Declined::Task),
                 Schedule::Compiled if self.has_wide_factor_in_plates() => grounded::attempt(self, task, mode)?,
                 Schedule::Compiled => weighted::attempt(self, task, mode)?,
                 Schedule::Scan => scan::attempt(self, task, mode)?,
+                Schedule::Forest => forest::attempt(self, task, mode)?,
                 Schedule::Independent => independent::attempt(self, task, mode)?,
                 Schedule::MinCut => min_cut::attempt(self, task, mode)?,
             };

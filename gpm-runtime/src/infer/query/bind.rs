@@ -34,7 +34,7 @@ fn lengths_in<'a>(model: &SizedModel, variable: VariableId, column: &'a Column) 
 }
 
 /// The length of each axis, on which its bound, `shape` and every column along it must agree.
-fn lengths(model: &SizedModel, case: &Case) -> Result<Vec<usize>, Error> {
+pub fn plate_lengths(model: &SizedModel, case: &Case) -> Result<Vec<usize>, Error> {
     let ir = model.ir();
     // Each length so far, and what gave it.
     let mut known: Vec<_> = (0..ir.axes.len()).map(|axis| Some((model.bound(axis)?, "the plate's bound"))).collect();
@@ -73,7 +73,7 @@ impl<'a> Query<'a> {
 
     pub fn of_model(distribution: &'a Distribution, model: &'a SizedModel, case: &'a Case) -> Result<Self, Error> {
         distribution.check_values()?;
-        Self::bind(distribution, model, case, lengths(model, case)?, 0)
+        Self::bind(distribution, model, case, plate_lengths(model, case)?, 0)
     }
 
     /// Some consecutive steps of a model with one axis. The columns in the plate must have that length.
@@ -113,7 +113,8 @@ impl<'a> Query<'a> {
         check_pairs(ir, &lengths, &edges)?;
         let plates = Unrolling::new(ir, lengths, edges);
         let columns = case.columns.iter().map(|column| column.as_deref().unwrap_or(&NOTHING)).collect();
-        let query = Self { distribution, model, case, plates, columns, origin, notes: Notes::default() };
+        let query =
+            Self { distribution, model, case, plates, columns, origin, row_weights: &[], notes: Notes::default() };
         (0..model.variables.len()).try_for_each(|variable| query.check(variable))?;
         Ok(query)
     }
@@ -157,6 +158,7 @@ impl<'a> Query<'a> {
             column.sets(element) && self.has_gap((id, element)) && !self.reals(id, element).iter().all(|x| x.is_nan())
         };
         if !column.is_set.is_empty()
+            && sizes.width > 1
             && let Some(element) = (0..self.elements(id)).find(is_partly_set)
         {
             return refuse(element, "is set by `Do` in only some of its coordinates");

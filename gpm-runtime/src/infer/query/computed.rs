@@ -4,7 +4,7 @@ use gpm_core::ir::{FactorId, SlotId};
 
 use super::Query;
 use crate::Error;
-use crate::model::{Instance, Writer};
+use crate::model::Writer;
 
 /// One use of a factor.
 #[derive(Debug, Clone)]
@@ -33,6 +33,15 @@ impl Query<'_> {
         instances
     }
 
+    /// Whether what a factor computes mentions an index. It runs the declaration's code for one instance to find out.
+    pub fn computes_from_indices(&self, factor: FactorId, at: &[usize], elements: &[usize]) -> bool {
+        let values = self.distribution.values();
+        let range = self.model.slot_of(factor).layout.range.clone();
+        let instance = self.instance(values, factor, at, elements);
+        self.model.compute(&instance, &mut Writer::new(self.model, values[range.clone()].to_vec(), range.start));
+        instance.has_read_index.get()
+    }
+
     /// Where the copy of its slot that an instance reads lies among the values.
     pub fn range_of_copy(&self, instance: &FactorInstance) -> Result<std::ops::Range<usize>, Error> {
         let slot = self.model.slot_of(instance.factor);
@@ -48,12 +57,12 @@ impl Query<'_> {
         instances: &[FactorInstance],
         numbers: &mut Vec<f64>,
     ) -> Result<(), Error> {
-        let &Self { model, case, origin, .. } = self;
+        let model = self.model;
         let mut writer = Writer::new(model, Vec::new(), 0);
         for instance @ FactorInstance { factor, at, elements } in instances {
             let copy = self.range_of_copy(instance)?;
             writer.reset(&values[copy.clone()], copy.start);
-            model.compute(&Instance { model, values, case, origin, factor: *factor, at, elements }, &mut writer);
+            model.compute(&self.instance(values, *factor, at, elements), &mut writer);
             if writer.has_failed() {
                 break;
             }

@@ -1,21 +1,37 @@
 //! What the posterior over a [factor's table](super::factor_view) adds to an accumulator: the expected statistics of the
 //! E step, and the marginals of the gaps in a leaf.
 
-use super::{Accumulator, FactorView, Query, Run, Scratch, Spread, read_row};
+use std::sync::Arc;
+
+use super::{Accumulator, Element, FactorView, Query, Run, Scratch, Spread, read_row};
 use crate::Error;
-use crate::family::counts::CountComponent;
-use crate::math::{BATCH, add_scaled};
+use crate::family::counts::{CountComponent, CountDistribution};
+use crate::math::add_scaled;
 use crate::model::Prepared;
+
+/// The distribution of a real or a count under one set of parameters.
+struct BlankChild {
+    mean: Vec<f64>,
+    cov: Vec<f64>,
+    distribution: Option<Arc<CountDistribution>>,
+}
+
+impl BlankChild {
+    /// Makes it a component of an element's marginal.
+    fn add_to(&self, accumulator: &mut Accumulator<'_>, child: Element, probability: f64) {
+        accumulator.add_component(child, &self.mean, |i, j| self.cov[i * self.mean.len() + j], probability);
+        if let Some(distribution) = self.distribution.clone() {
+            let weight = accumulator.weight * probability;
+            accumulator.beliefs[child.0].counts.push(CountComponent { element: child.1, weight, distribution });
+        }
+    }
+}
 
 impl FactorView {
     /// Whether [`Self::absorb`] has anything to do.
     pub fn yields(&self, query: &Query<'_>, accumulator: &mut Accumulator<'_>) -> bool {
-        let is_summed_here = |child| {
-            !query.is_discrete(child) || self.known.iter().any(|&(at, _)| at + 1 == query.scope(self.factor).len())
-        };
-        let has_leaf_gaps =
-            || query.child(self.factor).is_some_and(|child| query.has_gaps(child) && is_summed_here(child));
-        accumulator.of_factor(query.model, self.factor).is_some() || (accumulator.wants_marginals() && has_leaf_gaps())
+        accumulator.of_factor(query.model, self.factor).is_some()
+            || (accumulator.wants_marginals() && self.sums_out_gaps(query))
     }
 
     /// Takes the posterior over each instance's table, and adds statistics and the marginals of a leaf's gaps.
@@ -36,31 +52,80 @@ impl FactorView {
             }
             return self.absorb_one(query, run, 0, &total, accumulator, scratch);
         }
-        if !crate::infer::gaussian::is_gaussian(query, self.factor) || self.batched(query, run).is_none() {
-            let mut posteriors = posteriors.chunks_exact(self.entries).take(run.count).enumerate();
-            return posteriors.try_for_each(|(index, posterior)| {
-                self.absorb_one(query, run, index, posterior, accumulator, scratch)
-            });
+        if accumulator.of_factor(query.model, self.factor).is_none() {
+            return self.absorb_gaps(query, run, posteriors, accumulator, scratch);
+        } else if self.batched_statistics(query, run, posteriors, accumulator, scratch)? {
+            return Ok(());
         }
-        for (first, posteriors) in (0..run.count).step_by(BATCH).zip(posteriors.chunks(BATCH * self.entries)) {
-            let gapped = self.load(query, run, first, scratch);
-            let weight = accumulator.weight;
-            if let Some(statistics) = accumulator.of_factor(query.model, self.factor) {
-                let mut weights = [0.0; BATCH];
-                for (entry, &set) in self.offsets.iter().enumerate() {
-                    let column = posteriors[entry..].iter().step_by(self.entries);
-                    let places = weights[..scratch.batch.count].iter_mut();
-                    places.zip(column).for_each(|(place, &p)| *place = weight * significant(p));
-                    gapped.iter().for_each(|&index| weights[index] = 0.0);
-                    statistics.sets[set].moments.add_batch(&scratch.batch, &weights, &mut scratch.lanes);
+        self.absorb_each(query, run, 0..run.count, posteriors, accumulator, scratch)
+    }
+
+    /// The same for some instances of the run, one at a time.
+    pub(super) fn absorb_each(
+        &self,
+        query: &Query<'_>,
+        run: Run<'_>,
+        mut indices: impl Iterator<Item = usize>,
+        posteriors: &[f64],
+        accumulator: &mut Accumulator<'_>,
+        scratch: &mut Scratch,
+    ) -> Result<(), Error> {
+        indices.try_for_each(|index| {
+            self.absorb_one(
+                query,
+                run,
+                index,
+                &posteriors[index * self.entries..][..self.entries],
+                accumulator,
+                scratch,
+            )
+        })
+    }
+
+    /// Adds only the marginals of a leaf's gaps.
+    fn absorb_gaps(
+        &self,
+        query: &Query<'_>,
+        run: Run<'_>,
+        posteriors: &[f64],
+        accumulator: &mut Accumulator<'_>,
+        scratch: &mut Scratch,
+    ) -> Result<(), Error> {
+        if !accumulator.wants_marginals() {
+            return Ok(());
+        }
+        let last = query.scope(self.factor).len() - 1;
+        let mut of_blanks = None;
+        for index in self.gapped(query, run) {
+            let posterior = &posteriors[index * self.entries..][..self.entries];
+            let child = (query.scope(self.factor)[last], self.element(run, index, last));
+            match of_blanks.get_or_insert_with(|| self.blank_children(query)) {
+                Some(components) if query.is_blank(child) => {
+                    for (component, &p) in components.iter().zip(posterior).filter(|&(_, &p)| p != 0.0) {
+                        component.add_to(accumulator, child, p);
+                    }
                 }
-            }
-            for index in gapped {
-                let posterior = &posteriors[index * self.entries..][..self.entries];
-                self.absorb_one(query, run, first + index, posterior, accumulator, scratch)?;
+                _ => self.absorb_one(query, run, index, posterior, accumulator, scratch)?,
             }
         }
         Ok(())
+    }
+
+    /// For each entry, what its density expects of a child of which nothing is known, if that is the same in every instance.
+    fn blank_children(&self, query: &Query<'_>) -> Option<Vec<BlankChild>> {
+        let sets = query.model.slot_of(self.factor).sets.as_ref()?;
+        if !query.is_uniform(self.factor) || !self.known.is_empty() || sets.dimensions.inputs > 0 {
+            return None;
+        }
+        let Prepared::Densities(densities) = query.shared(self.factor) else { return None };
+        let expected = |&set: &usize| {
+            let mut mean = vec![f64::NAN; sets.width];
+            let mut cov = vec![0.0; sets.width * sets.width];
+            let distribution = densities[set].count_distribution(&mean);
+            densities[set].expect(&mut mean, &mut cov);
+            BlankChild { mean, cov, distribution }
+        };
+        Some(self.offsets.iter().map(expected).collect())
     }
 
     #[inline]
@@ -145,10 +210,4 @@ impl FactorView {
         }
         Ok(())
     }
-}
-
-/// Products of a smaller weight would be subnormal, which some processors take a hundred times longer over.
-#[inline(always)]
-fn significant(probability: f64) -> f64 {
-    if probability > 1e-200 { probability } else { 0.0 }
 }

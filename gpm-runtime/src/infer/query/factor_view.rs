@@ -1,13 +1,16 @@
 //! A factor as a table over its hidden discrete variables, for one instance or a run of them along an axis. Its real
 //! parents are known, and gaps in a child that is a leaf are summed out.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use gpm_core::family::{advance, entries};
 use gpm_core::ir::{AxisId, FactorId, Index, Role};
+use gpm_core::plates::Pairs;
 
-use super::{Element, Query};
+use super::{Element, Query, Task};
 use crate::Error;
-use crate::family::Density;
-use crate::math::{BATCH, Batch, Lane, largest};
+use crate::math::{AlignedLanes, Batch, largest};
 use crate::model::Prepared;
 
 /// Consecutive instances of a factor. Each further one is one step on along its last axis.
@@ -19,6 +22,36 @@ pub struct Run<'a> {
     /// How many steps after that one the run starts.
     pub skip: usize,
     pub count: usize,
+}
+
+impl Run<'_> {
+    /// `count` of its instances, from the `first`.
+    #[inline]
+    pub fn part(self, first: usize, count: usize) -> Self {
+        Self { skip: self.skip + first, count, ..self }
+    }
+}
+
+/// An index that is an end of the pairs that runs go along.
+#[derive(Debug, Clone)]
+pub struct PairEnd {
+    /// In the scope.
+    position: usize,
+    pairs: Arc<Pairs>,
+    end: usize,
+    /// How far the element moves for each position along that index.
+    stride: usize,
+}
+
+impl PairEnd {
+    /// Changes an element from that at one pair to that at another.
+    #[inline]
+    fn follow(&self, from: usize, to: usize, elements: &mut [usize]) {
+        if let Some(pair) = self.pairs.get(to) {
+            let element = &mut elements[self.position];
+            *element = *element + self.stride * pair[self.end] - self.stride * self.pairs[from][self.end];
+        }
+    }
 }
 
 /// Where one instance is.
@@ -34,7 +67,13 @@ pub struct Scratch {
     pub place: Place,
     pub(super) row: Vec<f64>,
     pub(super) batch: Batch,
-    pub(super) lanes: Vec<Lane>,
+    pub(super) lanes: AlignedLanes,
+    /// For each instance of a batch, how far the known states move its entries or sets.
+    pub(super) bases: Vec<u32>,
+    /// The distinct ones of those.
+    pub(super) groups: Vec<u32>,
+    /// For each instance of a batch, its child's state.
+    pub(super) states: Vec<u32>,
 }
 
 /// The axes of a table over what is hidden in a factor's scope.
@@ -77,6 +116,8 @@ pub struct FactorView {
     /// The axis that runs go along, and how far each element moves in a step.
     pub along: Option<AxisId>,
     pub moves: Vec<usize>,
+    /// If that axis numbers pairs, the indices that follow those instead.
+    pub pair_ends: Vec<PairEnd>,
 }
 
 /// The error for a density on a subspace, under states that are not known.
@@ -113,7 +154,32 @@ impl FactorView {
             indices.fold(0, |moves, (&axis, index)| moves * query.plates.lengths[axis] + usize::from(runs_along(index)))
         };
         let moves = query.scope(factor).iter().enumerate().map(move_of).collect();
-        Self { factor, entries, offsets, outcomes, known, maximises_gaps: false, is_whole, along, moves }
+        let mut pair_ends = Vec::new();
+        for (position, &variable) in query.scope(factor).iter().enumerate() {
+            let mut stride = 1;
+            for (&axis, index) in query.axes(variable).iter().zip(repeat.access(position)).rev() {
+                if let Index::End(set, end) = *index
+                    && along == Some(query.model.ir().edge_sets[set].pairs)
+                {
+                    pair_ends.push(PairEnd { position, pairs: query.case.edges[set].clone(), end, stride });
+                }
+                stride *= query.plates.lengths[axis];
+            }
+        }
+        Self { factor, entries, offsets, outcomes, known, maximises_gaps: false, is_whole, along, moves, pair_ends }
+    }
+
+    /// The same, with a leaf's gaps summed out or maximised as the task has it.
+    pub fn for_task(
+        query: &Query<'_>,
+        factor: FactorId,
+        axes: &[Option<usize>],
+        cards: &[usize],
+        task: &Task<'_, '_>,
+    ) -> Self {
+        let is_leaf = axes.last().is_some_and(Option::is_none);
+        let maximises_gaps = query.child(factor).is_some_and(|child| is_leaf && task.maximises(child));
+        Self { maximises_gaps, ..Self::new(query, factor, axes, cards) }
     }
 
     /// Over every discrete variable, whatever is known.
@@ -129,11 +195,12 @@ impl FactorView {
     pub fn place(&self, run: Run<'_>, index: usize, place: &mut Place) {
         let steps = run.skip + index;
         run.at.clone_into(&mut place.at);
-        if let Some(axis) = self.along {
-            place.at[axis] += steps;
-        }
         place.elements.clear();
         place.elements.extend(run.elements.iter().zip(&self.moves).map(|(element, moves)| element + moves * steps));
+        if let Some(axis) = self.along {
+            place.at[axis] += steps;
+            self.pair_ends.iter().for_each(|end| end.follow(run.at[axis], place.at[axis], &mut place.elements));
+        }
     }
 
     /// Moves on to the next.
@@ -141,8 +208,41 @@ impl FactorView {
     pub fn step(&self, place: &mut Place) {
         if let Some(axis) = self.along {
             place.at[axis] += 1;
+            self.pair_ends.iter().for_each(|end| end.follow(place.at[axis] - 1, place.at[axis], &mut place.elements));
         }
         place.elements.iter_mut().zip(&self.moves).for_each(|(element, moves)| *element += moves);
+    }
+
+    /// The element that each instance of a run has at a position of the scope. At most one of its indices is a pair's end.
+    #[inline]
+    pub fn elements<'s>(&'s self, run: Run<'s>, position: usize) -> impl Iterator<Item = usize> + 's {
+        let (pairs, end, stride) = match (self.pair_ends.iter().find(|end| end.position == position), self.along) {
+            (Some(PairEnd { pairs, end, stride, .. }), Some(axis)) => (&pairs[run.at[axis]..], *end & 1, *stride),
+            _ => (&[][..], 0, 0),
+        };
+        let of_pair = move |steps: usize| pairs.get(steps).map_or(0, |pair| stride * pair[end]);
+        let base = run.elements[position] - of_pair(0);
+        let moves = self.moves[position];
+        (run.skip..run.skip + run.count).map(move |steps| base + moves * steps + of_pair(steps))
+    }
+
+    /// That of one instance.
+    #[inline]
+    pub fn element(&self, run: Run<'_>, index: usize, position: usize) -> usize {
+        self.elements(run.part(index, 1), position).next().expect("the part has one instance")
+    }
+
+    /// The same as a range, if they follow each other.
+    #[inline]
+    pub fn consecutive(&self, run: Run<'_>, position: usize) -> Option<Range<usize>> {
+        let first = run.elements[position] + run.skip;
+        (self.moves[position] == 1).then_some(first..first + run.count)
+    }
+
+    /// Whether the child has gaps that are not among the table's axes.
+    pub fn sums_out_gaps(&self, query: &Query<'_>) -> bool {
+        let is_known = || self.known.iter().any(|&(position, _)| position + 1 == query.scope(self.factor).len());
+        query.child(self.factor).is_some_and(|child| query.has_gaps(child) && (!query.is_discrete(child) || is_known()))
     }
 
     /// Whether every instance has the same table, whatever the evidence.
@@ -165,41 +265,6 @@ impl FactorView {
         (base, gap)
     }
 
-    /// The densities of a run that has the same ones throughout and is worth batching.
-    pub(super) fn batched<'a>(&self, query: &Query<'a>, run: Run<'_>) -> Option<&'a [Box<dyn Density>]> {
-        let Prepared::Densities(densities) = query.shared(self.factor) else { return None };
-        let is_real = |&at: &usize| !query.is_discrete(query.scope(self.factor)[at]);
-        let suits = run.count >= 4 && self.known.is_empty() && query.is_uniform(self.factor);
-        (suits && query.model.factors[self.factor].row.iter().all(is_real)).then_some(densities)
-    }
-
-    /// Loads the rows from `first` on. Gaps become 0, and the rows that have them are returned.
-    pub(super) fn load(&self, query: &Query<'_>, run: Run<'_>, first: usize, scratch: &mut Scratch) -> Vec<usize> {
-        let Scratch { place, batch, .. } = scratch;
-        let mut gapped = Vec::new();
-        self.place(run, first, place);
-        batch.count = BATCH.min(run.count - first);
-        let width = query.model.slot_of(self.factor).sets.as_ref().map_or(0, |sets| sets.width);
-        batch.coordinates.resize(width, [0.0; BATCH]);
-        let mut lanes = &mut batch.coordinates[..];
-        for &at in &query.model.factors[self.factor].row {
-            let variable = query.scope(self.factor)[at];
-            let moves = self.moves[at];
-            let may_lack = query.has_gaps(variable);
-            let coordinates = lanes.split_off_mut(..query.width(variable)).expect("the widths add up");
-            for index in 0..batch.count {
-                let reals = query.reals(variable, place.elements[at] + moves * index);
-                if may_lack && reals.iter().any(|real| real.is_nan()) {
-                    gapped.push(index);
-                    coordinates.iter_mut().for_each(|lane| lane[index] = 0.0);
-                } else {
-                    coordinates.iter_mut().zip(reals).for_each(|(lane, &real)| lane[index] = real);
-                }
-            }
-        }
-        gapped
-    }
-
     /// Writes the ln table of each instance, one after another.
     pub fn ln_tables(
         &self,
@@ -216,46 +281,26 @@ impl FactorView {
             self.ln_table(query, run, 0, first, scratch)?;
             rest.iter_mut().zip(first.iter().cycle()).for_each(|(entry, ln)| *entry = *ln);
             return Ok(());
-        } else if let Prepared::Tables { ln, .. } = query.shared(self.factor)
-            && query.is_uniform(self.factor)
-            && run.count >= 4
-            && !self.known.iter().any(|&(at, _)| query.has_gaps(query.scope(self.factor)[at]))
-        {
-            let mut bases = vec![0; run.count];
-            for &(at, stride) in &self.known {
-                let states = &query.columns[query.scope(self.factor)[at]].states;
-                let moves = self.moves[at];
-                let elements = (run.skip..).map(|steps| run.elements[at] + moves * steps);
-                bases.iter_mut().zip(elements).for_each(|(base, element)| *base += states[element] as usize * stride);
-            }
-            for (table, base) in tables.chunks_exact_mut(self.entries).zip(bases) {
-                table.iter_mut().zip(&self.offsets).for_each(|(entry, offset)| *entry = ln[base + offset]);
-            }
+        } else if self.batched_ln_tables(query, run, tables, scratch)? {
             return Ok(());
         }
-        let batched =
-            self.batched(query, run).filter(|densities| !densities.iter().any(|density| density.is_singular()));
-        let Some(densities) = batched else {
-            let mut tables = tables.chunks_exact_mut(self.entries).take(run.count).enumerate();
-            return tables.try_for_each(|(index, table)| self.ln_table(query, run, index, table, scratch));
-        };
-        let mut lane = [0.0; BATCH];
-        for (first, tables) in (0..run.count).step_by(BATCH).zip(tables.chunks_mut(BATCH * self.entries)) {
-            let gapped = self.load(query, run, first, scratch);
-            for (entry, &set) in self.offsets.iter().enumerate() {
-                densities[set].ln_densities(&scratch.batch, &mut lane);
-                let column = tables[entry..].iter_mut().step_by(self.entries);
-                column.zip(&lane[..scratch.batch.count]).for_each(|(place, &ln_density)| *place = ln_density);
-            }
-            for index in gapped {
-                self.ln_table(query, run, first + index, &mut tables[index * self.entries..][..self.entries], scratch)?;
-            }
-        }
-        Ok(())
+        self.each_ln_table(query, run, tables, scratch)
+    }
+
+    /// The same, an instance at a time.
+    pub(super) fn each_ln_table(
+        &self,
+        query: &Query<'_>,
+        run: Run<'_>,
+        tables: &mut [f64],
+        scratch: &mut Scratch,
+    ) -> Result<(), Error> {
+        let mut tables = tables.chunks_exact_mut(self.entries).take(run.count).enumerate();
+        tables.try_for_each(|(index, table)| self.ln_table(query, run, index, table, scratch))
     }
 
     #[inline]
-    fn ln_table(
+    pub(super) fn ln_table(
         &self,
         query: &Query<'_>,
         run: Run<'_>,

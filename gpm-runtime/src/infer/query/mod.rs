@@ -1,6 +1,7 @@
 //! A model bound to one case: its lengths worked out, and its evidence checked.
 
 pub mod accumulator;
+mod batched;
 mod bind;
 mod computed;
 mod expectations;
@@ -27,6 +28,7 @@ use crate::evidence::{Case, Column, IGNORED, Summary, element_number};
 use crate::model::{Instance, Levelling, MOST_COORDINATES, Prepared, SizedModel, Writer};
 
 pub use accumulator::{Accumulator, Spread, Statistics, mix};
+pub use bind::plate_lengths;
 pub use computed::FactorInstance;
 pub use factor_view::{FactorView, Place, Run, Scratch, TableAxes, chosen, degenerate, read_row};
 pub use roles::Roles;
@@ -57,6 +59,8 @@ pub struct Query<'a> {
     pub columns: Vec<&'a Column>,
     /// The index that a filter's first step here has in its whole stream.
     pub origin: usize,
+    /// In a [stack](stack) whose rows count for different amounts: the weight of each. Otherwise it is empty.
+    pub row_weights: &'a [f64],
     pub notes: Notes,
 }
 
@@ -303,9 +307,19 @@ impl<'a> Query<'a> {
     /// Runs the declaration's own code for the values of one instance.
     #[inline(always)]
     fn compute(&self, factor: FactorId, at: &[usize], elements: &[usize], writer: &mut Writer<'a>) {
+        self.model.compute(&self.instance(self.distribution.values(), factor, at, elements), writer);
+    }
+
+    #[inline(always)]
+    fn instance<'i>(
+        &'i self,
+        values: &'i [f64],
+        factor: FactorId,
+        at: &'i [usize],
+        elements: &'i [usize],
+    ) -> Instance<'i> {
         let &Self { model, case, origin, .. } = self;
-        let values = self.distribution.values();
-        model.compute(&Instance { model, values, case, origin, factor, at, elements }, writer);
+        Instance { model, values, case, origin, factor, at, elements, has_read_index: false.into() }
     }
 
     /// The lengths that a column of a variable has.

@@ -21,6 +21,7 @@ impl<'a> Query<'a> {
             plates: Unrolling::new(part.model.ir(), lengths, case.edges.iter().map(|pairs| &**pairs).collect()),
             columns: case.columns.iter().map(|column| column.as_deref().unwrap_or(&NOTHING)).collect(),
             origin: self.origin,
+            row_weights: self.row_weights,
             notes: Notes::default(),
         }
     }

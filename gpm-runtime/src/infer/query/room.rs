@@ -51,11 +51,19 @@ impl Task<'_, '_> {
         }
     }
 
+    fn answer_bytes(&self, query: &Query<'_>) -> f64 {
+        let of_variable = |variable| query.elements(variable) as f64 * self.bytes_per_element(query, variable) as f64;
+        query.variables_with_gaps().map(of_variable).sum()
+    }
+
+    /// Whether the answer and a schedule's own `working_bytes` are within the budget.
+    pub fn has_room(&self, query: &Query<'_>, working_bytes: f64) -> bool {
+        working_bytes + self.answer_bytes(query) <= query.distribution.budget as f64
+    }
+
     /// Makes room for the answer, unless that and the schedule's own `working_bytes` are over the budget.
     pub fn make_room(&mut self, query: &Query<'_>, working_bytes: f64) -> Result<(), Error> {
-        let open = query.variables_with_gaps();
-        let of_answer = |variable| query.elements(variable) as f64 * self.bytes_per_element(query, variable) as f64;
-        let bytes = working_bytes + open.map(of_answer).sum::<f64>();
+        let bytes = working_bytes + self.answer_bytes(query);
         if bytes > query.distribution.budget as f64 {
             return Err(query.over_budget(bytes).with_advice("Ask about fewer elements at a time"));
         }

@@ -41,6 +41,7 @@ impl<'r> Choice<'r> {
         Self { states, reals, random, maximised, fills_reals }
     }
 
+    #[inline]
     pub fn state(&self, query: &Query<'_>, (variable, element): Element) -> Option<usize> {
         match self.states[variable].get(element) {
             Some(&state) => (state < IGNORED).then_some(state as usize),
@@ -48,6 +49,7 @@ impl<'r> Choice<'r> {
         }
     }
 
+    #[inline]
     pub fn reals<'s>(&'s self, query: &Query<'s>, (variable, element): Element) -> &'s [f64] {
         let width = query.width(variable);
         let chosen = self.reals[variable].get(element * width..(element + 1) * width);

@@ -50,7 +50,8 @@ impl Experience {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let model = self.model.ir();
         if !self.model.is_product_of_tables {
-            let cases = self.cases.iter().map(|(case, weight)| Ok((NamedCase::of_case(model, case)?, *weight)));
+            let cases = self.cases.iter(&self.model);
+            let cases = cases.map(|(_, case, weight)| Ok((NamedCase::of_case(model, &case)?, weight)));
             let file =
                 CasesFile { structure: Described::of_model(model, None), cases: cases.collect::<Result<_, Error>>()? };
             return save(path.as_ref(), EXPERIENCE, 2, &file);

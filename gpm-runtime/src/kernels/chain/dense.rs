@@ -1,12 +1,12 @@
-//! Forward-backward and Viterbi with a dense transition matrix, in vector code. The [parent](super) has the equations.
+//! Forward-backward and Viterbi with dense transition matrices, in vector code. The [parent](super) has the equations.
 //!
 //! Each runs over a block of steps, with a row of `k` numbers for each.
 
-use std::cell::OnceCell;
+use fearless_simd::{Simd, SimdBase, dispatch, f64x4, f64x8};
 
 use super::small;
-use super::small::Square;
-use crate::math::{add_scaled, inner, larger, largest, smallest, sum, vectorised};
+use crate::kernels::matrices::{Arithmetic, Eight, Matrices, NARROW};
+use crate::math::{add_scaled, detect, inner, larger, largest, smallest, sum};
 
 /// Messages are rescaled once their sum leaves this range.
 pub const RANGE: std::ops::Range<f64> = 1e-20..1e20;
@@ -15,39 +15,30 @@ pub const SOUND: f64 = 1e-90;
 /// With fewer states, choosing which to skip takes as long as trying them.
 const LEAST_PRUNED: usize = 64;
 
+/// The transitions into some consecutive steps.
 #[derive(Debug, Clone, Copy)]
-#[repr(align(32))]
-struct Four([f64; 4]);
-
-/// A square matrix in strips of columns, each of which is contiguous and is summed over in registers.
-#[derive(Debug)]
-pub struct Strips {
-    k: usize,
-    entries: Vec<Four>,
-    exits: OnceCell<Vec<StateExits>>,
+pub struct Transitions<'a> {
+    pub matrices: &'a Matrices,
+    /// For each step, the number of its matrix.
+    pub choices: &'a [u32],
 }
 
 /// The best ways out of one state, as ln probabilities.
 #[derive(Debug)]
-struct StateExits {
+pub struct StateExits {
     stay: f64,
     /// To the likeliest of the other states.
     leave: f64,
 }
 
-/// How many [`Four`]s wide a strip is.
-fn strip_width(k: usize) -> usize {
-    if k <= 24 { 2 } else { 8 }
-}
-
 /// Calls the kernel of `small` if there is one of this size, or else evaluates the last expression.
 macro_rules! small_or {
-    ($matrix:ident, $kernel:ident($($argument:expr),*), $otherwise:expr) => {
-        match $matrix.k {
-            2 => small::$kernel::<2>(&$matrix.square(), $($argument),*),
-            3 => small::$kernel::<3>(&$matrix.square(), $($argument),*),
-            4 => vectorised!(small::$kernel::<4>(&$matrix.square(), $($argument),*)),
-            8 => vectorised!(small::$kernel::<8>(&$matrix.square(), $($argument),*)),
+    ($transitions:ident, $kernel:ident($($argument:expr),*), $otherwise:expr) => {
+        match $transitions.matrices.k {
+            2 => dispatch!(detect(), simd => small::$kernel::<_, f64x4<_>, 2>(simd, $transitions, $($argument),*)),
+            3 => dispatch!(detect(), simd => small::$kernel::<_, f64x4<_>, 3>(simd, $transitions, $($argument),*)),
+            4 => dispatch!(detect(), simd => small::$kernel::<_, f64x4<_>, 4>(simd, $transitions, $($argument),*)),
+            8 => dispatch!(detect(), simd => small::$kernel::<_, f64x8<_>, 8>(simd, $transitions, $($argument),*)),
             _ => $otherwise,
         }
     };
@@ -55,148 +46,119 @@ macro_rules! small_or {
 
 /// Calls a kernel with the strip's width as a constant.
 macro_rules! by_strips {
-    ($k:expr, $kernel:ident($($argument:expr),*)) => {
-        match strip_width($k) {
-            2 => vectorised!($kernel::<2>($k, $($argument),*)),
-            _ => vectorised!($kernel::<8>($k, $($argument),*)),
+    ($transitions:ident, $kernel:ident($($argument:expr),*)) => {
+        match $transitions.matrices.k {
+            ..=NARROW => dispatch!(detect(), simd => $kernel::<_, 1>(simd, $transitions, $($argument),*)),
+            _ => dispatch!(detect(), simd => $kernel::<_, 4>(simd, $transitions, $($argument),*)),
         }
     };
 }
 
-impl Strips {
-    pub fn new(k: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
-        let width = 4 * strip_width(k);
-        let mut entries = Vec::new();
-        for (first, row) in (0..k).step_by(width).flat_map(|first| (0..k).map(move |row| (first, row))) {
-            let four = |column: usize| Four(std::array::from_fn(|lane| entry(row, (column + lane).min(k - 1))));
-            entries.extend((first..first + width).step_by(4).map(four));
-        }
-        Self { k, entries, exits: OnceCell::new() }
-    }
+/// Whether a message over this many states stays in one vector.
+pub fn is_small(k: usize) -> bool {
+    matches!(k, 2..=4 | 8)
+}
 
-    fn square<const K: usize>(&self) -> Square<K> {
-        std::array::from_fn(|from| std::array::from_fn(|to| self.entries[2 * from + to / 4].0[to % 4]))
+/// Writes the path that ends in the `last` state, from the `sources` that were noted.
+pub fn follow_sources(k: usize, sources: &[u8], last: usize, path: &mut [u32]) {
+    match k {
+        2 => small::trace_back::<2>(sources, last, path),
+        3 => small::trace_back::<3>(sources, last, path),
+        4 => small::trace_back::<4>(sources, last, path),
+        _ => small::trace_back::<8>(sources, last, path),
     }
+}
 
-    /// Whether [`Self::maximise`] notes where each best path comes from.
-    pub fn notes_sources(&self) -> bool {
-        matches!(self.k, 2..=4 | 8)
+/// Adds those of each state of some k x k tables of logarithms, if [`Transitions::maximise`] needs them.
+pub fn extend_exits(exits: &mut Vec<StateExits>, k: usize, ln_tables: &[f64]) {
+    if k < LEAST_PRUNED {
+        return;
     }
-
-    /// `out[j] = ⊕ᵢ vector[i] ⊗ matrix[i, j]`. Odd steps go backwards, to start with the strips that are still cached.
-    #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "constant ranges become vectors")]
-    fn apply<const W: usize>(
-        &self,
-        (k, step): (usize, usize),
-        vector: &[f64],
-        out: &mut [f64],
-        times: impl Fn(f64, f64) -> f64,
-        plus: impl Fn(f64, f64) -> f64,
-    ) {
-        let strips = k.div_ceil(4 * W);
-        for turn in 0..strips {
-            let strip = if step % 2 == 0 { turn } else { strips - 1 - turn };
-            let out = &mut out[4 * W * strip..k.min(4 * W * (strip + 1))];
-            let rows = &self.entries.as_chunks::<W>().0[strip * k..][..k];
-            let mut sums = [[0.0; 4]; W];
-            for four in 0..W {
-                for lane in 0..4 {
-                    sums[four][lane] = times(vector[0], rows[0][four].0[lane]);
-                }
-            }
-            for (row, &weight) in rows[1..].iter().zip(&vector[1..k]) {
-                for four in 0..W {
-                    for lane in 0..4 {
-                        sums[four][lane] = plus(sums[four][lane], times(weight, row[four].0[lane]));
-                    }
-                }
-            }
-            // A copy of constant length needs no call.
-            match out.len() == 4 * W {
-                true => out.copy_from_slice(sums.as_flattened()),
-                false => out.copy_from_slice(&sums.as_flattened()[..out.len()]),
-            }
-        }
+    for (from, row) in (0..k).cycle().zip(ln_tables.chunks_exact(k)) {
+        exits.push(StateExits { stay: row[from], leave: larger(largest(&row[..from]), largest(&row[from + 1..])) });
     }
+}
 
-    #[inline(always)]
-    fn multiply<const W: usize>(&self, k: usize, step: usize, vector: &[f64], out: &mut [f64]) {
-        self.apply::<W>((k, step), vector, out, |a, b| a * b, |a, b| a + b);
-    }
-
-    /// The forward pass: `alphas[t + 1] ∝ likelihoods[t] ∘ (alphas[t] · self)`.
+impl Transitions<'_> {
+    /// The forward pass: `alphas[t + 1] ∝ likelihoods[t] ∘ (alphas[t] · matrix)`.
     ///
     /// Gives the ln of what they were divided by, or `None` if an underflow may have mattered.
-    pub fn forward(&self, likelihoods: &[f64], alphas: &mut [f64]) -> Option<f64> {
-        small_or!(self, forward(likelihoods, alphas), by_strips!(self.k, forward(self, likelihoods, alphas)))
+    pub fn forward(self, likelihoods: &[f64], alphas: &mut [f64]) -> Option<f64> {
+        small_or!(self, forward(likelihoods, alphas), by_strips!(self, forward(likelihoods, alphas)))
     }
 
-    /// The backward pass, to be called on the transposed matrix.
+    /// The backward pass for matrices that are not [small](is_small), to be called on their transposes.
     ///
     /// - `beta` comes as that of the block's last step, and leaves as that of the step before its first.
     /// - `alphas` starts with the row of that earlier step. The other rows become posteriors.
-    /// - `pairs[i, j]` gains the expected count of the transition over its probability. It may be empty.
-    pub fn backward(&self, likelihoods: &[f64], alphas: &mut [f64], beta: &mut [f64], pairs: &mut [f64]) {
-        small_or!(self, backward(likelihoods, alphas, beta, pairs), {
-            let weighted = &mut vec![0.0; self.k][..];
-            by_strips!(self.k, backward(self, likelihoods, alphas, beta, weighted, pairs));
-        });
+    /// - `pairs[matrix, i, j]` gains the expected count of the transition over its probability. It may be empty.
+    pub fn backward(self, likelihoods: &[f64], alphas: &mut [f64], beta: &mut [f64], pairs: &mut [f64]) {
+        let weighted = &mut vec![0.0; self.matrices.k][..];
+        by_strips!(self, backward(likelihoods, alphas, beta, weighted, pairs));
     }
 
-    /// Viterbi's step, on a matrix of logarithms: `scores[t + 1] = ln_likelihoods[t] + max(scores[t] + self)`.
+    /// The backward pass for [small](is_small) matrices, which needs no likelihoods but multiplies twice in each step.
     ///
-    /// If it notes `sources`, which are the back pointers, it writes only the last row of `scores`.
-    pub fn maximise(&self, ln_likelihoods: &[f64], scores: &mut [f64], sources: &mut [u8]) {
+    /// The last of the `rows` must be a posterior, and the others become posteriors. `pairs` is as in [`Self::backward`].
+    pub fn smooth(self, transposed: &Matrices, rows: &mut [f64], pairs: &mut [f64]) {
+        small_or!(self, smooth(transposed, rows, pairs), unreachable!("the matrices are small"));
+    }
+
+    /// Viterbi's step, on matrices of logarithms: `scores[t + 1] = ln_likelihoods[t] + max(scores[t] + matrix)`.
+    ///
+    /// With [small](is_small) ones it notes `sources`, which are the back pointers, and writes only the last row of `scores`.
+    pub fn maximise(self, exits: &[StateExits], ln_likelihoods: &[f64], scores: &mut [f64], sources: &mut [u8]) {
         small_or!(
             self,
             viterbi(ln_likelihoods, scores, sources),
-            match self.k {
-                ..LEAST_PRUNED => by_strips!(self.k, viterbi(self, ln_likelihoods, scores)),
-                _ => vectorised!(viterbi_pruned(self, ln_likelihoods, scores)),
+            match self.matrices.k {
+                ..LEAST_PRUNED => by_strips!(self, viterbi(ln_likelihoods, scores)),
+                _ => dispatch!(detect(), simd => viterbi_pruned(simd, self, exits, ln_likelihoods, scores)),
             }
         );
     }
+}
 
-    /// `best[j] = max(best[j], scores[i] + matrix[i, j])` over the chosen i.
-    #[inline(always)]
-    fn raise(&self, chosen: &[usize], scores: &[f64], best: &mut [[f64; 32]]) {
-        for (best, rows) in best.iter_mut().zip(self.entries.as_chunks::<8>().0.chunks_exact(self.k)) {
-            let mut running = *best;
-            for &from in chosen {
-                let score = scores[from];
-                let row = &rows[from];
-                for to in 0..32 {
-                    running[to] = larger(running[to], score + row[to / 4].0[to % 4]);
-                }
-            }
-            *best = running;
+/// `best[j] = max(best[j], scores[i] + matrix[i, j])` over the chosen i. The strips must be the wide ones.
+#[inline(always)]
+fn raise<S: Simd>(simd: S, matrix: &[[Eight; 4]], chosen: &[usize], scores: &[f64], best: &mut [[f64; 32]]) {
+    for (best, rows) in best.iter_mut().zip(matrix.chunks_exact(scores.len())) {
+        let best = best.as_chunks_mut::<8>().0;
+        let mut running = [f64x8::splat(simd, 0.0); 4];
+        for eight in 0..4 {
+            running[eight] = f64x8::load_array_ref(simd, &best[eight]);
         }
-    }
-
-    /// For each state. The strips must be the wide ones.
-    fn exits(&self) -> &[StateExits] {
-        let entry = |from: usize, to: usize| self.entries[8 * (to / 32 * self.k + from) + to % 32 / 4].0[to % 4];
-        let others =
-            |from| (0..self.k).filter(|&to| to != from).map(|to| entry(from, to)).fold(f64::NEG_INFINITY, larger);
-        let exits = |from| StateExits { stay: entry(from, from), leave: others(from) };
-        self.exits.get_or_init(|| (0..self.k).map(exits).collect())
+        for &from in chosen {
+            for (running, Eight(entries)) in running.iter_mut().zip(&rows[from]) {
+                *running = running.max(f64x8::load_array_ref(simd, entries) + scores[from]);
+            }
+        }
+        for eight in 0..4 {
+            best[eight] = running[eight].to_array();
+        }
     }
 }
 
 /// As `viterbi`, with the same results, but it skips the states whose best way out cannot match the worst way in. Those
 /// within the last step's `gap` of the best are tried first.
 #[inline(always)]
-fn viterbi_pruned(matrix: &Strips, ln_likelihoods: &[f64], scores: &mut [f64]) {
-    let k = matrix.k;
-    let exits = matrix.exits();
+fn viterbi_pruned<S: Simd>(
+    simd: S,
+    transitions: Transitions<'_>,
+    exits: &[StateExits],
+    ln_likelihoods: &[f64],
+    scores: &mut [f64],
+) {
+    let Transitions { matrices, choices } = transitions;
+    let k = matrices.k;
     let mut gap = 0.0;
     // The best way into each state so far, and the most that each state can offer another.
     let mut best = vec![[0.0; 32]; k.div_ceil(32)];
     let mut reaches = vec![0.0; k];
     let mut chosen = vec![0; k];
     let (mut before, rest) = scores.split_at_mut(k);
-    for (score, ln_likelihood) in rest.chunks_exact_mut(k).zip(ln_likelihoods.chunks_exact(k)) {
+    for ((score, ln_likelihood), &number) in rest.chunks_exact_mut(k).zip(ln_likelihoods.chunks_exact(k)).zip(choices) {
+        let exits = &exits[number as usize * k..][..k];
         let states = best.as_flattened_mut().iter_mut().zip(&mut reaches).zip(&*before).zip(exits);
         for (((best, reach), previous), exit) in states {
             *best = previous + exit.stay;
@@ -212,7 +174,7 @@ fn viterbi_pruned(matrix: &Strips, ln_likelihoods: &[f64], scores: &mut [f64]) {
                 chosen[count] = from;
                 count += usize::from((low < reach) & (reach <= high));
             }
-            matrix.raise(&chosen[..count], before, &mut best);
+            raise(simd, matrices.strips(number), &chosen[..count], before, &mut best);
             high = low;
             low = smallest(&best.as_flattened()[..k]);
         }
@@ -231,13 +193,20 @@ fn scale(numbers: &mut [f64], factor: f64) {
     }
 }
 
-/// The forward pass, for strips that are `W` [`Four`]s wide.
+/// The forward pass, for strips that are `W` wide.
 #[inline(always)]
-fn forward<const W: usize>(k: usize, matrix: &Strips, likelihoods: &[f64], alphas: &mut [f64]) -> Option<f64> {
+fn forward<S: Simd, const W: usize>(
+    simd: S,
+    transitions: Transitions<'_>,
+    likelihoods: &[f64],
+    alphas: &mut [f64],
+) -> Option<f64> {
+    let Transitions { matrices, choices } = transitions;
+    let k = matrices.k;
     let mut ln_scale = 0.0;
     let (mut before, rest) = alphas.split_at_mut(k);
     for (step, (alpha, likelihood)) in rest.chunks_exact_mut(k).zip(likelihoods.chunks_exact(k)).enumerate() {
-        matrix.multiply::<W>(k, step, before, alpha);
+        matrices.apply::<S, W>((simd, Arithmetic::SumOfProducts), (choices[step], step), before, alpha);
         let least = smallest(alpha);
         for state in 0..k {
             alpha[state] *= likelihood[state];
@@ -256,15 +225,17 @@ fn forward<const W: usize>(k: usize, matrix: &Strips, likelihoods: &[f64], alpha
 
 /// The backward pass. `weighted` is room for one row.
 #[inline(always)]
-fn backward<const W: usize>(
-    k: usize,
-    transposed: &Strips,
+fn backward<S: Simd, const W: usize>(
+    simd: S,
+    transposed: Transitions<'_>,
     likelihoods: &[f64],
     alphas: &mut [f64],
     beta: &mut [f64],
     weighted: &mut [f64],
     pairs: &mut [f64],
 ) {
+    let Transitions { matrices, choices } = transposed;
+    let k = matrices.k;
     let (beta, weighted) = (&mut beta[..k], &mut weighted[..k]);
     for (step, likelihood) in likelihoods.chunks_exact(k).enumerate().rev() {
         let (before, alpha) = alphas[step * k..][..2 * k].split_at_mut(k);
@@ -273,11 +244,11 @@ fn backward<const W: usize>(
             alpha[state] *= beta[state];
         }
         scale(alpha, 1.0 / sum(alpha));
-        transposed.multiply::<W>(k, step, weighted, beta);
+        matrices.apply::<S, W>((simd, Arithmetic::SumOfProducts), (choices[step], step), weighted, beta);
         if !pairs.is_empty() {
             let inverse = 1.0 / inner(before, beta);
             scale(weighted, inverse);
-            for (row, &weight) in pairs.chunks_exact_mut(k).zip(&*before) {
+            for (row, &weight) in pairs[choices[step] as usize * k * k..].chunks_exact_mut(k).zip(&*before) {
                 add_scaled(row, weight, weighted);
             }
         }
@@ -290,10 +261,12 @@ fn backward<const W: usize>(
 
 /// Viterbi's step, over all pairs of states.
 #[inline(always)]
-fn viterbi<const W: usize>(k: usize, matrix: &Strips, ln_likelihoods: &[f64], scores: &mut [f64]) {
+fn viterbi<S: Simd, const W: usize>(simd: S, transitions: Transitions<'_>, ln_likelihoods: &[f64], scores: &mut [f64]) {
+    let Transitions { matrices, choices } = transitions;
+    let k = matrices.k;
     let (mut before, rest) = scores.split_at_mut(k);
     for (step, (score, ln_likelihood)) in rest.chunks_exact_mut(k).zip(ln_likelihoods.chunks_exact(k)).enumerate() {
-        matrix.apply::<W>((k, step), before, score, |a, b| a + b, larger);
+        matrices.apply::<S, W>((simd, Arithmetic::LargestSum), (choices[step], step), before, score);
         for state in 0..k {
             score[state] += ln_likelihood[state];
         }

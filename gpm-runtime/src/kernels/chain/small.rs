@@ -1,19 +1,21 @@
-//! Forward-backward and Viterbi for a matrix so small that a step's latency is all that counts. The message stays in
-//! registers. The arguments are those of the methods of [`Strips`](super::dense::Strips).
+//! Forward-backward and Viterbi for a matrix so small that a step's latency is all that counts. The message stays in one
+//! vector `V`, whose lanes beyond the `K` states hold 0. The arguments are those of the methods of [`Transitions`].
 
-use std::array::from_fn;
+use fearless_simd::{Simd, SimdFloat, SimdMask};
 
-use super::dense::{RANGE, SOUND};
-use crate::math::{larger, smaller};
-
-pub type Square<const K: usize> = [[f64; K]; K];
+use super::dense::{RANGE, SOUND, Transitions};
+use crate::kernels::matrices::Matrices;
 
 #[inline(always)]
-fn zip<const K: usize>(mut a: [f64; K], b: [f64; K], combine: impl Fn(f64, f64) -> f64) -> [f64; K] {
-    for state in 0..K {
-        a[state] = combine(a[state], b[state]);
-    }
-    a
+fn load<S: Simd, V: SimdFloat<S, Element = f64>, const K: usize>(simd: S, row: &[f64; K]) -> V {
+    let mut padded = [0.0; 8];
+    padded[..K].copy_from_slice(row);
+    V::from_slice(simd, &padded[..V::LEN])
+}
+
+#[inline(always)]
+fn store<S: Simd, V: SimdFloat<S, Element = f64>, const K: usize>(vector: V, row: &mut [f64; K]) {
+    row.copy_from_slice(&vector.as_slice()[..K]);
 }
 
 /// Combines in pairs, so that only log₂ K operations wait for each other.
@@ -31,97 +33,131 @@ fn reduce<T: Copy, const K: usize>(mut terms: [T; K], combine: impl Fn(T, T) -> 
 
 /// `terms[i][j] = vector[i] ⊗ matrix[i][j]`
 #[inline(always)]
-fn terms<const K: usize>(vector: [f64; K], matrix: &Square<K>, times: impl Fn(f64, f64) -> f64) -> Square<K> {
-    let mut terms = *matrix;
+fn terms<S: Simd, V: SimdFloat<S, Element = f64>, const K: usize>(
+    simd: S,
+    vector: &[f64],
+    matrix: &[&[f64]; K],
+    times: impl Fn(V, V) -> V,
+) -> [V; K] {
+    let mut terms = [V::splat(simd, 0.0); K];
     for from in 0..K {
-        terms[from] = zip([vector[from]; K], matrix[from], &times);
+        terms[from] = times(V::splat(simd, vector[from]), V::from_slice(simd, matrix[from]));
     }
     terms
 }
 
 #[inline(always)]
-fn multiply<const K: usize>(vector: [f64; K], matrix: &Square<K>) -> [f64; K] {
-    reduce(terms(vector, matrix, |a, b| a * b), |a, b| zip(a, b, |a, b| a + b))
-}
-
-#[inline(always)]
-fn product<const K: usize>(a: [f64; K], b: [f64; K]) -> [f64; K] {
-    zip(a, b, |a, b| a * b)
-}
-
-#[inline(always)]
-fn sum<const K: usize>(vector: [f64; K]) -> f64 {
-    reduce(vector, |a, b| a + b)
+fn multiply<S: Simd, V: SimdFloat<S, Element = f64>, const K: usize>(
+    simd: S,
+    vector: &[f64],
+    (matrices, number): (&Matrices, u32),
+) -> V {
+    let products = terms::<S, V, K>(
+        simd,
+        vector,
+        &matrices.small(number),
+        #[inline(always)]
+        |a, b| a * b,
+    );
+    reduce(
+        products,
+        #[inline(always)]
+        |a, b| a + b,
+    )
 }
 
 /// The forward pass.
 #[inline(always)]
-pub fn forward<const K: usize>(matrix: &Square<K>, likelihoods: &[f64], alphas: &mut [f64]) -> Option<f64> {
-    let (&mut mut alpha, rest) = alphas.as_chunks_mut::<K>().0.split_first_mut()?;
-    let mut ln_scale = 0.0;
-    let mut least = [f64::INFINITY; K];
-    for (place, &likelihood) in rest.iter_mut().zip(likelihoods.as_chunks::<K>().0) {
-        let predicted = multiply(alpha, matrix);
-        least = zip(least, predicted, smaller);
-        alpha = product(predicted, likelihood);
-        let total = sum(alpha);
-        if total == 0.0 {
-            return None;
-        } else if !RANGE.contains(&total) {
-            alpha = product(alpha, [1.0 / total; K]);
-            ln_scale += total.ln();
-        }
-        *place = alpha;
-    }
-    least.iter().all(|&least| least >= SOUND).then_some(ln_scale)
-}
-
-/// The backward pass.
-#[inline(always)]
-pub fn backward<const K: usize>(
-    transposed: &Square<K>,
+pub fn forward<S: Simd, V: SimdFloat<S, Element = f64>, const K: usize>(
+    simd: S,
+    Transitions { matrices, choices }: Transitions<'_>,
     likelihoods: &[f64],
     alphas: &mut [f64],
-    last_beta: &mut [f64],
-    pairs: &mut [f64],
-) {
-    let alphas = alphas.as_chunks_mut::<K>().0;
-    let pairs = pairs.as_chunks_mut::<K>().0;
-    let mut beta: [f64; K] = from_fn(|state| last_beta[state]);
-    for (step, &likelihood) in likelihoods.as_chunks::<K>().0.iter().enumerate().rev() {
-        let weighted = product(likelihood, beta);
-        let joint = product(alphas[step + 1], beta);
-        alphas[step + 1] = product(joint, [1.0 / sum(joint); K]);
-        beta = multiply(weighted, transposed);
-        if let Some(pairs) = pairs.first_chunk_mut::<K>() {
-            let weighted = product(weighted, [1.0 / sum(product(alphas[step], beta)); K]);
-            for from in 0..K {
-                pairs[from] = zip(pairs[from], product([alphas[step][from]; K], weighted), |a, b| a + b);
-            }
-        }
-        let total = sum(beta);
+) -> Option<f64> {
+    let (first, rest) = alphas.as_chunks_mut::<K>().0.split_first_mut()?;
+    let mut alpha: V = load(simd, first);
+    let mut ln_scale = 0.0;
+    let mut least = V::splat(simd, f64::INFINITY);
+    for ((place, likelihood), &number) in rest.iter_mut().zip(likelihoods.as_chunks::<K>().0).zip(choices) {
+        let predicted = multiply::<S, V, K>(simd, alpha.as_slice(), (matrices, number));
+        least = least.min(predicted);
+        alpha = predicted * load::<S, V, K>(simd, likelihood);
+        let total = alpha.reduce_sum();
         if !RANGE.contains(&total) {
-            beta = product(beta, [1.0 / total; K]);
+            if total < f64::MIN_POSITIVE {
+                return None;
+            }
+            alpha *= 1.0 / total;
+            ln_scale += total.ln();
         }
+        store(alpha, place);
     }
-    last_beta.copy_from_slice(&beta);
+    least.as_slice()[..K].iter().all(|&least| least >= SOUND).then_some(ln_scale)
 }
 
-/// Viterbi's step. Writes only the last row of `scores`, and for each step and state the first of the best states before it.
+/// The backward pass without β.
 #[inline(always)]
-pub fn viterbi<const K: usize>(matrix: &Square<K>, ln_likelihoods: &[f64], scores: &mut [f64], sources: &mut [u8]) {
-    let mut score: [f64; K] = from_fn(|state| scores[state]);
-    for (&ln_likelihood, place) in ln_likelihoods.as_chunks::<K>().0.iter().zip(sources.as_chunks_mut::<K>().0) {
-        let terms = terms(score, matrix, |a, b| a + b);
-        let best = reduce(terms, |a, b| zip(a, b, larger));
-        let mut source = [K as u64 - 1; K];
-        for from in (0..K - 1).rev() {
-            for to in 0..K {
-                source[to] = if terms[from][to] == best[to] { from as u64 } else { source[to] };
+pub fn smooth<S: Simd, V: SimdFloat<S, Element = f64>, const K: usize>(
+    simd: S,
+    Transitions { matrices, choices }: Transitions<'_>,
+    transposed: &Matrices,
+    rows: &mut [f64],
+    pairs: &mut [f64],
+) {
+    let Some((last, rows)) = rows.as_chunks_mut::<K>().0.split_last_mut() else { return };
+    let pairs = pairs.as_chunks_mut::<K>().0.as_chunks_mut::<K>().0;
+    let mut posterior: V = load(simd, last);
+    for (row, &number) in rows.iter_mut().zip(choices).rev() {
+        // Neither the prediction nor its reciprocal waits for the later steps.
+        let predicted = multiply::<S, V, K>(simd, row, (matrices, number));
+        let ratios = posterior * (V::splat(simd, 1.0) / predicted);
+        if let Some(pairs) = pairs.get_mut(number as usize) {
+            for from in 0..K {
+                store(load::<S, V, K>(simd, &pairs[from]) + ratios * row[from], &mut pairs[from]);
             }
         }
-        score = zip(best, ln_likelihood, |a, b| a + b);
-        *place = from_fn(|to| source[to] as u8);
+        posterior = load::<S, V, K>(simd, row) * multiply::<S, V, K>(simd, ratios.as_slice(), (transposed, number));
+        store(posterior / posterior.reduce_sum(), row);
     }
-    scores[ln_likelihoods.len()..].copy_from_slice(&score);
+}
+
+/// Viterbi's step. Writes only the last row of `scores`. For each step and earlier state, `sources` gets a bit for each state
+/// that is best reached from it.
+#[inline(always)]
+pub fn viterbi<S: Simd, V: SimdFloat<S, Element = f64>, const K: usize>(
+    simd: S,
+    Transitions { matrices, choices }: Transitions<'_>,
+    ln_likelihoods: &[f64],
+    scores: &mut [f64],
+    sources: &mut [u8],
+) {
+    let scores = scores.as_chunks_mut::<K>().0;
+    let mut score: V = load(simd, &scores[0]);
+    let steps = ln_likelihoods.as_chunks::<K>().0.iter().zip(choices);
+    for ((ln_likelihood, &number), place) in steps.zip(sources.as_chunks_mut::<K>().0) {
+        let sums = terms::<S, V, K>(
+            simd,
+            score.as_slice(),
+            &matrices.small(number),
+            #[inline(always)]
+            |a, b| a + b,
+        );
+        let best = reduce(sums, V::max);
+        for from in 0..K {
+            place[from] = sums[from].simd_eq(best).to_bitmask() as u8;
+        }
+        score = best + load::<S, V, K>(simd, ln_likelihood);
+    }
+    store(score, &mut scores[ln_likelihoods.len() / K]);
+}
+
+/// Follows those `sources` back from the `last` state, each time to the first of the best states before it.
+pub fn trace_back<const K: usize>(sources: &[u8], last: usize, path: &mut [u32]) {
+    let mut next = last as u32;
+    for (state, sources) in path.iter_mut().zip(sources.as_chunks::<K>().0).rev() {
+        *state = next;
+        let mut bytes = [0; 8];
+        bytes[..K].copy_from_slice(sources);
+        next = (u64::from_le_bytes(bytes) & 0x0101_0101_0101_0101 << next).trailing_zeros() / 8;
+    }
 }

@@ -1,124 +1,19 @@
-//! The E step on any model: a query for each case, or for a stack of cases where the model has no plate.
-
-use std::borrow::Cow;
-use std::collections::HashMap;
-use std::ops::Range;
-use std::sync::Arc;
+//! The E step on any model: a query for each [batch](super::batches) of cases.
 
 use gpm_core::ir::SlotId;
 
+pub use super::batches::{Batches, CaseBatch};
 use super::{Expectation, LnTotal, Pass, Side, fields, rough_propagation};
 use crate::Error;
-use crate::evidence::Case;
 use crate::family::units_of;
 use crate::infer::Distribution;
-use crate::infer::query::stack::stack;
 use crate::infer::query::{Accumulator, FactorView, Query, Scratch, Statistics, Task, for_each_run};
 use crate::infer::sites::Sites;
 use crate::learn::Estimator;
 use crate::learn::contrastive::boltzmann::Machine;
-use crate::model::SizedModel;
 use crate::support::parallel;
 
-/// About how many elements one thread takes at a time, and how many a case costs beside its own.
-const JOB: usize = 8192;
-const OVERHEAD: usize = 16;
-
-/// One case, or many of a model without axes stacked into one.
-#[derive(Clone)]
-pub struct CaseBatch {
-    pub case: Case,
-    pub weight: f64,
-    /// The weight of all batches with the same Z if it is the first of them, and else 0.
-    shared_weight: f64,
-    pub rows: Range<usize>,
-}
-
-#[derive(Clone)]
-pub struct Batches<'a> {
-    /// The whole model, or a part of it.
-    pub model: Arc<SizedModel>,
-    /// Each with its weight.
-    pub cases: Arc<Cow<'a, [(Case, f64)]>>,
-    /// For each case, the first that is known to have the same Z.
-    pub contexts: Vec<usize>,
-    pub batches: Vec<CaseBatch>,
-    /// The batches that one thread takes at a time.
-    pub jobs: Vec<Range<usize>>,
-    /// The total weight of the elements of the longest variable.
-    pub elements: f64,
-}
-
-impl<'a> Batches<'a> {
-    /// Checks each case against a model with any valid values.
-    pub fn new(at: &Distribution, model: Arc<SizedModel>, cases: Cow<'a, [(Case, f64)]>) -> Result<Self, Error> {
-        // A given with one state says nothing.
-        let mut variables = model.ir().variables.iter();
-        let has_givens =
-            variables.any(|variable| (variable.given && variable.states().count() != 1) || variable.given_first > 0);
-        let mut sizes = Vec::new();
-        let mut contexts = Vec::new();
-        let mut first_of_shape = HashMap::new();
-        for (row, (case, _)) in cases.iter().enumerate() {
-            let query = Query::of_model(at, &model, case).map_err(|error| error.in_row(row))?;
-            sizes.push((0..model.variables.len()).map(|variable| query.elements(variable)).max().unwrap_or(0));
-            let has_own_z = has_givens || query.columns.iter().any(|column| !column.is_set.is_empty());
-            contexts.push(if has_own_z {
-                row
-            } else {
-                *first_of_shape.entry((query.plates.lengths, &case.edges)).or_insert(row)
-            });
-        }
-        let mut all =
-            Self { model, cases: Arc::new(cases), contexts, batches: Vec::new(), jobs: Vec::new(), elements: 0.0 };
-        all.make_batches(&sizes);
-        Ok(all)
-    }
-
-    /// A wide factor is better served by the compiled engine, which takes a case at a time.
-    fn is_stacked(&self) -> bool {
-        self.model.ir().axes.is_empty() && !self.model.has_wide_factor()
-    }
-
-    fn make_batches(&mut self, sizes: &[usize]) {
-        let is_stacked = self.is_stacked();
-        let equally_weighted = self.cases.chunk_by(|a, b| a.1 == b.1);
-        let mut leaders = HashMap::new();
-        let mut rows = 0..0;
-        let mut load = JOB;
-        for group in equally_weighted.flat_map(|group| group.chunks(if is_stacked { JOB } else { 1 })) {
-            rows = rows.end..rows.end + group.len();
-            let weight = group[0].1;
-            if weight == 0.0 {
-                continue;
-            }
-            let number = self.batches.len();
-            if load >= JOB {
-                load = 0;
-                self.jobs.push(number..number);
-            }
-            let size: usize = sizes[rows.clone()].iter().sum();
-            load += size + OVERHEAD;
-            self.elements += weight * size as f64;
-            let (case, leader) = match is_stacked {
-                true => (stack(&self.model, &group.iter().map(|(case, _)| case).collect::<Vec<_>>()), number),
-                false => (group[0].0.clone(), *leaders.entry(self.contexts[rows.start]).or_insert(number)),
-            };
-            self.batches.push(CaseBatch { case, weight, shared_weight: 0.0, rows: rows.clone() });
-            self.batches[leader].shared_weight += weight;
-            self.jobs.last_mut().expect("one was pushed").end += 1;
-        }
-    }
-
-    pub fn query<'s>(&'s self, at: &'s Distribution, batch: &'s CaseBatch) -> Result<Query<'s>, Error> {
-        let model = if self.is_stacked() { self.model.stacked() } else { &self.model };
-        Query::of_model(at, model, &batch.case)
-    }
-
-    pub fn query_of_row<'s>(&'s self, at: &'s Distribution, row: usize) -> Result<Query<'s>, Error> {
-        Query::of_model(at, &self.model, &self.cases[row].0)
-    }
-
+impl Batches<'_> {
     /// For each slot, whether it has a real with gaps. One in a leaf does not count, since it is summed out on the spot.
     pub fn slots_with_hidden_reals(&self) -> Vec<bool> {
         let model = &self.model;
@@ -133,6 +28,15 @@ impl<'a> Batches<'a> {
             slots[factor.slot] |= factor.scope.iter().any(|&variable| hidden[variable]);
         }
         slots
+    }
+
+    /// Whether some discrete variable has gaps.
+    pub fn has_hidden_states(&self) -> bool {
+        let has_gaps = |batch: &CaseBatch| {
+            let mut columns = self.model.variables.iter().zip(&batch.case.columns).filter(|(form, _)| form.card > 0);
+            columns.any(|(_, column)| column.as_ref().is_none_or(|known| known.summary.gaps > 0))
+        };
+        self.batches.iter().any(has_gaps)
     }
 
     /// Those of some slots that its factors have.
@@ -179,9 +83,9 @@ impl<'a> Batches<'a> {
         pass: Pass<'_>,
         statistics: &mut Statistics,
     ) -> Option<Error> {
-        batch.rows.clone().find_map(|row| {
-            let outcome =
-                self.query_of_row(at, row).and_then(|query| query.possible(add_case(&query, pass, 0.0, statistics)?));
+        self.cases_of(batch).find_map(|(row, case, _)| {
+            let query = Query::of_model(at, &self.model, &case);
+            let outcome = query.and_then(|query| query.possible(add_case(&query, pass, 0.0, statistics)?));
             Some(match outcome.err()? {
                 error @ (Error::Intractable { .. } | Error::TooLarge { .. }) => error,
                 error => error.in_row(row),
@@ -257,7 +161,8 @@ impl<'a> Batches<'a> {
                 for_each_run(&query, id, 1, |run| {
                     let mut ln_factors = vec![0.0; run.count];
                     view.ln_tables(&query, run, &mut ln_factors, &mut scratch)?;
-                    by_slot[factor.slot] += batch.weight * ln_factors.iter().sum::<f64>();
+                    let first = view.along.map_or(0, |axis| run.at[axis]);
+                    by_slot[factor.slot] += batch.weight * query.weighted_sum(first, &ln_factors);
                     Ok(())
                 })?;
             }
@@ -268,6 +173,11 @@ impl<'a> Batches<'a> {
 
 /// Adds the statistics of one query, and gives its ln total.
 fn add_case(query: &Query<'_>, pass: Pass<'_>, weight: f64, statistics: &mut Statistics) -> Result<f64, Error> {
+    let is_of_fields =
+        matches!((pass.side, pass.estimator), (_, Estimator::Loopy(_)) | (Side::Model, Estimator::PseudoLikelihood));
+    if !query.row_weights.is_empty() && is_of_fields {
+        return query.weighted_by_rows(&mut |row, of_row| add_case(row, pass, weight * of_row, statistics));
+    }
     let mut accumulator = Accumulator::of_statistics(statistics, weight, false);
     let accumulator = pass.wanted.contains(&true).then_some(&mut accumulator);
     match (pass.side, pass.estimator) {

@@ -57,28 +57,44 @@ fn with_reals(model: &SizedModel, pattern: &Case, observed: &[f64]) -> Case {
     case
 }
 
+/// The rows that have the same gaps.
+struct Pattern {
+    moments: Moments,
+    /// The first of them, up to one more than would stand for all.
+    rows: Vec<(Case, f64)>,
+}
+
 /// `None` if the model needs each row, or there is little to gain.
 pub fn condensed(all: &Batches<'_>, at: &Distribution) -> Option<Vec<(Case, f64)>> {
     let model = &*all.model;
-    let is_set = |(case, _): &(Case, f64)| case.columns.iter().flatten().any(|column| column.sets(0));
-    if !is_linear_gaussian(model, at) || all.cases.iter().any(is_set) {
+    if !is_linear_gaussian(model, at) {
         return None;
     }
-    let mut by_gaps = BTreeMap::<Vec<bool>, Vec<&(Case, f64)>>::new();
-    for row in all.cases.iter().filter(|(_, weight)| *weight > 0.0) {
-        by_gaps.entry(reals_of(model, &row.0).iter().map(|real| real.is_nan()).collect()).or_default().push(row);
+    let mut count = 0;
+    let mut by_gaps = BTreeMap::<Vec<bool>, Pattern>::new();
+    for (_, case, weight) in all.batches.iter().flat_map(|batch| all.cases_of(batch)) {
+        if case.columns.iter().flatten().any(|column| column.sets(0)) {
+            return None;
+        }
+        count += 1;
+        let mut reals = reals_of(model, &case);
+        let gaps = reals.iter().map(|real| real.is_nan()).collect();
+        reals.retain(|real| !real.is_nan());
+        let width = reals.len();
+        let empty = || Pattern { moments: Moments::with_inputs(width, width, width), rows: Vec::new() };
+        let pattern = by_gaps.entry(gaps).or_insert_with(empty);
+        pattern.moments.add(&reals, weight);
+        if pattern.rows.len() <= 2 * width || width == 0 {
+            pattern.rows.push((case.into_owned(), weight));
+        }
     }
 
     let mut cases = Vec::new();
-    for (gaps, rows) in by_gaps {
-        let width = gaps.iter().filter(|&&is_gap| !is_gap).count();
+    for Pattern { moments, rows } in by_gaps.into_values() {
+        let width = moments.mean.len();
         if rows.len() <= 2 * width || width == 0 {
-            cases.extend(rows.into_iter().cloned());
+            cases.extend(rows);
             continue;
-        }
-        let mut moments = Moments::with_inputs(width, width, width);
-        for (case, weight) in &rows {
-            moments.add(&reals_of(model, case).into_iter().filter(|real| !real.is_nan()).collect::<Vec<_>>(), *weight);
         }
         let stretch = (width as f64 / moments.weight).sqrt();
         for (direction, sign) in moments.root().rows().flat_map(|row| [(row, -1.0), (row, 1.0)]) {
@@ -87,5 +103,5 @@ pub fn condensed(all: &Batches<'_>, at: &Distribution) -> Option<Vec<(Case, f64)
             cases.push((with_reals(model, &rows[0].0, &observed), moments.weight / (2 * width) as f64));
         }
     }
-    Some(cases).filter(|cases| (cases.len() as f64) < WORTHWHILE * all.cases.len() as f64)
+    Some(cases).filter(|cases| (cases.len() as f64) < WORTHWHILE * count as f64)
 }

@@ -42,7 +42,7 @@ impl Filters {
     /// `None` unless every case has a schedule, and at these values they find what an exact query does. They do not if some
     /// observed coordinate is a function of the others.
     pub fn of(data: &EStep<'_>, at: &Distribution) -> Option<Self> {
-        let cases = data.working_cases()?;
+        let cases = data.working_cases().filter(|cases| !cases.has_row_weights())?;
         let schedules = cases.batches.iter().map(|batch| Schedule::of(&cases.query(at, batch).ok()?));
         let filters = Self(schedules.collect::<Option<_>>()?);
         let filtered = filters.ln_likelihood(data, at).ok()?;

@@ -3,6 +3,7 @@
 //! A part of the model that is a product of tables has its complete rows counted, and the others go to the compiled engine.
 //! The rest is asked case by case. The trainer sees only the sum.
 
+mod batches;
 pub mod cases;
 mod condensed;
 mod fields;
@@ -14,18 +15,22 @@ use std::borrow::Cow;
 use std::ops::Add;
 use std::sync::OnceLock;
 
-use cases::Batches;
+use batches::{Batches, Stacking};
 use filters::Filters;
 use gpm_core::ir::SlotId;
 use tables::TableRows;
 
 use super::Estimator;
 use crate::Error;
+use crate::data::cases::{Cases, Stacker};
 use crate::data::experience::Experience;
 use crate::evidence::Case;
 use crate::infer::Distribution;
 use crate::infer::query::Statistics;
 use crate::kernels::propagation::LoopyBp;
+
+/// Where to start is guessed from about this many elements.
+const ELEMENTS_FOR_GUESSES: usize = 100_000;
 
 /// What a pass looks at.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,6 +78,8 @@ pub struct EStep<'a> {
     pub cases: Option<Batches<'a>>,
     /// Fewer cases with the same likelihood and statistics, where hidden reals call for many passes.
     condensed: Option<Batches<'a>>,
+    /// A sample of very many cases, from which to guess where to start.
+    thinned: Option<Batches<'a>>,
     pub estimator: Estimator,
     /// The total weight of the cases.
     pub rows: f64,
@@ -136,6 +143,7 @@ impl<'a> EStep<'a> {
                 tables,
                 cases: None,
                 condensed: None,
+                thinned: None,
                 estimator,
                 rows,
                 elements: rows,
@@ -143,35 +151,51 @@ impl<'a> EStep<'a> {
                 filters: OnceLock::new(),
             });
         }
-        let whole = experience.all_cases()?;
-        let (tables, cases) = match at.model.split_off_tables().filter(|_| may_count) {
-            None => (None, Batches::new(at, at.model.clone(), whole)?),
+        let whole = experience.kept_cases()?;
+        let (tables, model, rest) = match at.model.split_off_tables().filter(|_| may_count) {
+            None => (None, at.model.clone(), whole),
             Some((tables, rest)) => {
                 let base = at.on_part(&tables.model);
-                let rows = whole.iter().map(|(case, weight)| (tables.case_of(case), *weight));
+                let mut stacker = Stacker::new(&rest.model);
+                let rows = whole.iter(&at.model).map(|(_, case, weight)| {
+                    stacker.push(Cow::Owned(Case { shape: case.shape.clone(), ..rest.case_of(&case) }), weight);
+                    (tables.case_of(&case), weight)
+                });
                 let rows = Cow::Owned(Experience::of_cases(&base, rows, keeps_rows)?);
-                let of_rest =
-                    |(case, weight): &(Case, f64)| (Case { shape: case.shape.clone(), ..rest.case_of(case) }, *weight);
-                (
-                    Some(TableRows::new(base, rows)),
-                    Batches::new(at, rest.model.clone(), whole.iter().map(of_rest).collect())?,
-                )
+                (Some(TableRows::new(base, rows)), rest.model, Cow::Owned(stacker.finish()))
             }
         };
-        let elements = cases.elements;
+        let is_exact = estimator == Estimator::Exact || (may_count && !model.has_cliques);
+        let stacking = if is_exact { Stacking::Freely } else { Stacking::EqualRowsOnly };
+        let mut cases = Batches::new(at, model.clone(), rest.clone(), stacking)?;
         let hidden_reals = cases.slots_with_hidden_reals();
         let condensed = hidden_reals.contains(&true).then(|| condensed::condensed(&cases, at)).flatten();
-        let condensed = condensed.and_then(|few| Batches::new(at, cases.model.clone(), Cow::Owned(few)).ok());
+        let condensed = condensed.and_then(|few| {
+            Batches::new(at, model.clone(), Cow::Owned(Cases::loose(few)), Stacking::EqualRowsOnly).ok()
+        });
+        // Where only reals are hidden, filters find the gradient. They give all the rows of a batch one weight.
+        if hidden_reals.contains(&true) && condensed.is_none() && cases.has_row_weights() && !cases.has_hidden_states()
+        {
+            cases = Batches::new(at, model, rest, Stacking::EqualRowsOnly)?;
+        }
+        let elements = cases.elements;
+        let thinned = cases.thinned(at, ELEMENTS_FOR_GUESSES)?;
         Ok(Self {
             tables,
             cases: Some(cases),
             condensed,
+            thinned,
             estimator,
             rows,
             elements,
             hidden_reals,
             filters: OnceLock::new(),
         })
+    }
+
+    /// Those from which to guess where to start.
+    pub fn cases_for_guesses(&self) -> Option<&Batches<'a>> {
+        self.thinned.as_ref().or(self.cases.as_ref())
     }
 
     /// Those that each pass goes over.

@@ -172,12 +172,13 @@ fn standardised(problem: &Problem<'_>, batches: &[WeightedQuery<'_>], choosers: 
         inverse_deviations.push(seen.filter(|seen| seen.variance > 0.0).map_or(0.0, |seen| seen.variance.powf(-0.5)));
     }
     let mut points = Points::new(means.len());
-    for WeightedQuery { query, weight } in batches {
+    for WeightedQuery { query, batch } in batches {
         for element in 0..query.elements(hidden[0]) {
             let values = reals.iter().flat_map(|&variable| query.reals(variable, element));
             let point = values.enumerate().map(|(at, value)| (value - means[at]) * inverse_deviations[at]);
             let with_state = |label, &variable| Some(label * query.card(variable) + query.state(variable, element)?);
             let label = hidden.iter().try_fold(0, with_state);
+            let weight = batch.weight_of(element);
             // Adding 0 turns -0 into 0, which sorts apart from it.
             points.push(point.map(|value| value.clamp(-FARTHEST, FARTHEST) + 0.0), weight / problem.data.rows, label);
         }

@@ -11,7 +11,7 @@ use gpm_core::family::states_at;
 use gpm_core::ir::VariableId;
 use order::OrderedChain;
 
-use super::e_step::cases::Batches;
+use super::e_step::cases::{Batches, CaseBatch};
 use super::problem::Problem;
 use crate::Error;
 use crate::evidence::{Column, GAP};
@@ -32,7 +32,7 @@ struct GuessedState {
 /// A batch of cases, bound to the model.
 struct WeightedQuery<'a> {
     query: Query<'a>,
-    weight: f64,
+    batch: &'a CaseBatch,
 }
 
 /// What all the restarts of one fit share.
@@ -46,10 +46,10 @@ pub struct Labeller<'a> {
 impl<'a> Labeller<'a> {
     pub fn new(problem: &'a Problem<'a>) -> Result<Self, Error> {
         let mut labeller = Self { cases: None, batches: Vec::new(), clusterings: Vec::new(), chains: Vec::new() };
-        let Some(cases) = &problem.data.cases else { return Ok(labeller) };
+        let Some(cases) = problem.data.cases_for_guesses() else { return Ok(labeller) };
         labeller.cases = Some(cases);
         for batch in &cases.batches {
-            labeller.batches.push(WeightedQuery { query: cases.query(&problem.neutral, batch)?, weight: batch.weight });
+            labeller.batches.push(WeightedQuery { query: cases.query(&problem.neutral, batch)?, batch });
         }
         labeller.clusterings = Clustering::all(problem, &labeller.batches);
         labeller.chains = OrderedChain::all(problem);

@@ -166,7 +166,9 @@ impl OrderedChain {
     fn count_moves(&self, batches: &[WeightedQuery<'_>], guesses: &[Option<GuessedState>]) -> MoveCounts {
         let card = self.order.len();
         let mut counts = MoveCounts { starts: vec![0.0; card], moves: vec![vec![0.0; card]; card] };
-        let steps = batches.iter().flat_map(|batch| self.steps(&batch.query).map(|step| (step, batch.weight)));
+        let steps = batches.iter().flat_map(|WeightedQuery { query, batch }| {
+            self.steps(query).enumerate().map(|(element, step)| (step, batch.weight_of(element)))
+        });
         for (element, (step, weight)) in steps.enumerate() {
             let Some(to) = guesses[element] else { continue };
             if step.time == 0 {

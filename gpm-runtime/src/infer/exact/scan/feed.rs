@@ -8,9 +8,10 @@ use gpm_core::ir::VariableId;
 use super::timeline::Span;
 use crate::Error;
 use crate::infer::exact::outliers::{near_ties, too_far};
+use crate::infer::exact::product::write_evidence;
 use crate::infer::gaussian::kalman::KalmanChain;
 use crate::infer::query::{Accumulator, Element, FactorView, Query, Run, Scratch};
-use crate::math::{largest, level};
+use crate::math::level;
 use crate::model::Prepared;
 
 /// A variable, and how many steps back its element is. For one outside the plate that is 0.
@@ -66,21 +67,6 @@ impl<'a> Feed<'a> {
         (is_whole && query.is_uniform(view.factor) && matches!(prepared, Prepared::Tables { .. })).then_some(prepared)
     }
 
-    /// If one variable's states choose the table of each step: those states, and the ln table for each and for a gap.
-    pub fn lookup<'s>(&self, query: &Query<'s>, length: usize) -> Option<(&'s [u32], Vec<f64>)> {
-        let Supplier::Factor(span, view) = &self.supplier else { return None };
-        let Prepared::Tables { ln, .. } = query.shared(view.factor) else { return None };
-        let [(at, stride)] = view.known[..] else { return None };
-        let variable = query.scope(view.factor)[at];
-        let states = &query.columns[variable].states;
-        let card = query.card(variable);
-        let suits = self.steps == (0..length) && span.elements[at] == 0 && states.len() == length && card <= length;
-        let rows = (0..card).flat_map(|state| view.offsets.iter().map(move |offset| ln[state * stride + offset]));
-        let gap =
-            view.offsets.iter().map(|&offset| if view.maximises_gaps { largest(&ln[offset..][..card]) } else { 0.0 });
-        (suits && query.is_uniform(view.factor)).then(|| (&states[..], rows.chain(gap).collect()))
-    }
-
     /// The states that an entry stands for, and those of the evidence.
     fn assuming<'s>(&'s self, query: &'s Query<'_>, entry: usize) -> impl Fn(Element) -> usize + 's {
         let states = states_at(entry, &self.cards);
@@ -100,19 +86,7 @@ impl<'a> Feed<'a> {
     ) -> Result<(), Error> {
         match &self.supplier {
             Supplier::Factor(span, view) => view.ln_tables(query, Self::run(span, &steps), tables, scratch)?,
-            Supplier::Evidence => {
-                let (variable, _) = self.scope[0];
-                for (step, table) in steps.zip(tables.chunks_exact_mut(self.entries)) {
-                    if let Some(state) = query.state(variable, step) {
-                        table.fill(f64::NEG_INFINITY);
-                        table[state] = 0.0;
-                    } else if let Some(weights) = query.weights((variable, step)) {
-                        table.iter_mut().zip(weights).for_each(|(entry, weight)| *entry = weight.ln());
-                    } else {
-                        table.fill(0.0);
-                    }
-                }
-            }
+            Supplier::Evidence => write_evidence(query, self.scope[0].0, steps, tables),
             Supplier::Reals(kalman) => {
                 for entry in 0..self.entries {
                     let note =

@@ -54,7 +54,7 @@ impl<'a> Frontier<'a> {
     pub fn plan(
         query: &'a Query<'a>,
         hidden: &[VariableId],
-        feeds: &'a [Feed<'a>],
+        feeds: &[&'a Feed<'a>],
         task: &Task<'_, '_>,
     ) -> Option<Self> {
         let length = query.plates.lengths[0];
@@ -91,7 +91,7 @@ impl<'a> Frontier<'a> {
             };
             let is_incoming = |&&(variable, lag): &&Lagged| lag > 0 || (is_global(variable) && step > 0);
             let incoming: Vec<_> = variables.iter().filter(is_incoming).map(number).collect();
-            let feeds: Vec<_> = feeds.iter().filter(|feed| feed.steps.contains(&step)).collect();
+            let feeds: Vec<_> = feeds.iter().copied().filter(|feed| feed.steps.contains(&step)).collect();
             let cards = query.cards(&variables);
             let entries = incoming.iter().fold(1_usize, |entries, &variable| entries.saturating_mul(cards[variable]));
             let mut scopes = vec![incoming];
@@ -127,12 +127,17 @@ impl<'a> Frontier<'a> {
                     if let Some(kept) = messages.get_mut(stretch.message(step)) {
                         kept.copy_from_slice(&message);
                     }
-                    ln_block +=
+                    let ln_step =
                         stretch.program.forward(&block.leaves(stretch, step - steps.start, &message), &mut memory);
-                    if ln_block == f64::NEG_INFINITY {
-                        return Ok(ln_block);
+                    if ln_step == f64::NEG_INFINITY {
+                        return Ok(ln_step);
                     }
                     stretch.program.root(&memory).clone_into(&mut message);
+                    ln_block += match self.query.row_weights.get(step) {
+                        // Between the rows of a stack, the message is one number.
+                        Some(weight) => weight * (ln_step + std::mem::take(&mut message[0])),
+                        None => ln_step,
+                    };
                 }
                 ln_total += ln_block;
             }
@@ -181,6 +186,9 @@ impl<'a> Frontier<'a> {
                         let element = self.element(stretch.variables[variable], step);
                         accumulator.add_probabilities(element, marginal.len(), marginal, 1.0);
                     };
+                    if let Some(&weight) = query.row_weights.get(step) {
+                        outgoing[0] = weight;
+                    }
                     stretch.program.backward(&leaves, &mut memory, &outgoing, on_leaf, on_variable);
                     normalise(&mut incoming);
                     std::mem::swap(&mut outgoing, &mut incoming);

@@ -54,7 +54,7 @@ impl Span {
     }
 }
 
-/// The spans of the factors that are `included`, or `None` if the instances are not that regular.
+/// The spans of the factors that are `included`, or `None` if the instances are not that regular. Interventions are ignored.
 pub fn spans(query: &Query<'_>, included: impl Fn(FactorId) -> bool) -> Option<Vec<Span>> {
     let ir = query.model.ir();
     let length = query.plates.lengths[0];
@@ -87,12 +87,22 @@ pub fn spans(query: &Query<'_>, included: impl Fn(FactorId) -> bool) -> Option<V
             index += count;
         }
     }
+    Some(spans)
+}
+
+/// Takes out of the spans that are chosen the instances whose child an intervention has set. `None` if that leaves too
+/// many pieces.
+pub fn cut(query: &Query<'_>, spans: Vec<Span>, is_chosen: impl Fn(&Span) -> bool) -> Option<Vec<Span>> {
     if query.columns.iter().all(|column| column.is_set.is_empty()) {
         return Some(spans);
     }
     let mut uncut = Vec::new();
     for span in &spans {
-        span.push_uncut(query, &mut uncut);
+        if is_chosen(span) {
+            span.push_uncut(query, &mut uncut);
+        } else {
+            uncut.push(span.clone());
+        }
         if uncut.len() > spans.len() + MOST_CUTS {
             return None;
         }
