@@ -218,11 +218,13 @@ fn further_plates_and_edges_have_private_variables_too() {
         let all = Enumeration::new([vec![2; 3], vec![3; 3], vec![2; 6], vec![3; 2]].concat(), weight);
         let seen = Rumour::evidence(pairs).m(Likelihood(&soft)).heard(Likelihood(&heard));
 
-        assert_eq!(Rumour::new().query_plan(Question::Map, &seen).unwrap().parts[0].schedule, Schedule::MinCut);
-        let best = Rumour::new().map(&seen).unwrap();
+        assert_eq!(Rumour::new().query_plan(Question::Map, &seen).unwrap().parts[0].schedule, Schedule::Forest);
         let (states, ln_weight) = all.best(14);
-        assert!(best.state.y.iter().chain(&best.state.z).chain(&best.state.m).chain(&best.state.heard).eq(&states));
-        assert_close(best.ln_score, ln_weight);
+        let by_cuts = Rumour::new().map_with(Expansion::default(), &seen).unwrap().answer;
+        for best in [Rumour::new().map(&seen).unwrap(), by_cuts] {
+            assert!(best.state.y.iter().chain(&best.state.z).chain(&best.state.m).chain(&best.state.heard).eq(&states));
+            assert_close(best.ln_score, ln_weight);
+        }
 
         let belief = Rumour::new().marginals_with(LoopyBp::default().tolerance(1e-14), &seen).unwrap();
         let found = belief.y().into_iter().chain(belief.z()).chain(belief.m()).chain(belief.heard());

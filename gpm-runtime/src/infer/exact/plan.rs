@@ -25,10 +25,10 @@ pub enum Schedule {
     Compiled,
     /// Step by step along one plate.
     Scan,
-    /// From the leaves to the roots and back, where pairs of hidden elements make no cycle.
-    Forest,
     /// Each hidden element on its own.
     Independent,
+    /// From the leaves to the roots and back, where pairs of hidden elements make no cycle.
+    Forest,
     /// The best state of a binary field, by a minimum cut.
     MinCut,
     /// Variable elimination over every element, planned for this query.

@@ -56,7 +56,7 @@ impl Price {
 }
 
 const SCHEDULES: [Schedule; 6] =
-    [Schedule::Compiled, Schedule::Scan, Schedule::Forest, Schedule::Independent, Schedule::MinCut, Schedule::Unrolled];
+    [Schedule::Compiled, Schedule::Scan, Schedule::Independent, Schedule::Forest, Schedule::MinCut, Schedule::Unrolled];
 
 impl Query<'_> {
     /// Does a task, and gives the ln total.
@@ -183,7 +183,7 @@ impl Query<'_> {
                 self.model.check_tables_fit()?;
             }
             let attempt = match schedule {
-                Schedule::Independent if mode == Mode::Run && !self.row_weights.is_empty() => {
+                Schedule::MinCut if mode == Mode::Run && !self.row_weights.is_empty() => {
                     Attempt::Done(self.solve_row_by_row(task)?)
                 }
                 Schedule::Unrolled => unrolled::attempt(self, task, mode)?,
@@ -191,8 +191,10 @@ impl Query<'_> {
                 Schedule::Compiled if self.has_wide_factor_in_plates() => grounded::attempt(self, task, mode)?,
                 Schedule::Compiled => weighted::attempt(self, task, mode)?,
                 Schedule::Scan => scan::attempt(self, task, mode)?,
-                Schedule::Forest => forest::attempt(self, task, mode)?,
+                // The forest weighs the rows of a stack, and keeps nothing for each but its numbers.
+                Schedule::Independent if self.model.is_stacked => Attempt::Declined(Declined::Task),
                 Schedule::Independent => independent::attempt(self, task, mode)?,
+                Schedule::Forest => forest::attempt(self, task, mode)?,
                 Schedule::MinCut => min_cut::attempt(self, task, mode)?,
             };
             match attempt {
