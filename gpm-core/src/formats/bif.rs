@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::assembly::Assembly;
 use super::bif_lexer::{Kind, Lexer, Token};
+use super::bif_rows::RowCursor;
 use super::writing::{Written, list, numbers};
 use super::zero_rows::is_blank;
 use super::{Flaw, table_entry};
@@ -16,6 +17,8 @@ use crate::wording::Count;
 
 /// Values that are read before the whole file is known to be within the limits.
 const READ_AT_ONCE: usize = 1 << 22;
+/// Values of a table that there is room for before any is read.
+const ROOM_AT_FIRST: usize = 1 << 12;
 
 pub fn parse(text: &str, name: &str) -> Result<Definition, Flaw> {
     let mut reader = Reader::default();
@@ -186,6 +189,9 @@ impl<'a> Reader<'a> {
                 lexer.skip_property()?;
                 continue;
             }
+            if lexer.next.is("(") && self.plain_rows(lexer, &scope, &mut table, &mut numbers)? {
+                continue;
+            }
             let head = lexer.take()?;
             if head.is("(") {
                 lexer.names(")", scope.len() - 1, &mut states)?;
@@ -201,6 +207,49 @@ impl<'a> Reader<'a> {
         }
         let values = table.finish(at)?;
         self.all.add(scope, Family::Table, values, at)
+    }
+
+    /// Reads as many rows as are written in the plainest way, and says whether there were any.
+    fn plain_rows(
+        &self,
+        lexer: &mut Lexer<'a>,
+        scope: &[VariableId],
+        table: &mut Table<'_>,
+        numbers: &mut Vec<f64>,
+    ) -> Result<bool, Flaw> {
+        let start = lexer.next.at;
+        let mut at = start;
+        let mut cursor = RowCursor { text: lexer.text, at };
+        while let Some(row) = self.plain_row(&mut cursor, scope, table, numbers) {
+            table.add_row(Some(row), numbers, at)?;
+            at = cursor.at;
+        }
+        *lexer = Lexer::starting_at(lexer.text, at)?;
+        Ok(at > start)
+    }
+
+    /// Writes the numbers of a row, and gives its index.
+    fn plain_row(
+        &self,
+        cursor: &mut RowCursor<'a>,
+        scope: &[VariableId],
+        table: &Table<'_>,
+        numbers: &mut Vec<f64>,
+    ) -> Option<usize> {
+        let mut row = 0;
+        for (position, (&parent, &card)) in scope.iter().zip(&table.cards).enumerate() {
+            cursor.mark(if position == 0 { b'(' } else { b',' })?;
+            let state = Some(cursor.word()).filter(|word| !word.is_empty())?;
+            row = row * card + self.state_ids.get(&(parent, state))?;
+        }
+        cursor.mark(b')')?;
+        numbers.clear();
+        numbers.push(cursor.number()?);
+        while numbers.len() < table.states {
+            cursor.mark(b',')?;
+            numbers.push(cursor.number()?);
+        }
+        cursor.mark(b';').map(|()| row)
     }
 
     fn row_index(&self, states: &[Token<'a>], scope: &[VariableId], at: usize) -> Result<usize, Flaw> {
@@ -255,11 +304,14 @@ fn read_numbers<'n>(lexer: &mut Lexer<'_>, numbers: &'n mut Vec<f64>, most: usiz
     Ok(numbers)
 }
 
-/// The rows of one conditional, in the order they were read. Nothing is allocated for rows that the file lacks.
+/// The rows of one conditional, in the order they were read. Nothing large is allocated for rows that the file lacks.
 struct Table<'a> {
     parents: Vec<&'a Variable>,
     child: &'a Variable,
+    /// Those of the parents.
     cards: Vec<usize>,
+    /// Those of the child.
+    states: usize,
     values: Vec<f64>,
     /// Where each row starts in `values`; `None` is the default row.
     starts: HashMap<Option<usize>, usize>,
@@ -268,8 +320,12 @@ struct Table<'a> {
 impl<'a> Table<'a> {
     fn new(mut scope: Vec<&'a Variable>) -> Self {
         let child = scope.pop().expect("a scope has a child");
-        let cards = scope.iter().map(|parent| parent.states().count()).collect();
-        Self { parents: scope, child, cards, values: Vec::new(), starts: HashMap::default() }
+        let cards: Vec<_> = scope.iter().map(|parent| parent.states().count()).collect();
+        let states = child.states().count();
+        let rows = entries(&cards).min(ROOM_AT_FIRST / states);
+        let values = Vec::with_capacity(rows * states);
+        let starts = HashMap::with_capacity_and_hasher(rows, Default::default());
+        Self { parents: scope, child, cards, states, values, starts }
     }
 
     fn describe(&self, row: Option<usize>) -> String {
@@ -284,7 +340,7 @@ impl<'a> Table<'a> {
     }
 
     fn add_row(&mut self, row: Option<usize>, values: &mut [f64], at: usize) -> Result<(), Flaw> {
-        let settled = match (values.len(), self.child.states().count()) {
+        let settled = match (values.len(), self.states) {
             (found, states) if found != states => Err(Fault::Length { found, states }),
             _ if is_blank(values) && !self.parents.is_empty() => Ok(()),
             _ => settle_row(values, ROUNDED_TOLERANCE),
@@ -299,7 +355,7 @@ impl<'a> Table<'a> {
 
     /// In a `table` the child changes slowest.
     fn add_all_rows(&mut self, values: &[f64], at: usize) -> Result<(), Flaw> {
-        let (rows, states) = (entries(&self.cards), self.child.states().count());
+        let (rows, states) = (entries(&self.cards), self.states);
         if values.len() != rows * states {
             let (name, needed, found) = (&self.child.name, Count(rows * states, "value"), values.len());
             return Err(Flaw::new(at, format!("the table of `{name}` needs {needed}, but has {found}")));
@@ -315,7 +371,7 @@ impl<'a> Table<'a> {
         for row in (0..entries(&self.cards)).map(Some) {
             let missing = || Flaw::new(at, format!("incomplete table: {} is missing", self.describe(row)));
             let start = *self.starts.get(&row).or_else(|| self.starts.get(&None)).ok_or_else(missing)?;
-            ordered.extend_from_slice(&self.values[start..][..self.child.states().count()]);
+            ordered.extend_from_slice(&self.values[start..][..self.states]);
         }
         Ok(ordered)
     }

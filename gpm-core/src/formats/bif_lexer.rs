@@ -44,7 +44,7 @@ fn is_punctuation(byte: u8) -> bool {
 }
 
 /// The bytes that are part of a word wherever they stand.
-const IS_PLAIN: [bool; 256] = {
+pub const IS_PLAIN: [bool; 256] = {
     let (mut all, mut byte) = ([false; 256], 0);
     while byte < 128 {
         all[byte] = matches!(byte as u8, b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'.' | b'_' | b'-');
@@ -54,7 +54,7 @@ const IS_PLAIN: [bool; 256] = {
 };
 
 pub struct Lexer<'a> {
-    text: &'a str,
+    pub text: &'a str,
     /// The end of `next`.
     end: usize,
     pub next: Token<'a>,

@@ -4,6 +4,7 @@ mod agrum;
 mod assembly;
 mod bif;
 mod bif_lexer;
+mod bif_rows;
 mod net;
 mod net_lexer;
 mod portable;
