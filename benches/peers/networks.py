@@ -15,7 +15,7 @@ Workloads, and what one operation is:
 over whole passes through the inputs; `cpu_seconds_per_op` is the mean processor time, which a busy
 machine disturbs less. `cases` appears when a peer could answer only some of the inputs.
 A peer that fails or overruns gets `seconds_per_op: null` and an `error`.
-The packages are pinned in requirements.txt.
+The packages are pinned in requirements.txt, and cases.py makes the reference cases.
 """
 
 from __future__ import annotations
