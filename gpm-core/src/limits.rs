@@ -14,6 +14,10 @@ pub const FILE_BYTES: usize = 256 << 20;
 pub const DEFAULT_MEMORY_BUDGET: u64 = 2 << 30;
 /// No budget allows more, since a plan addresses its numbers with 32 bits.
 pub const LARGEST_MEMORY_BUDGET: u64 = 8 * u32::MAX as u64;
+/// Multiplications that the forward pass of an exact query on tables may take, for each byte of its memory budget.
+pub const WORK_PER_BYTE: f64 = 64.0;
+/// The same for a plan that may run many times, or in logarithms.
+pub const PLAIN_WORK_PER_BYTE: f64 = 4.0;
 /// Items that a list of edges, cliques or independencies may hold, and steps that finding them may take.
 pub const ENUMERATION: usize = 1 << 24;
 /// Variables, states and parents that a file names, together; and the elements and runs of text of an XML file.

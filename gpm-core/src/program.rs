@@ -11,6 +11,8 @@ use crate::List;
 pub const ONE: usize = 0;
 /// Where the evidence weights start.
 pub const WEIGHTS: usize = 2;
+/// The lanes of a vector. It is the same on every processor, so that all add in the same order.
+pub const VECTOR: usize = 8;
 
 /// A range of memory, or of one of a program's lists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,34 +40,36 @@ pub struct Pair {
     pub y: u32,
 }
 
-/// A part of a contraction that is small enough to stay in the cache.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Block {
-    /// Where it starts in the inputs.
-    pub inputs: Pair,
-    /// Where it starts in the output.
-    pub z: u32,
-    /// Whether it adds to what an earlier block wrote.
-    pub adds: bool,
+impl Pair {
+    /// The sum of both offsets. Only a program that is refused for its size has one that wraps.
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        Self { x: self.x.wrapping_add(other.x), y: self.y.wrapping_add(other.y) }
+    }
 }
 
-/// The innermost loop, over `l < width`. For each row r and term t, x and y are read at `rows[r] + terms[t]`.
+/// What a contraction multiplies. An input that is read in vectors has its offsets in vectors too.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Form {
-    /// For small contractions, which have no blocks or terms: the rows are the addresses of all products, and each
-    /// `width` of them add up to one entry of z.
+    /// For small contractions: the rows are the addresses of all products, and each `terms.len()` of them add up to one
+    /// entry of z.
     Listed,
     /// `z[r] = Σₜ x · y`
     Scalar,
-    /// `z[r, l] = Σₜ x[l] · y[l]`
+    /// `z[r, l] = Σₜ x[l] · y[l]`, for each lane l of a vector.
     Zip,
     /// `z[r, l] = Σₜ x[l] · y`
     Scale,
     /// `z[r] = Σₜ Σₗ x[l] · y[l]`
     Dot,
+    /// `z[r, t] = x`, and then zeros up to a whole number of vectors.
+    Pack,
 }
 
 /// One contraction: `z = Σ x · y` over the axes that z lacks.
+///
+/// It is four nested loops over lists in [`Program::pairs`], and reads x and y at `group + pass + row + term`. Each row of each
+/// group is the next output. The rows and terms are few enough for what they read to stay in the cache.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Op {
     /// The memory of the first input.
@@ -74,18 +78,20 @@ pub struct Op {
     pub y: Span,
     /// The memory of the output, which overlaps neither.
     pub z: Span,
-    /// In [`Program::blocks`].
-    pub blocks: Span,
-    /// In [`Program::pairs`].
+    /// The outer axes of z.
+    pub groups: Span,
+    /// The outer axes of the sum. Each pass adds to what the one before wrote.
+    pub passes: Span,
+    /// The inner axes of z.
     pub rows: Span,
-    /// In [`Program::pairs`].
+    /// The inner axes of the sum.
     pub terms: Span,
-    /// The length of the innermost loop.
-    pub width: u32,
-    /// The shape of the innermost loop.
+    /// What is multiplied.
     pub form: Form,
     /// Whether the maximum takes the place of the sum.
     pub maximises: bool,
+    /// Whether it is long enough for threads to share its groups.
+    pub is_shared: bool,
 }
 
 /// A forward pass that eliminates variables, then perhaps a backward pass that differentiates it.
@@ -95,9 +101,7 @@ pub struct Program {
     pub ops: List<Op>,
     /// How many of `ops` are the forward pass.
     pub forward: usize,
-    /// The blocks of all ops.
-    pub blocks: List<Block>,
-    /// The rows and terms of all ops.
+    /// The offsets of all ops.
     pub pairs: List<Pair>,
     /// What the forward pass leaves: the total, or a table over the variables that were kept.
     pub root: Span,
@@ -111,29 +115,8 @@ impl Program {
         &self.ops[..self.forward]
     }
 
-    /// The contractions that lead from the root to the derivatives.
+    /// The contractions that lead from the root to the derivatives, or that compute messages again for the way back.
     pub fn backward_ops(&self) -> &[Op] {
         &self.ops[self.forward..]
-    }
-
-    /// Calls `visit(z, x, y)` with the addresses of every product of `op`.
-    pub fn for_each_product(&self, op: &Op, mut visit: impl FnMut(usize, usize, usize)) {
-        if op.form == Form::Listed {
-            for (z, products) in op.z.range().zip(self.pairs[op.rows.range()].chunks(op.width as usize)) {
-                products.iter().for_each(|pair| visit(z, pair.x as usize, pair.y as usize));
-            }
-        }
-        let (z_step, y_step) = (u32::from(op.form != Form::Dot), u32::from(op.form != Form::Scale));
-        for block in &self.blocks[op.blocks.range()] {
-            for (r, row) in (0..).zip(&self.pairs[op.rows.range()]) {
-                let z = op.z.start + block.z + r * if op.form == Form::Dot { 1 } else { op.width };
-                for term in &self.pairs[op.terms.range()] {
-                    let x = op.x.start + block.inputs.x + row.x + term.x;
-                    let y = op.y.start + block.inputs.y + row.y + term.y;
-                    (0..op.width)
-                        .for_each(|l| visit((z + l * z_step) as usize, (x + l) as usize, (y + l * y_step) as usize));
-                }
-            }
-        }
     }
 }

@@ -3,7 +3,7 @@
 use gpm_core::ground::Ground;
 use gpm_core::ir::Model;
 use gpm_core::layout::Layout;
-use gpm_core::plan::{Circuit, Outline, Task};
+use gpm_core::plan::{Circuit, Goal, Outline, Task};
 
 /// Above this many multiplications in the forward pass, rustc takes too long for what is gained.
 const MOST_WORK: usize = 4500;
@@ -15,6 +15,6 @@ pub fn small_circuit(model: &Model) -> Option<(Ground, Circuit)> {
     }
     let ground = Some(Ground::of(model, &Layout::of(model))).filter(|ground| ground.table_entries() <= MOST_WORK)?;
     let outline = Outline::search(&ground, Task::universal(&ground), 4.0 * MOST_WORK as f64).ok()?;
-    let plan = (outline.work() <= MOST_WORK as f64).then(|| outline.compile(&ground, u64::MAX).ok())??;
-    Circuit::of(&plan, &ground).map(|circuit| (ground, circuit))
+    let circuit = (outline.work() <= MOST_WORK as f64).then(|| Circuit::of(&outline, &ground, Goal::Marginals))??;
+    Some((ground, circuit))
 }

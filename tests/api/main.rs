@@ -2,6 +2,7 @@
 
 mod builder;
 mod cliques;
+mod conditioning;
 mod constants;
 mod csv;
 mod display;

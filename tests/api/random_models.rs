@@ -102,6 +102,36 @@ fn tables_large_enough_for_the_vector_kernels_agree_with_enumeration() {
     assert!(possible > 30);
 }
 
+/// Many entries are zero and the others take three values, so a circuit drops most products and shares others.
+#[test]
+fn sparse_tables_with_equal_entries_agree_with_enumeration() {
+    let sparse = |random: &mut Random| [0.0, 0.0, 1.0, 1.0, 0.25, 0.5][random.random_range(0..6)];
+    let possible = check_models(150, |random| {
+        let cards = if random.random_bool(0.9) { small_cards(random) } else { vec![9, 5, 7, 3, 4] };
+        Spec::random(random, cards, 4, sparse)
+    });
+    assert!(possible > 150, "only {possible} of 450");
+}
+
+/// Networks that differ only in their values share their idle buffers.
+#[test]
+fn new_values_with_other_zeros_agree_with_enumeration() {
+    let random = &mut seeded(1);
+    let mut spec = Spec::random(random, vec![3; 6], 4, with_zeros);
+    let first = spec.network();
+    for _ in 0..20 {
+        for table in &mut spec.tables {
+            let card = spec.cards[*table.scope.last().unwrap()];
+            for row in table.values.chunks_mut(card) {
+                row.copy_from_slice(&[[0.0, 0.5, 0.5], [0.2, 0.3, 0.5]][random.random_range(0..2)]);
+                row.shuffle(random);
+            }
+        }
+        let mut solver = first.with_params(&spec.network().params()).unwrap().solver().unwrap();
+        check_queries(&spec, &mut solver, &spec.random_knowledge(random, false), random);
+    }
+}
+
 #[test]
 fn runs_of_every_length_agree_with_enumeration() {
     for length in 2..36 {

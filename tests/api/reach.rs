@@ -35,7 +35,7 @@ fn a_table_whose_size_wraps_to_zero_is_refused_until_evidence_shrinks_it() {
 
 #[test]
 fn the_budget_is_adjustable() {
-    let (network, _) = all_pairs(14);
+    let (network, _) = all_pairs(22);
     let nothing = network.evidence([]).unwrap();
     assert_fails_with(network.with_memory_budget(50_000).marginals(&nothing), &["budget of 48.8 KiB"]);
     assert_close(
@@ -43,7 +43,7 @@ fn the_budget_is_adjustable() {
         0.5,
     );
     assert!(matches!(
-        all_pairs(32).0.marginals(&all_pairs(32).0.evidence([]).unwrap()),
+        all_pairs(38).0.marginals(&all_pairs(38).0.evidence([]).unwrap()),
         Err(Error::Intractable { .. })
     ));
 }

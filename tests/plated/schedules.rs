@@ -120,7 +120,7 @@ fn each_part_of_a_model_gets_its_own_schedule() {
     found.sort_by(|a, b| a.0.cmp(&b.0));
     let expected = [
         ("level reading".into(), Schedule::Scan, vec![Kernel::Kalman]),
-        ("rain wet".into(), Schedule::Compiled, vec![Kernel::Contractions]),
+        ("rain wet".into(), Schedule::Compiled, vec![Kernel::Circuit]),
         ("w".into(), Schedule::Scan, vec![Kernel::Viterbi]),
         ("y".into(), Schedule::MinCut, vec![Kernel::MaxFlow]),
     ];

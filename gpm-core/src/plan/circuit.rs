@@ -1,8 +1,9 @@
 //! A small universal plan, traced into single sums of products. Copies vanish, and no loop has to be set up.
 
-use super::{Goal, Plan};
+use super::products::Node;
+use super::tracer::{Numbers, Tracer};
+use super::{Goal, Outline};
 use crate::ground::Ground;
-use crate::program::{Form, WEIGHTS};
 
 /// Consecutive sums that do not read each other.
 #[derive(Debug, Clone, Copy)]
@@ -12,16 +13,22 @@ pub struct Run {
     /// The terms of each.
     pub width: usize,
     /// The longest chain of sums that leads to them.
-    level: u16,
+    pub(super) level: u16,
 }
 
 /// The places of two factors. One word, so that one load fetches both.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Term(u32);
 
 impl Term {
-    fn of(x: u16, y: u16) -> Self {
+    pub(super) fn of(x: u16, y: u16) -> Self {
         Self(u32::from(x) | u32::from(y) << 16)
+    }
+
+    /// The same factors, once each number has its new place.
+    pub(super) fn moved(self, places: &[u16]) -> Self {
+        let [x, y] = self.factors();
+        Self::of(places[usize::from(x)], places[usize::from(y)])
     }
 
     /// Both places.
@@ -39,7 +46,7 @@ pub struct Terms {
 }
 
 impl Terms {
-    fn new(all: Vec<Term>) -> Self {
+    pub(super) fn new(all: Vec<Term>) -> Self {
         let last = all.iter().fold(0, |last, term| term.factors().into_iter().fold(last, u16::max));
         Self { all, reach: usize::from(last) + 1 }
     }
@@ -62,6 +69,8 @@ impl Terms {
 pub struct Circuit {
     /// How many weights there are.
     pub states: usize,
+    /// Which entry of the tables each number after the weights holds, unless those are all entries in order.
+    pub entries: Option<Vec<u32>>,
     /// Where the sums start.
     pub first_sum: usize,
     /// How many numbers there are.
@@ -76,7 +85,7 @@ pub struct Circuit {
     pub total: u16,
     /// Where its derivative by each weight is or, for counts, by each entry.
     pub derivatives: Vec<u16>,
-    /// As in [`Plan`].
+    /// As in [`Plan`](super::Plan).
     pub smallest_safe_total: f64,
 }
 
@@ -86,62 +95,58 @@ impl Circuit {
     /// Where the weights start.
     pub const WEIGHTS: usize = 1;
 
-    /// Of a universal plan, unless it has over 2¹⁶ numbers or needs rescaling.
-    pub fn of(plan: &Plan, ground: &Ground) -> Option<Self> {
-        let (program, states) = (&plan.program, ground.total_states());
-        let (tables, first_sum) = (Self::WEIGHTS + states, Self::WEIGHTS + states + ground.table_entries());
-        if first_sum > usize::from(u16::MAX) || !plan.smallest_safe_total.is_finite() {
+    /// Of a universal outline, for marginals or counts, unless it has over 2¹⁶ numbers or needs rescaling.
+    pub fn of(outline: &Outline, ground: &Ground, goal: Goal) -> Option<Self> {
+        let Outline { tree, pieces, .. } = outline;
+        let states = ground.total_states();
+        let first_sum = Self::WEIGHTS + states + ground.table_entries();
+        let smallest_safe_total = outline.smallest_safe_total(ground);
+        if first_sum > usize::from(u16::MAX) || !smallest_safe_total.is_finite() {
             return None;
         }
-        // The number that each place of the program's memory holds.
-        let mut held = vec![Self::ONE; program.memory];
-        (0..states).for_each(|state| held[WEIGHTS + state] = (Self::WEIGHTS + state) as u16);
-        for load in &plan.loads {
-            let mut places = held[load.at.clone()].iter_mut();
-            let start = tables + ground.pieces[load.piece].range.start;
-            load.for_each_source(start, &mut |entry| places.next().into_iter().for_each(|place| *place = entry as u16));
+        let mut tracer = Tracer::new(&tree.cards);
+        let leaves = (0..=tree.one).map(|leaf| Traced { numbers: tracer.leaf(outline, ground, leaf), level: 0 });
+        let mut tables: Vec<_> = leaves.collect();
+        let mut dense = Dense { tracer, numbers: first_sum, runs: Vec::new(), terms: Vec::new() };
+        for node in &tree.nodes[tree.products()] {
+            tables.push(dense.contract(node.inputs.map(|input| &tables[input]), node)?);
         }
+        let forward = dense.runs.len();
+        let total = tables[tree.root()].numbers.start as u16;
 
-        let (mut runs, mut terms, mut levels) = (Vec::new(), Vec::new(), vec![0; first_sum]);
-        let (mut forward, mut total, mut products) = (0, Self::ONE, Vec::new());
-        for (position, op) in program.ops.iter().enumerate() {
-            let (first, count) = (terms.len(), op.z.range().len());
-            if op.form == Form::Listed {
-                let pairs = program.pairs[op.rows.range()].iter();
-                terms.extend(pairs.map(|pair| Term::of(held[pair.x as usize], held[pair.y as usize])));
-            } else {
-                program.for_each_product(op, |z, x, y| products.push((z, Term::of(held[x], held[y]))));
-                products.sort_by_key(|&(z, _)| z);
-                terms.extend(products.drain(..).map(|(_, term)| term));
-            }
-            let (added, outputs) = (&terms[first..], &mut held[op.z.range()]);
-            if added.len() == count && added.iter().all(|term| term.factors().contains(&Self::ONE)) {
-                for (place, [x, y]) in outputs.iter_mut().zip(terms.drain(first..).map(Term::factors)) {
-                    *place = x.max(y);
-                }
-            } else {
-                let level = 1 + added[0].factors().iter().map(|&input| levels[usize::from(input)]).max()?; // All of a table has one level.
-                let numbers = levels.len() as u16..u16::try_from(levels.len() + count).ok()?;
-                outputs.iter_mut().zip(numbers).for_each(|(place, number)| *place = number);
-                levels.resize(levels.len() + count, level);
-                runs.push(Run { count, width: added.len() / count, level });
-            }
-            if position + 1 == program.forward {
-                (forward, total) = (runs.len(), held[program.root.start as usize]);
+        let is_wanted = outline.wanted_derivatives(goal);
+        let mut by_table = vec![tables[tree.one].clone(); tree.nodes.len()];
+        for product in tree.products().rev() {
+            let [x, y] = tree.nodes[product].inputs;
+            for [input, other] in [[x, y], [y, x]].into_iter().filter(|&[input, _]| is_wanted[input]) {
+                by_table[input] = dense.contract([&by_table[product], &tables[other]], &tree.nodes[input])?;
             }
         }
-
-        let mut derivatives = held[WEIGHTS + states..][..states].to_vec();
-        if plan.task.goal == Goal::Counts {
-            derivatives = vec![Self::ONE; ground.table_entries()];
-            for load in &plan.loads {
-                let mut numbers = held[load.derivative..].iter().copied();
-                let start = ground.pieces[load.piece].range.start;
-                load.for_each_source(start, &mut |entry| derivatives[entry] = numbers.next().unwrap_or(Self::ONE));
+        let (leaves, numbers) = match goal {
+            Goal::Counts => (0..pieces.len(), Self::WEIGHTS + states..first_sum),
+            _ => (pieces.len()..tree.one, Self::WEIGHTS..Self::WEIGHTS + states),
+        };
+        let mut derivatives = vec![Self::ONE; numbers.len()];
+        for leaf in leaves {
+            for pair in dense.tracer.pair_up([&tables[leaf].numbers, &by_table[leaf].numbers], &tree.nodes[leaf].scope)
+            {
+                derivatives[pair.x as usize - numbers.start] = pair.y as u16;
             }
         }
-        let (numbers, terms, smallest_safe_total) = (levels.len(), Terms::new(terms), plan.smallest_safe_total);
-        Some(Self { states, first_sum, numbers, runs, forward, terms, total, derivatives, smallest_safe_total })
+        let Dense { numbers, runs, terms, .. } = dense;
+        let terms = Terms::new(terms);
+        Some(Self {
+            states,
+            entries: None,
+            first_sum,
+            numbers,
+            runs,
+            forward,
+            terms,
+            total,
+            derivatives,
+            smallest_safe_total,
+        })
     }
 
     /// The same sums in few, long runs: by pass, by level and by width.
@@ -159,13 +164,47 @@ impl Circuit {
             let (is_backward, level, width) = alike[0].0;
             for &(_, (first_sum, first_term), count) in alike {
                 moved[first_sum..][..count].iter_mut().zip(&mut next).for_each(|(place, number)| *place = number);
-                let factors = self.terms.all[first_term..][..count * width].iter().map(|term| term.factors());
-                terms.extend(factors.map(|[x, y]| Term::of(moved[usize::from(x)], moved[usize::from(y)])));
+                terms.extend(self.terms.all[first_term..][..count * width].iter().map(|term| term.moved(&moved)));
             }
             runs.push(Run { count: alike.iter().map(|&(_, _, count)| count).sum(), width, level });
             forward += usize::from(!is_backward);
         }
         let derivatives = self.derivatives.iter().map(|&number| moved[usize::from(number)]).collect();
         Self { runs, forward, terms: Terms::new(terms), total: moved[usize::from(self.total)], derivatives, ..self }
+    }
+}
+
+/// A table of a dense circuit, and the longest chain of sums that leads to it.
+#[derive(Debug, Clone)]
+struct Traced {
+    numbers: Numbers,
+    level: u16,
+}
+
+/// A dense circuit so far.
+struct Dense<'a> {
+    tracer: Tracer<'a>,
+    numbers: usize,
+    runs: Vec<Run>,
+    terms: Vec<Term>,
+}
+
+impl Dense<'_> {
+    /// Adds the sums of Σ x · y, unless they make too many numbers.
+    fn contract(&mut self, inputs: [&Traced; 2], output: &Node) -> Option<Traced> {
+        let count = output.entries as usize;
+        let pairs = self.tracer.pair_up(inputs.map(|input| &input.numbers), &output.scope);
+        let width = pairs.len() / count;
+        if width == 1
+            && let Some(one) = inputs.iter().position(|input| input.numbers.start == Numbers::ONE.start)
+        {
+            return Some(inputs[1 - one].clone());
+        }
+        let start = self.numbers;
+        self.numbers = Some(start + count).filter(|&end| end <= usize::from(u16::MAX))?;
+        let level = 1 + inputs[0].level.max(inputs[1].level);
+        self.terms.extend(pairs.iter().map(|pair| Term::of(pair.x as u16, pair.y as u16)));
+        self.runs.push(Run { count, width, level });
+        Some(Traced { numbers: self.tracer.lay_out(start, output.scope.iter().copied()), level })
     }
 }

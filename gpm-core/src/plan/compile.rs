@@ -2,73 +2,90 @@
 
 use std::ops::Range;
 
-use super::contraction::{Assembler, Table, span};
-use super::tree::Step;
+use super::contraction::{Assembler, Place, Table, span};
+use super::packing::{self, Packing};
+use super::tree::TableId;
 use super::{Goal, Outline, Task, Treatment};
 use crate::family::strides;
 use crate::ground::Ground;
 use crate::ir::VariableId;
-use crate::program::{Block, Op, Pair, Program, WEIGHTS};
+use crate::program::{Op, Pair, Program, WEIGHTS};
 
 /// Where a piece's table goes in memory, sliced at the evidence and with its axes reordered.
 #[derive(Debug, Clone)]
 pub struct Load {
     /// A position in [`Ground::pieces`].
     pub piece: usize,
-    /// Its memory.
+    /// Its memory. If the goal is counts, that has no padding.
     pub at: Range<usize>,
     /// Where the derivatives by its entries start, if the goal is counts.
     pub derivative: usize,
-    /// For each axis in memory, its length and its stride in the piece.
-    pub axes: Vec<(usize, usize)>,
+    /// The outermost first.
+    axes: Vec<LoadAxis>,
     /// Each fixed variable and its stride in the piece.
     pub fixed: Vec<(VariableId, usize)>,
 }
 
+#[derive(Debug, Clone, Copy)]
+struct LoadAxis {
+    length: usize,
+    step_in_piece: usize,
+    step_in_memory: usize,
+}
+
 impl Load {
-    /// Copies the slice that starts `table` into `memory`, which is the piece's own.
+    /// Copies the slice that starts `table` into `memory`, which is the piece's own. The padding stays as it is.
     pub fn copy(&self, table: &[f64], memory: &mut [f64]) {
-        fn walk(axes: &[(usize, usize)], table: &[f64], memory: &mut [f64]) {
+        fn walk(axes: &[LoadAxis], table: &[f64], memory: &mut [f64]) {
             match *axes {
                 [] => memory[0] = table[0],
-                [(_, stride)] => {
-                    memory.iter_mut().enumerate().for_each(|(index, place)| *place = table[index * stride])
-                }
-                [(length, stride), ..] => {
-                    let parts = memory.chunks_exact_mut(memory.len() / length).enumerate();
-                    parts.for_each(|(index, part)| walk(&axes[1..], &table[index * stride..], part));
-                }
+                [axis] => (0..axis.length)
+                    .for_each(|index| memory[index * axis.step_in_memory] = table[index * axis.step_in_piece]),
+                [axis, ..] => (0..axis.length).for_each(|index| {
+                    walk(&axes[1..], &table[index * axis.step_in_piece..], &mut memory[index * axis.step_in_memory..])
+                }),
             }
         }
         walk(&self.axes, table, memory);
     }
 
-    /// Calls `visit` with the position in the piece's table of each number in memory, given the slice's `start`.
+    /// Calls `visit` with the position in the piece's table of each entry in memory, given the slice's `start`.
     pub fn for_each_source(&self, start: usize, visit: &mut impl FnMut(usize)) {
-        fn walk(axes: &[(usize, usize)], start: usize, visit: &mut impl FnMut(usize)) {
+        fn walk(axes: &[LoadAxis], start: usize, visit: &mut impl FnMut(usize)) {
             match *axes {
                 [] => visit(start),
-                [(length, stride)] => (0..length).for_each(|index| visit(start + index * stride)),
-                [(length, stride), ..] => (0..length).for_each(|index| walk(&axes[1..], start + index * stride, visit)),
+                [axis] => (0..axis.length).for_each(|index| visit(start + index * axis.step_in_piece)),
+                [axis, ..] => {
+                    (0..axis.length).for_each(|index| walk(&axes[1..], start + index * axis.step_in_piece, visit))
+                }
             }
         }
         walk(&self.axes, start, visit);
     }
 }
 
-/// How to choose a variable's state once all that were eliminated after it have theirs.
-#[derive(Debug, Clone)]
-pub struct Choice {
-    /// The variable, perhaps a helper.
+/// A variable of a product, perhaps a helper.
+#[derive(Debug, Clone, Copy)]
+pub struct ChoiceAxis {
+    /// Which.
     pub variable: VariableId,
     /// Its number of states.
     pub card: usize,
-    /// The memory of the two tables whose product weighs its states.
+    /// Its steps in the two inputs.
+    pub steps: [usize; 2],
+}
+
+/// How to choose states for the variables that one product sums out, once all that were eliminated later have theirs.
+#[derive(Debug, Clone)]
+pub struct Choice {
+    /// The memory of the two tables whose product weighs their joint states.
     pub starts: [usize; 2],
-    /// Its strides in them.
-    pub strides: [usize; 2],
-    /// Their other variables, with their strides.
-    pub known: Vec<(VariableId, [usize; 2])>,
+    /// Those variables, in [`Plan::choice_axes`].
+    pub open: Range<usize>,
+    /// The tables' other variables.
+    pub known: Range<usize>,
+    /// The tables are in memory once this many ops have run. That is past the forward pass if they are computed again.
+    pub ops_before: usize,
 }
 
 /// All that is needed to answer a task. It does not depend on the model's values.
@@ -84,6 +101,8 @@ pub struct Plan {
     pub slices_tables: bool,
     /// The way back from the root.
     pub choices: Vec<Choice>,
+    /// The variables of all choices.
+    pub choice_axes: Vec<ChoiceAxis>,
     /// The multiplications of the forward pass.
     pub work: f64,
     /// If no table exceeds 1 and a pass without rescaling gives at least this total, no underflow can have moved a
@@ -94,147 +113,238 @@ pub struct Plan {
 impl Plan {
     /// The memory that running it takes.
     pub fn bytes(&self) -> u64 {
-        let Program { ops, blocks, pairs, memory, .. } = &self.program;
-        let lists = size_of::<Op>() * ops.len() + size_of::<Block>() * blocks.len() + size_of::<Pair>() * pairs.len();
-        8 * *memory as u64 + lists as u64
+        let Program { ops, pairs, memory, .. } = &self.program;
+        8 * *memory as u64 + (size_of::<Op>() * ops.len() + size_of::<Pair>() * pairs.len()) as u64
     }
 }
 
-pub(super) fn compile(ground: &Ground, outline: &Outline) -> Plan {
-    let mut compiler = Compiler { ground, outline, assembler: Assembler::new(&outline.tree.cards), tables: Vec::new() };
-    let mut loads = compiler.place_leaves();
-    let choices = compiler.forward();
+/// `spacing` says which tables are stored for the way back, as in `ProductTree::checkpoints`.
+pub(super) fn compile(ground: &Ground, outline: &Outline, spacing: f64) -> Plan {
+    let Outline { task, tree, .. } = outline;
+    let is_wanted = outline.wanted_derivatives(task.goal);
+    let free_layouts = if task.goal == Goal::Counts { 0 } else { outline.pieces.len() };
+    let mut compiler = Compiler {
+        ground,
+        outline,
+        assembler: Assembler::new(&tree.cards, 3 * tree.products().len()),
+        packings: packing::choose(tree, free_layouts, &is_wanted),
+        is_wanted,
+        is_stored: match task.goal {
+            Goal::Root | Goal::Bound => vec![false; tree.nodes.len()],
+            Goal::Trace | Goal::Marginals | Goal::Counts => tree.checkpoints(spacing).is_stored,
+        },
+        tables: vec![None; tree.nodes.len()],
+        piece_scopes: Vec::new(),
+        loads: Vec::new(),
+        choices: Vec::new(),
+        choice_axes: Vec::new(),
+    };
+    compiler.place_leaves();
+    compiler.forward();
     let forward = compiler.assembler.ops.len();
-    if matches!(outline.task.goal, Goal::Marginals | Goal::Counts) {
-        let derivatives = compiler.backward();
-        for (load, table) in loads.iter_mut().zip(derivatives) {
-            load.derivative = table.map_or(0, |table| table.at.start);
-        }
+    let root = span(&compiler.table(tree.root()).at);
+    if !matches!(task.goal, Goal::Root | Goal::Bound) {
+        compiler.backward(forward, spacing > 1.0);
     }
-    let Assembler { memory, ops, blocks, pairs, .. } = compiler.assembler;
-    let (root, memory) = (span(&compiler.tables[outline.tree.root].at), memory.peak());
-    let program = Program { ops: ops.into(), forward, blocks: blocks.into(), pairs: pairs.into(), root, memory };
-    // An underflow errs by at most 5e-324, and reaches the total times a derivative.
-    let derivative = largest_derivative(ground, outline);
-    let smallest_safe_total = if derivative <= 1e100 { 1e-160 * derivative } else { f64::INFINITY };
-    let slices_tables = loads.iter().any(|load| !load.fixed.is_empty());
-    let task = outline.task.clone();
-    Plan { task, program, loads, slices_tables, choices, work: outline.tree.work, smallest_safe_total }
-}
 
-/// Bounds every derivative of the total: a sum over a variable whose conditional is in the product adds up to at most
-/// 1, and any other to its number of states.
-fn largest_derivative(ground: &Ground, outline: &Outline) -> f64 {
-    let mut is_normalised = vec![false; ground.cards.len()];
-    if outline.task.goal != Goal::Bound {
-        let conditionals =
-            outline.pieces.iter().map(|&piece| &ground.pieces[piece]).filter(|piece| piece.child.is_some());
-        conditionals.filter_map(|piece| piece.scope.last()).for_each(|&child| is_normalised[child] = true);
+    let Compiler { assembler: Assembler { memory, ops, pairs, .. }, loads, choices, choice_axes, .. } = compiler;
+    Plan {
+        task: task.clone(),
+        program: Program { ops: ops.into(), forward, pairs: pairs.into(), root, memory: memory.peak() },
+        slices_tables: loads.iter().any(|load| !load.fixed.is_empty()),
+        loads,
+        choices,
+        choice_axes,
+        work: outline.work(),
+        smallest_safe_total: outline.smallest_safe_total(ground),
     }
-    let free = outline.order.variables.iter().filter(|&&variable| !is_normalised[variable]);
-    free.filter(|&&v| outline.task.treatment(v) != Treatment::Max).map(|&v| ground.cards[v] as f64).product()
 }
 
 struct Compiler<'a> {
     ground: &'a Ground,
     outline: &'a Outline,
     assembler: Assembler<'a>,
-    /// Indexed as the tree's scopes.
-    tables: Vec<Table<'a>>,
+    // These four are indexed as the tree's nodes.
+    packings: Vec<Packing>,
+    is_wanted: Vec<bool>,
+    is_stored: Vec<bool>,
+    /// Those that are in memory.
+    tables: Vec<Option<Table>>,
+    /// If the goal is counts: the axes of each piece, in their order in memory.
+    piece_scopes: Vec<Vec<VariableId>>,
+    loads: Vec<Load>,
+    choices: Vec<Choice>,
+    choice_axes: Vec<ChoiceAxis>,
 }
 
-impl<'a> Compiler<'a> {
-    /// A variable's entries in the list that starts at `start`.
-    fn per_state(&self, start: usize, variable: VariableId) -> Range<usize> {
-        let states = self.ground.states_of(variable);
-        start + states.start..start + states.end
+impl Compiler<'_> {
+    fn table(&self, table: TableId) -> Table {
+        self.tables[table].clone().expect("it has been computed")
     }
 
-    fn place_leaves(&mut self) -> Vec<Load> {
-        let Outline { task, order, tree, pieces, weighted } = self.outline;
-        self.assembler.memory.take(WEIGHTS + 2 * self.ground.total_states());
-        let mut loads = Vec::new();
-        for (&piece, scope) in pieces.iter().zip(&tree.scopes) {
-            let variables = &self.ground.pieces[piece].scope;
-            let strides = strides(&variables.iter().map(|&variable| self.ground.cards[variable]).collect::<Vec<_>>());
-            let strided = || variables.iter().copied().zip(strides.iter().copied());
-            let stride_of = |rank: usize| strided().find(|&(v, _)| v == order.variables[rank]).map_or(0, |(_, s)| s);
-            let axes = scope.iter().map(|&rank| (tree.cards[rank], stride_of(rank))).collect();
-            let fixed = strided().filter(|&(variable, _)| task.treatment(variable).is_fixed()).collect();
-            let table = self.assembler.allocate(scope);
-            loads.push(Load { piece, at: table.at.clone(), derivative: 0, axes, fixed });
-            self.tables.push(table);
-        }
-        for (&variable, scope) in weighted.iter().zip(&tree.scopes[pieces.len()..]) {
-            self.tables.push(Table { scope, at: self.per_state(WEIGHTS, variable) });
-        }
-        self.tables.push(Table::ONE);
-        loads
+    /// Where the weights of a leaf start.
+    fn weights_of(&self, leaf: TableId) -> usize {
+        WEIGHTS + self.ground.offsets[self.outline.tree.nodes[leaf].scope[0]]
     }
 
-    fn free_messages(&mut self, step: &Step) {
-        for input in step.inputs.into_iter().filter(|&input| input > self.outline.tree.one) {
-            self.assembler.memory.give_back(&self.tables[input].at);
-        }
-    }
-
-    fn forward(&mut self) -> Vec<Choice> {
-        let Outline { task, order, tree, .. } = self.outline;
-        // The plan for marginals also serves `map` and `sample`, unless it is for one pattern of evidence.
-        let may_trace = task.goal != Goal::Marginals || !task.treatments.iter().any(|treatment| treatment.is_fixed());
-        let mut choices = Vec::new();
-        for step in &tree.steps {
-            let z = self.assembler.allocate(&tree.scopes[step.output]);
-            let [x, y] = step.inputs.map(|input| &self.tables[input]);
-            let maximises = step.eliminates.is_some_and(|rank| task.treatment(order.variables[rank]) == Treatment::Max);
-            self.assembler.contract(x, y, &z, maximises);
-            let strides = |rank| [x, y].map(|table| table.stride(&tree.cards, rank));
-            if may_trace && let Some(rank) = step.eliminates {
-                choices.push(Choice {
-                    variable: order.variables[rank],
-                    card: tree.cards[rank],
-                    starts: [x.at.start, y.at.start],
-                    strides: strides(rank),
-                    known: z.scope.iter().map(|&other| (order.variables[other], strides(other))).collect(),
-                });
-            }
-            self.tables.push(z);
-            if matches!(task.goal, Goal::Root | Goal::Bound) {
-                self.free_messages(step);
+    fn place_leaves(&mut self) {
+        let Outline { task, tree, pieces, .. } = self.outline;
+        self.assembler.memory.grow(WEIGHTS + 2 * self.ground.total_states());
+        // A piece is loaded in the layout that its product wants.
+        let mut packings = vec![Packing::NONE; tree.one + 1];
+        for product in tree.products().filter(|_| task.goal != Goal::Counts) {
+            for input in tree.nodes[product].inputs.into_iter().filter(|&input| input < pieces.len()) {
+                if tree.nodes[input].scope.iter().any(|&variable| self.packings[product].has(variable)) {
+                    packings[input] = self.packings[product];
+                }
             }
         }
-        choices.reverse();
-        choices
+        (0..pieces.len()).for_each(|leaf| self.place_piece(leaf, packings[leaf]));
+        for leaf in pieces.len()..tree.one {
+            let place = Place::At(self.weights_of(leaf));
+            self.tables[leaf] = Some(self.assembler.lay_out(&tree.nodes[leaf].scope, Packing::NONE, place));
+        }
+        self.tables[tree.one] = Some(Table::ONE);
+    }
+
+    fn place_piece(&mut self, leaf: TableId, packing: Packing) {
+        let Outline { task, tree, pieces, .. } = self.outline;
+        let in_piece = &self.ground.pieces[pieces[leaf]].scope;
+        let strides = strides(&in_piece.iter().map(|&variable| self.ground.cards[variable]).collect::<Vec<_>>());
+        let strided = || in_piece.iter().copied().zip(strides.iter().copied());
+        let stride_of = |axis| strided().find(|&(variable, _)| variable == axis).map_or(0, |(_, stride)| stride);
+
+        let mut scope = tree.nodes[leaf].scope.clone();
+        scope.sort_by_key(|&variable| std::cmp::Reverse(stride_of(variable)));
+        let table = self.assembler.lay_out(&scope, packing, Place::Unused);
+        let mut axes: Vec<LoadAxis> = Vec::new();
+        for stride in self.assembler.strides_of(&table) {
+            let length = tree.cards[stride.variable];
+            let axis = LoadAxis { length, step_in_piece: stride_of(stride.variable), step_in_memory: stride.step };
+            let continues = |outer: &LoadAxis| {
+                outer.step_in_piece == length * axis.step_in_piece && outer.step_in_memory == length * stride.step
+            };
+            let merged = axes.pop_if(|outer| continues(outer)).map_or(1, |outer| outer.length);
+            axes.push(LoadAxis { length: merged * length, ..axis });
+        }
+        let fixed = strided().filter(|&(variable, _)| task.treatment(variable).is_fixed()).collect();
+        self.loads.push(Load { piece: pieces[leaf], at: table.at.clone(), derivative: 0, axes, fixed });
+        self.tables[leaf] = Some(table);
+        if task.goal == Goal::Counts {
+            self.piece_scopes.push(scope);
+        }
+    }
+
+    /// Gives back the memory of a message. Leaves stay.
+    fn free(&mut self, table: TableId) {
+        if table > self.outline.tree.one
+            && let Some(message) = self.tables[table].take()
+        {
+            self.assembler.memory.give_back(&message.at);
+        }
+    }
+
+    /// The inputs of a product, packed as it wants. Any that is no longer in memory is computed again.
+    fn inputs(&mut self, product: TableId) -> [Table; 2] {
+        self.outline.tree.nodes[product].inputs.map(|input| {
+            if self.tables[input].is_none() {
+                self.compute(input);
+            }
+            if let Some(packed) = self.assembler.pack(&self.table(input), self.packings[product]) {
+                self.free(input);
+                self.tables[input] = Some(packed);
+            }
+            self.table(input)
+        })
+    }
+
+    fn compute(&mut self, product: TableId) {
+        let Outline { task, tree, .. } = self.outline;
+        let [x, y] = self.inputs(product);
+        let is_maximised = |variable| task.treatment(variable) == Treatment::Max;
+        let maximises = matches!(task.goal, Goal::Trace | Goal::Bound) && tree.eliminated(product).any(is_maximised);
+        self.assembler.maximises = maximises;
+        let place = if product == tree.root() { Place::Plain } else { Place::Free };
+        let z = self.assembler.contract([&x, &y], &tree.nodes[product].scope, self.packings[product], place);
+        self.tables[product] = Some(z);
+    }
+
+    fn forward(&mut self) {
+        for product in self.outline.tree.products() {
+            self.compute(product);
+            for input in self.outline.tree.nodes[product].inputs {
+                if !self.is_stored[input] {
+                    self.free(input);
+                }
+            }
+        }
+    }
+
+    /// Goes back from the root, to choose states or to differentiate. The forward pass took `forward` ops.
+    fn backward(&mut self, forward: usize, recomputes: bool) {
+        let Outline { task, tree, .. } = self.outline;
+        // The universal plan for marginals also serves `map` and `sample`.
+        let is_universal =
+            task.goal == Goal::Marginals && !task.treatments.iter().any(|treatment| treatment.is_fixed());
+        let mut derivatives = vec![None; tree.nodes.len()];
+        derivatives[tree.root()] = self.is_wanted[tree.root()].then_some(Table::ONE);
+        for product in tree.products().rev() {
+            let inputs = self.inputs(product);
+            if task.goal == Goal::Trace || is_universal {
+                self.add_choice(product, &inputs, if recomputes { self.assembler.ops.len() } else { forward });
+            }
+            if let Some(of_output) = derivatives[product].take() {
+                self.differentiate(product, &inputs, of_output, &mut derivatives);
+            }
+            tree.nodes[product].inputs.into_iter().for_each(|input| self.free(input));
+        }
+    }
+
+    fn add_choice(&mut self, product: TableId, inputs: &[Table; 2], ops_before: usize) {
+        let Outline { tree, .. } = self.outline;
+        let mut axes = std::mem::take(&mut self.choice_axes);
+        let axis = |variable: VariableId| ChoiceAxis {
+            variable,
+            card: tree.cards[variable],
+            steps: inputs.each_ref().map(|input| self.assembler.step(input, variable)),
+        };
+        let first = axes.len();
+        axes.extend(tree.eliminated(product).map(axis));
+        let open = first..axes.len();
+        if !open.is_empty() {
+            axes.extend(tree.nodes[product].scope.iter().copied().map(axis));
+            let starts = inputs.each_ref().map(|input| input.at.start);
+            self.choices.push(Choice { starts, known: open.end..axes.len(), open, ops_before });
+        }
+        self.choice_axes = axes;
     }
 
     /// For z = Σ x · y, ∂total/∂x = Σ ∂total/∂z · y: the same kind of contraction.
-    /// Returns those of the leaves.
-    fn backward(&mut self) -> Vec<Option<Table<'a>>> {
-        let Outline { task, tree, pieces, weighted, .. } = self.outline;
-        let leaves = if task.goal == Goal::Counts { 0..pieces.len() } else { pieces.len()..tree.one };
-        let mut is_wanted: Vec<_> = (0..tree.scopes.len()).map(|table| leaves.contains(&table)).collect();
-        tree.steps.iter().for_each(|step| is_wanted[step.output] = step.inputs.iter().any(|&input| is_wanted[input]));
-        let mut derivatives = vec![None; tree.scopes.len()];
-        derivatives[tree.root] = Some(Table::ONE);
-        for step in tree.steps.iter().rev() {
-            let Some(of_output) = derivatives[step.output].take() else { continue };
-            for [input, other] in [step.inputs, [step.inputs[1], step.inputs[0]]] {
-                if !is_wanted[input] {
-                    continue;
-                }
-                let scope = &tree.scopes[input];
-                let derivative = match input.checked_sub(pieces.len()).and_then(|leaf| weighted.get(leaf)) {
-                    Some(&variable) => {
-                        Table { scope, at: self.per_state(WEIGHTS + self.ground.total_states(), variable) }
-                    }
-                    None => self.assembler.allocate(scope),
-                };
-                self.assembler.contract(&of_output, &self.tables[other], &derivative, false);
-                derivatives[input] = Some(derivative);
-            }
-            self.assembler.memory.give_back(&of_output.at);
-            self.free_messages(step);
+    fn differentiate(&mut self, product: TableId, inputs: &[Table; 2], mut of_z: Table, all: &mut [Option<Table>]) {
+        let Outline { tree, pieces, .. } = self.outline;
+        let packing = self.packings[product];
+        self.assembler.maximises = false;
+        if let Some(packed) = self.assembler.pack(&of_z, packing) {
+            self.assembler.memory.give_back(&std::mem::replace(&mut of_z, packed).at);
         }
-        derivatives
+        for (input, other) in tree.nodes[product].inputs.into_iter().zip(inputs.iter().rev()) {
+            if !self.is_wanted[input] {
+                continue;
+            }
+            let factors = [&of_z, other];
+            if input < pieces.len() {
+                let derivative = self.assembler.contract(factors, &self.piece_scopes[input], packing, Place::Plain);
+                self.loads[input].derivative = derivative.at.start;
+            } else {
+                let is_weights = input < tree.one;
+                let place = if is_weights {
+                    Place::At(self.weights_of(input) + self.ground.total_states())
+                } else {
+                    Place::Free
+                };
+                all[input] = Some(self.assembler.contract(factors, &tree.nodes[input].scope, packing, place));
+            }
+        }
+        self.assembler.memory.give_back(&of_z.at);
     }
 }

@@ -1,46 +1,70 @@
-//! Turns one `z = Σ x · y` into loops.
-//!
-//! The innermost axes of the three tables merge into one contiguous run, over which the kernels vectorise. A table that
-//! has only some of those axes is first spread over the rest; a cost model says when that pays.
+//! Lays out the output of one `z = Σ x · y`, and turns it into loops.
 
 use std::ops::Range;
 
 use super::memory::Memory;
-use super::tree::{Rank, union};
-use crate::program::{Block, Form, ONE, Op, Pair, Span};
+use super::packing::Packing;
+use crate::ir::VariableId;
+use crate::program::{Form, ONE, Op, Pair, Span, VECTOR};
 
-/// Products in one block, so that it stays in the first-level cache.
+/// Products of numbers or of vectors in one block, so that its inputs stay in the cache.
 const BLOCK_PRODUCTS: usize = 4096;
 /// Terms that a block sums in registers even when its output is large.
-const BLOCK_TERMS: usize = 32;
+const BLOCK_TERMS: usize = 64;
 /// Up to this many products may be listed one by one.
-const MOST_LISTED: usize = 512;
-/// Longer runs gain nothing.
-const LONGEST_RUN: usize = 1024;
+const MOST_LISTED: usize = 96;
+/// From this many products of numbers or of vectors on, threads share a contraction.
+const LEAST_SHARED: usize = 1 << 18;
+/// It is then cut into at least this many parts.
+const LEAST_PARTS: usize = 8;
+
+/// An axis of a table.
+#[derive(Debug, Clone, Copy)]
+pub struct Stride {
+    pub variable: VariableId,
+    pub step: usize,
+}
 
 /// A table and its memory.
 #[derive(Debug, Clone)]
-pub struct Table<'a> {
-    pub scope: &'a [Rank],
+pub struct Table {
+    /// In [`Assembler::strides`], the outermost first.
+    axes: Range<usize>,
+    pub packing: Packing,
     pub at: Range<usize>,
 }
 
-impl Table<'_> {
-    pub const ONE: Self = Self { scope: &[], at: ONE..ONE + 1 };
-
-    /// The step along an axis; 0 if the table lacks it.
-    pub fn stride(&self, cards: &[usize], rank: Rank) -> usize {
-        let position = self.scope.binary_search(&rank);
-        position.map_or(0, |position| self.scope[position + 1..].iter().map(|&inner| cards[inner]).product())
-    }
+impl Table {
+    pub const ONE: Self = Self { axes: 0..0, packing: Packing::NONE, at: ONE..ONE + 1 };
 }
 
-/// A variable of a contraction, and its step in x, y and z. That is 0 in a table that lacks it.
+/// Where a table goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    /// Anywhere, and the output of a product may have any layout.
+    Free,
+    /// Where nothing has been, since it is filled before the program runs.
+    Unused,
+    /// Anywhere, with its axes in the given order and no padding.
+    Plain,
+    /// The same, from this address on.
+    At(usize),
+}
+
+/// An axis of a contraction, and its step in x and y. That is 0 in a table that lacks it.
 #[derive(Debug, Clone, Copy)]
-struct Axis {
-    rank: Rank,
-    card: usize,
-    strides: [usize; 3],
+pub struct Axis {
+    pub card: usize,
+    pub steps: [usize; 2],
+}
+
+/// The same, with what it stands for.
+#[derive(Debug, Clone, Copy)]
+struct MergedAxis {
+    variable: VariableId,
+    axis: Axis,
+    /// Whether z has it.
+    is_kept: bool,
 }
 
 fn size(axes: &[Axis]) -> usize {
@@ -58,170 +82,239 @@ pub struct Assembler<'a> {
     pub cards: &'a [usize],
     pub memory: Memory,
     pub ops: Vec<Op>,
-    pub blocks: Vec<Block>,
     pub pairs: Vec<Pair>,
-    /// Reused by each contraction.
+    /// Whether the contractions that follow take maxima.
+    pub maximises: bool,
+    /// The axes of all tables.
+    strides: Vec<Stride>,
+    // Reused by each contraction.
+    merged: Vec<MergedAxis>,
     axes: Vec<Axis>,
-}
-
-/// One way to vectorise: the run is the last `axes` axes, and `spread` says which of x, y and z must gain some.
-#[derive(Debug, Clone, Copy)]
-struct Vectorisation {
-    axes: usize,
-    form: Form,
-    spread: [bool; 3],
-    nanoseconds: f64,
-}
-
-impl Vectorisation {
-    /// The cheapest, by a cost model that is fitted by hand to the kernels' timings.
-    fn best(axes: &[Axis], sizes: [usize; 3], may_spread: bool) -> Self {
-        let products = size(axes) as f64;
-        let (form, setting_up) =
-            if products <= MOST_LISTED as f64 { (Form::Listed, 5.0) } else { (Form::Scalar, 40.0) };
-        let mut best =
-            Self { axes: 0, form, spread: [false; 3], nanoseconds: setting_up + products + 0.5 * sizes[2] as f64 };
-        // For each table: how many axes of the run it has, and its size once it has them all.
-        let (mut width, mut has, mut widened) = (1, [0; 3], sizes.map(|size| size as f64));
-        for (k, axis) in (1..).zip(axes.iter().rev()) {
-            width *= axis.card;
-            if k > 1 && width > LONGEST_RUN {
-                break;
-            }
-            for table in 0..3 {
-                if axis.strides[table] > 0 { has[table] += 1 } else { widened[table] *= axis.card as f64 }
-            }
-            let form = match [has[0] > 0, has[1] > 0, has[2] > 0] {
-                [false, false, _] => continue,
-                [true, true, true] => Form::Zip,
-                [true, true, false] => Form::Dot,
-                _ => Form::Scale,
-            };
-            let needs = |i: usize| has[i] < k && (has[i] > 0 || (i == 2 && form == Form::Scale));
-            let spread = [needs(0), needs(1), needs(2)];
-            let spreading: f64 = (0..3).filter(|&i| spread[i]).map(|i| 15.0 + 1.5 * widened[i]).sum();
-            let pieces = width.div_ceil(16) as f64 / width as f64;
-            let multiplying = products * (1.8 * pieces + if form == Form::Scale { 0.14 } else { 0.22 });
-            let storing = if form == Form::Dot { sizes[2] as f64 * 4.0 } else { widened[2] * (1.5 * pieces + 0.15) };
-            let nanoseconds = 45.0 + multiplying + storing + spreading;
-            if nanoseconds < best.nanoseconds && (may_spread || spread == [false; 3]) {
-                best = Self { axes: k, form, spread, nanoseconds };
-            }
-        }
-        best
-    }
+    order: Vec<VariableId>,
 }
 
 impl<'a> Assembler<'a> {
-    pub fn new(cards: &'a [usize]) -> Self {
-        Self { cards, ..Self::default() }
+    /// With room for about so many ops.
+    pub fn new(cards: &'a [usize], ops: usize) -> Self {
+        let mut pairs = Vec::with_capacity(16 * ops);
+        // The list of a loop that runs once.
+        pairs.push(Pair::default());
+        Self { cards, pairs, ops: Vec::with_capacity(ops), strides: Vec::with_capacity(3 * ops), ..Self::default() }
     }
 
-    pub fn allocate<'s>(&mut self, scope: &'s [Rank]) -> Table<'s> {
-        Table { at: self.memory.take(scope.iter().map(|&rank| self.cards[rank]).product()), scope }
+    pub fn strides_of(&self, table: &Table) -> &[Stride] {
+        &self.strides[table.axes.clone()]
     }
 
-    /// Appends the ops that compute z.
-    pub fn contract(&mut self, x: &Table<'_>, y: &Table<'_>, z: &Table<'_>, maximises: bool) {
-        self.contract_with([x, y, z], maximises, true);
+    /// The step along an axis; 0 if the table lacks it.
+    pub fn step(&self, table: &Table, variable: VariableId) -> usize {
+        self.strides_of(table).iter().find(|stride| stride.variable == variable).map_or(0, |stride| stride.step)
     }
 
-    /// Writes the axes of all three tables, by rank.
-    fn merge_axes(&self, [x, y, z]: [&Table<'_>; 3], axes: &mut Vec<Axis>) {
-        let (mut scopes, mut steps) = ([x.scope, y.scope, z.scope], [1; 3]);
-        axes.clear();
-        while let Some(&rank) = scopes[0].last().max(scopes[1].last()).max(scopes[2].last()) {
-            let mut axis = Axis { rank, card: self.cards[rank], strides: [0; 3] };
-            for table in 0..3 {
-                if let Some(outer) = scopes[table].strip_suffix(&[rank]) {
-                    (scopes[table], axis.strides[table]) = (outer, steps[table]);
-                    steps[table] *= axis.card;
-                }
-            }
-            axes.push(axis);
+    /// A table with the axes of `packing` innermost, and the other `variables` outside them in that order.
+    pub fn lay_out(&mut self, variables: &[VariableId], packing: Packing, place: Place) -> Table {
+        let first = self.strides.len();
+        for &variable in variables.iter().filter(|&&variable| !packing.has(variable)) {
+            self.strides.push(Stride { variable, step: 0 });
         }
-        axes.reverse();
+        self.strides.extend(packing.variables().map(|variable| Stride { variable, step: 0 }));
+        let mut length = 1;
+        for (inside, stride) in (1..).zip(self.strides[first..].iter_mut().rev()) {
+            stride.step = length;
+            length = if inside == packing.axes() { packing.padded() } else { length * self.cards[stride.variable] };
+        }
+        let at = match place {
+            Place::Free | Place::Plain => self.memory.take(length),
+            Place::Unused => self.memory.grow(length),
+            Place::At(start) => start..start + length,
+        };
+        Table { axes: first..self.strides.len(), packing, at }
     }
 
-    fn contract_with(&mut self, tables: [&Table<'_>; 3], maximises: bool, may_spread: bool) {
+    /// A packed copy, unless the table is packed so already or has none of those axes. It is repeated along any that it lacks.
+    pub fn pack(&mut self, table: &Table, packing: Packing) -> Option<Table> {
+        if packing.axes() == 0
+            || table.packing == packing
+            || packing.variables().all(|variable| self.step(table, variable) == 0)
+        {
+            return None;
+        }
+        let mut order = std::mem::take(&mut self.order);
+        order.clear();
+        order.extend(self.strides_of(table).iter().map(|stride| stride.variable));
+        let packed = self.lay_out(&order, packing, Place::Free);
+        self.order = order;
+
         let mut axes = std::mem::take(&mut self.axes);
-        self.merge_axes(tables, &mut axes);
-        // Setting up loops takes longer than a few dozen products.
-        let best =
-            (size(&axes) > 48).then(|| Vectorisation::best(&axes, tables.map(|table| table.at.len()), may_spread));
-        match best.filter(|best| best.form != Form::Listed) {
-            None => self.push_listed(tables, &mut axes, maximises),
-            Some(best) if best.spread == [false; 3] => self.push(tables, &mut axes, best, maximises),
-            Some(best) => {
-                let run: Vec<_> = axes[axes.len() - best.axes..].iter().map(|axis| axis.rank).collect();
-                let scopes = [0, 1, 2].map(|i| best.spread[i].then(|| union(tables[i].scope, &run)));
-                let spread = scopes.each_ref().map(|scope| scope.as_ref().map(|scope| self.allocate(scope)));
-                let wide = [0, 1, 2].map(|i| spread[i].as_ref().unwrap_or(tables[i]));
-                for input in (0..2).filter(|&input| best.spread[input]) {
-                    self.contract_with([tables[input], &Table::ONE, wide[input]], maximises, false);
-                }
-                self.merge_axes(wide, &mut axes);
-                self.push(wide, &mut axes, best, maximises);
-                if best.spread[2] {
-                    self.contract_with([wide[2], &Table::ONE, tables[2]], maximises, false);
-                }
-                spread.iter().flatten().for_each(|table| self.memory.give_back(&table.at));
+        axes.clear();
+        let axis =
+            |stride: &Stride| Axis { card: self.cards[stride.variable], steps: [self.step(table, stride.variable), 0] };
+        axes.extend(self.strides_of(&packed).iter().map(axis));
+        let (outer, lanes) = axes.split_at(axes.len() - packing.axes());
+        let (groups, rows) = split_inner(outer, BLOCK_PRODUCTS / packing.padded(), BLOCK_PRODUCTS);
+        self.push(Form::Pack, [table, &Table::ONE, &packed], [groups, &[], rows, lanes]);
+        self.axes = axes;
+        Some(packed)
+    }
+
+    /// Appends the ops that sum x · y down to `scope`. Each input has the `packing`, or none of its axes.
+    pub fn contract(&mut self, [x, y]: [&Table; 2], scope: &[VariableId], packing: Packing, place: Place) -> Table {
+        let is_packed = |table: &Table| packing.axes() > 0 && table.packing == packing;
+        let inputs = if is_packed(y) && !is_packed(x) { [y, x] } else { [x, y] };
+        let packed_axes = packing.variables().filter(|variable| scope.contains(variable)).count();
+        self.merge_axes(inputs, scope, packing);
+        let is_split = self.split_for_threads();
+        let is_direct = !is_split && (packed_axes == 0 || packed_axes == packing.axes() && place == Place::Free);
+        if is_direct && place != Place::Free {
+            self.merged.sort_by_key(|axis| scope.iter().position(|&variable| variable == axis.variable));
+        }
+
+        let mut order = std::mem::take(&mut self.order);
+        order.clear();
+        order.extend(self.merged.iter().filter(|axis| axis.is_kept).map(|axis| axis.variable));
+        let out_packing = if packed_axes > 0 { packing } else { Packing::NONE };
+        let z = self.lay_out(&order, out_packing, if is_direct { place } else { Place::Free });
+        self.order = order;
+        let form = match [inputs[0], inputs[1], &z].map(is_packed) {
+            [false, ..] => Form::Scalar,
+            [true, false, _] => Form::Scale,
+            [true, true, true] => Form::Zip,
+            [true, true, false] => Form::Dot,
+        };
+        self.multiply(form, [inputs[0], inputs[1], &z], packing);
+        if is_direct {
+            return z;
+        }
+        let summed = self.contract([&z, &Table::ONE], scope, Packing::NONE, place);
+        self.memory.give_back(&z.at);
+        summed
+    }
+
+    /// Lists the axes outside the packing. Those of the larger input come first, so that it is read in its own order, and each
+    /// part of it serves all that only the smaller has.
+    fn merge_axes(&mut self, inputs: [&Table; 2], scope: &[VariableId], packing: Packing) {
+        let Self { cards, strides, merged, .. } = self;
+        let mut add = |variable: VariableId, input: usize, step: usize| {
+            let position = merged.iter().position(|axis| axis.variable == variable).unwrap_or(merged.len());
+            if position == merged.len() {
+                merged.push(MergedAxis {
+                    variable,
+                    axis: Axis { card: cards[variable], steps: [0; 2] },
+                    is_kept: false,
+                });
             }
+            merged[position].axis.steps[input] += step;
+            merged[position].is_kept = step == 0;
+        };
+        let larger = usize::from(inputs[1].at.len() > inputs[0].at.len());
+        for input in [larger, 1 - larger] {
+            let all = &strides[inputs[input].axes.clone()];
+            // A packed input is addressed in vectors.
+            let is_packed = packing.axes() > 0 && inputs[input].packing == packing;
+            for stride in if is_packed { &all[..all.len() - packing.axes()] } else { all } {
+                add(stride.variable, input, if is_packed { stride.step / VECTOR } else { stride.step });
+            }
+        }
+        scope.iter().filter(|&&variable| !packing.has(variable)).for_each(|&variable| add(variable, 0, 0));
+    }
+
+    /// A long sum with few outputs is first taken for each state of its outermost axes. Keeps those, and says if there are any.
+    fn split_for_threads(&mut self) -> bool {
+        let mut outputs = 1;
+        let mut terms = 1;
+        for merged in &self.merged {
+            *(if merged.is_kept { &mut outputs } else { &mut terms }) *= merged.axis.card;
+        }
+        if outputs > BLOCK_PRODUCTS / 4 || outputs * terms < LEAST_SHARED {
+            return false;
+        }
+        let mut parts = 1;
+        for merged in self.merged.iter_mut().filter(|axis| !axis.is_kept) {
+            if parts >= LEAST_PARTS || terms / merged.axis.card < 2 * BLOCK_TERMS {
+                break;
+            }
+            merged.is_kept = true;
+            parts *= merged.axis.card;
+            terms /= merged.axis.card;
+        }
+        parts > 1
+    }
+
+    /// Turns the merged axes into loops.
+    fn multiply(&mut self, form: Form, [x, y, z]: [&Table; 3], packing: Packing) {
+        let vectors = Axis { card: packing.padded() / VECTOR, steps: [1, usize::from(form != Form::Scale)] };
+        let mut axes = std::mem::take(&mut self.axes);
+        axes.clear();
+        let mut kept = 0;
+        for (is_kept, has_vectors) in [(true, matches!(form, Form::Zip | Form::Scale)), (false, form == Form::Dot)] {
+            kept = axes.len();
+            for merged in self.merged.iter().filter(|axis| axis.is_kept == is_kept) {
+                axes.push(merged.axis);
+            }
+            if has_vectors {
+                axes.push(vectors);
+            }
+        }
+        self.merged.clear();
+
+        let products = size(&axes);
+        let (kept, summed) = axes.split_at(kept);
+        if form == Form::Scalar && products <= MOST_LISTED {
+            let [x, y, z, none, terms] = [&x.at, &y.at, &z.at, &(0..1), &(0..size(summed))].map(span);
+            let rows = push_offsets(&mut self.pairs, Pair { x: x.start, y: y.start }, &axes);
+            let Self { maximises, .. } = *self;
+            let form = Form::Listed;
+            self.ops.push(Op { x, y, z, groups: none, passes: none, rows, terms, form, maximises, is_shared: false });
+        } else {
+            let (passes, terms) = split_inner(summed, BLOCK_TERMS.max(BLOCK_PRODUCTS / size(kept)), BLOCK_PRODUCTS);
+            let parts = if products >= LEAST_SHARED && size(kept) >= 2 * LEAST_PARTS { LEAST_PARTS } else { 1 };
+            let most_rows = (size(kept) / parts).min(BLOCK_PRODUCTS);
+            let (groups, rows) = split_inner(kept, BLOCK_PRODUCTS / size(terms), most_rows);
+            self.push(form, [x, y, z], [groups, passes, rows, terms]);
         }
         self.axes = axes;
     }
 
-    fn push_listed(&mut self, [x, y, z]: [&Table<'_>; 3], axes: &mut [Axis], maximises: bool) {
-        let width = size(split_kept(axes).1) as u32;
-        let [x, y, z, none] = [span(&x.at), span(&y.at), span(&z.at), span(&(0..0))];
-        let rows = push_offsets(&mut self.pairs, Pair { x: x.start, y: y.start }, axes);
-        self.ops.push(Op { x, y, z, blocks: none, rows, terms: none, width, form: Form::Listed, maximises });
-    }
-
-    /// Splits the axes outside the run between the loops over blocks, rows and terms.
-    fn push(&mut self, [mut x, mut y, z]: [&Table<'_>; 3], axes: &mut [Axis], way: Vectorisation, maximises: bool) {
-        if way.form == Form::Scale && axes[axes.len() - 1].strides[0] == 0 {
-            std::mem::swap(&mut x, &mut y);
-            axes.iter_mut().for_each(|axis| axis.strides.swap(0, 1));
-        }
-        let (outer, run) = axes.split_at_mut(axes.len() - way.axes);
-        let ((kept, summed), width) = (split_kept(outer), size(run));
-        let innermost = |axes: &[Axis], most: usize| {
-            (0..axes.len()).find(|&first| size(&axes[first..]) <= most).unwrap_or(axes.len().saturating_sub(1))
-        };
-        let most_terms = BLOCK_TERMS.max(BLOCK_PRODUCTS / (width * size(kept)));
-        let (outer_summed, terms) = summed.split_at(innermost(summed, most_terms));
-        let (outer_kept, rows) = kept.split_at(innermost(kept, BLOCK_PRODUCTS / (width * size(terms))));
-
-        let block_len = size(rows) * if way.form == Form::Dot { 1 } else { width };
-        let (first_block, passes, mut starts) = (self.blocks.len(), size(outer_summed), Vec::new());
-        push_offsets(&mut starts, Pair::default(), &[outer_kept, outer_summed].concat());
-        self.blocks.extend(starts.into_iter().enumerate().map(|(index, inputs)| Block {
-            inputs,
-            z: (index / passes * block_len) as u32,
-            adds: index % passes > 0,
-        }));
-        let [rows, terms] = [rows, terms].map(|axes| push_offsets(&mut self.pairs, Pair::default(), axes));
-        let [x, y, z, blocks] = [&x.at, &y.at, &z.at, &(first_block..self.blocks.len())].map(span);
-        self.ops.push(Op { x, y, z, blocks, rows, terms, width: width as u32, form: way.form, maximises });
+    fn push(&mut self, form: Form, tables: [&Table; 3], loops: [&[Axis]; 4]) {
+        let is_shared = loops.iter().map(|axes| size(axes)).product::<usize>() >= LEAST_SHARED;
+        let [x, y, z] = tables.map(|table| span(&table.at));
+        let [groups, passes, rows, terms] = loops.map(|axes| match axes {
+            [] => span(&(0..1)),
+            _ => push_offsets(&mut self.pairs, Pair::default(), axes),
+        });
+        self.ops.push(Op { x, y, z, groups, passes, rows, terms, form, maximises: self.maximises, is_shared });
     }
 }
 
-/// Puts the axes of z before those that are summed, and gives both.
-fn split_kept(axes: &mut [Axis]) -> (&[Axis], &[Axis]) {
-    axes.sort_by_key(|axis| axis.strides[2] == 0);
-    axes.split_at(axes.partition_point(|axis| axis.strides[2] > 0))
+/// The outer axes, and the innermost that have about the `wanted` number of joint states. A loop that would be very short takes
+/// in more, up to the `most`.
+fn split_inner(axes: &[Axis], wanted: usize, most: usize) -> (&[Axis], &[Axis]) {
+    const SHORT: usize = 8;
+    let mut first = axes.len();
+    let mut states = 1;
+    while first > 0 {
+        let more = states * axes[first - 1].card;
+        if states > 1 && (more > most || more > wanted && states >= SHORT) {
+            break;
+        }
+        first -= 1;
+        states = more;
+    }
+    axes.split_at(first)
 }
 
 /// Appends the offsets in x and y of every joint state of `axes`, the last changing fastest.
-fn push_offsets(pairs: &mut Vec<Pair>, start: Pair, axes: &[Axis]) -> Span {
-    let (first, mut done) = (pairs.len(), 1);
+pub fn push_offsets(pairs: &mut Vec<Pair>, start: Pair, axes: &[Axis]) -> Span {
+    let first = pairs.len();
     pairs.resize(first + size(axes), start);
     let added = &mut pairs[first..];
+    let mut done = 1;
     for axis in axes.iter().rev() {
-        for at in done..done * axis.card {
-            let Pair { x, y } = added[at - done];
-            added[at] = Pair { x: x.wrapping_add(axis.strides[0] as u32), y: y.wrapping_add(axis.strides[1] as u32) };
+        let (inner, rest) = added.split_at_mut(done);
+        let mut shift = Pair::default();
+        for state in 1..axis.card {
+            shift = shift.plus(Pair { x: axis.steps[0] as u32, y: axis.steps[1] as u32 });
+            rest[(state - 1) * done..].iter_mut().zip(&*inner).for_each(|(pair, inner)| *pair = inner.plus(shift));
         }
         done *= axis.card;
     }

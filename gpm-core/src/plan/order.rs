@@ -1,10 +1,13 @@
-//! Elimination orders, by greedy rules with randomised restarts. The search is seeded and counts steps, not time, so
+//! Elimination orders, by greedy rules with randomised restarts, and by annealing. The search is seeded and counts steps, not time, so
 //! every run finds the same order.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::annealing::{self, Prices, Reach};
 use super::elimination::EliminationGraph;
+use super::forest::Forest;
+use super::products::ProductTree;
 use super::{Bottleneck, MinimumDegree};
 use crate::ir::VariableId;
 
@@ -14,12 +17,16 @@ pub const KEPT: u8 = u8::MAX;
 pub const FULL_EFFORT: f64 = 2.5e7;
 /// The effort of a single greedy pass, for a plan that may run only once.
 pub const ONE_PASS: f64 = 0.0;
+/// The effort of one pass by each greedy rule, for an order that will be annealed.
+pub(super) const EACH_RULE_ONCE: f64 = 1.0;
 /// No order is followed through a table of more than 2 to this power.
-const MOST_BITS: f64 = 48.0;
+const MOST_BITS: f64 = 60.0;
 /// One pass is abandoned after this many steps. Only graphs far beyond exact inference come near it.
 const MOST_STEPS: u64 = 1 << 30;
 /// Restarts will not bring an order with more entries than this within reach.
 const HOPELESS_ENTRIES: f64 = 1e13;
+/// The entries of an order that is costly, but not so costly that a brief annealing would leave it out of reach.
+const WORTH_ANNEALING: std::ops::Range<f64> = 1e7..1e12;
 
 /// Tables to eliminate variables from.
 #[derive(Debug, Clone, Copy)]
@@ -82,7 +89,7 @@ pub fn search(problem: &Problem<'_>, effort: f64) -> Result<Order, Bottleneck> {
     if effort != ONE_PASS {
         refuse_sprawl(problem, &neighbours)?;
     }
-    let mut search = Search { problem, random: 0, steps: 0 };
+    let mut search = Search { problem, random: Random::default(), steps: 0 };
     let weights = problem.cards.iter().map(|&card| card as i64).collect();
     if effort == ONE_PASS {
         let mut graph = EliminationGraph::new(&neighbours, problem.cards, weights);
@@ -112,7 +119,29 @@ pub fn search(problem: &Problem<'_>, effort: f64) -> Result<Order, Bottleneck> {
             best = found;
         }
     }
-    conclude(problem, best.map_err(Order::into_bottleneck)?)
+    let best = conclude(problem, best.map_err(Order::into_bottleneck)?)?;
+    let phases = problem.phases.iter().flatten();
+    let is_one_phase = best.eliminated == best.variables.len() && phases.clone().min() == phases.max();
+    if effort > EACH_RULE_ONCE && is_one_phase && WORTH_ANNEALING.contains(&best.entries) {
+        let moves = (30.0 * best.entries.sqrt()).min(effort / 4.0).min(1e6);
+        let annealed = follow(problem, &annealed(problem, &best, moves));
+        // A tree never sums out a variable that is in no table.
+        let is_better = |order: &Order| order.eliminated == best.eliminated && order.entries < best.entries;
+        return Ok(annealed.ok().filter(is_better).unwrap_or(best));
+    }
+    Ok(best)
+}
+
+/// The variables as a tree sums them out that starts from `order`, and is annealed for so many moves.
+fn annealed(problem: &Problem<'_>, order: &Order, moves: f64) -> Vec<VariableId> {
+    let leaves = ProductTree::of_leaves(problem.cards, problem.scopes.to_vec(), &[]);
+    let mut forest = Forest::new(leaves, std::iter::empty());
+    forest.absorb();
+    let reach = Reach::Above(forest.tree.root());
+    let scopes = forest.scopes();
+    let mut tree = forest.finish(scopes, order, true);
+    annealing::improve(&mut tree, reach, Prices { entry: 0.0, differentiates: false }, |_| moves);
+    tree.products().flat_map(|product| tree.eliminated(product)).collect()
 }
 
 /// The better of a search and of `sweep`, which has every variable or none. A long sweep that is narrow is just taken.
@@ -127,7 +156,7 @@ pub fn search_or_follow(problem: &Problem<'_>, sweep: &[VariableId], effort: f64
 
 /// Each variable hands its later neighbours on to the first of them.
 fn follow(problem: &Problem<'_>, sweep: &[VariableId]) -> Result<Order, Bottleneck> {
-    let (mut variables, mut ranks, mut order) = (sweep.to_vec(), vec![0; sweep.len()], Order::default());
+    let (mut variables, mut ranks, mut order) = (sweep.to_vec(), vec![0; problem.cards.len()], Order::default());
     variables.sort_by_key(|&variable| problem.phases[variable]);
     variables.iter().enumerate().for_each(|(rank, &variable)| ranks[variable] = rank);
     let mut tables = vec![Vec::new(); sweep.len()];
@@ -201,10 +230,10 @@ fn refuse_dense_core(problem: &Problem<'_>, neighbours: &[Vec<u32>]) -> Result<(
 }
 
 /// Refuses a large sparse graph that is far out of reach. Counting fill would take many seconds to find that out, and
-/// is taken to be unable to make the widest table of least degree four times narrower.
+/// is taken to be unable to make the widest table of least degree three times narrower.
 fn refuse_sprawl(problem: &Problem<'_>, neighbours: &[Vec<u32>]) -> Result<(), Bottleneck> {
     const FEW_VARIABLES: usize = 3000;
-    const HOPELESS_BITS: f64 = 4.0 * MOST_BITS;
+    const HOPELESS_BITS: f64 = 192.0;
     if neighbours.iter().filter(|list| list.len() > 2).count() <= FEW_VARIABLES {
         return Ok(());
     }
@@ -225,19 +254,25 @@ fn refuse_sprawl(problem: &Problem<'_>, neighbours: &[Vec<u32>]) -> Result<(), B
     Ok(())
 }
 
+/// A linear congruential generator with Knuth's multiplier.
+#[derive(Debug, Default)]
+pub(super) struct Random(u64);
+
+impl Random {
+    /// Uniform on [0, 1).
+    pub fn uniform(&mut self) -> f64 {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (self.0 >> 40) as f64 / f64::from(1 << 24)
+    }
+}
+
 struct Search<'a> {
     problem: &'a Problem<'a>,
-    random: u64,
+    random: Random,
     steps: u64,
 }
 
 impl Search<'_> {
-    /// Uniform on [0, 1), from a linear congruential generator with Knuth's multiplier.
-    fn uniform(&mut self) -> f64 {
-        self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (self.random >> 40) as f64 / f64::from(1 << 24)
-    }
-
     /// Continues `order`, always with the variable of lowest score, each score stretched by up to `noise`. Gives up,
     /// returning what it has, once the entries reach `limit` or a table is too large.
     fn greedy(
@@ -251,7 +286,7 @@ impl Search<'_> {
         const GONE: u128 = u128::MAX;
         let Problem { cards, phases, .. } = *self.problem;
         graph.steps = 16 + 2 * cards.len() as u64;
-        let stretch: Vec<_> = cards.iter().map(|_| 1.0 + noise * self.uniform()).collect();
+        let stretch: Vec<_> = cards.iter().map(|_| 1.0 + noise * self.random.uniform()).collect();
         // The phase, the score, what breaks a tie and the variable, packed so that one comparison orders them.
         let key = |graph: &EliminationGraph, variable: usize| {
             let Some(phase) = phases[variable].filter(|&phase| phase != KEPT && !graph.is_eliminated(variable)) else {

@@ -4,19 +4,16 @@ pub use gpm_core::row::ln_add_exp;
 
 pub trait Semiring {
     const ZERO: f64;
-    /// Whether runs are worth cutting into vectors.
-    const VECTORISES: bool;
     fn add(a: f64, b: f64) -> f64;
     fn mul(a: f64, b: f64) -> f64;
 }
 
 macro_rules! semiring {
-    ($name:ident: $zero:expr, $vectorises:expr, |$a:ident, $b:ident| $add:expr, $mul:expr) => {
+    ($name:ident: $zero:expr, |$a:ident, $b:ident| $add:expr, $mul:expr) => {
         pub struct $name;
 
         impl Semiring for $name {
             const ZERO: f64 = $zero;
-            const VECTORISES: bool = $vectorises;
 
             #[inline(always)]
             fn add($a: f64, $b: f64) -> f64 {
@@ -32,10 +29,10 @@ macro_rules! semiring {
 }
 
 // Sum-product gives marginals, and max-product the most probable state. Each also runs on logarithms.
-semiring!(Sum: 0.0, true, |a, b| a + b, a * b);
-semiring!(Max: 0.0, true, |a, b| larger(a, b), a * b);
-semiring!(LogSum: f64::NEG_INFINITY, false, |a, b| ln_add_exp(a, b), a + b);
-semiring!(LogMax: f64::NEG_INFINITY, false, |a, b| larger(a, b), a + b);
+semiring!(Sum: 0.0, |a, b| a + b, a * b);
+semiring!(Max: 0.0, |a, b| larger(a, b), a * b);
+semiring!(LogSum: f64::NEG_INFINITY, |a, b| ln_add_exp(a, b), a + b);
+semiring!(LogMax: f64::NEG_INFINITY, |a, b| larger(a, b), a + b);
 
 /// One instruction, unlike `f64::max`, which must mind NaN.
 #[inline(always)]

@@ -1,9 +1,10 @@
 //! A model's tables, scaled so that no entry exceeds 1.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use gpm_core::ground::Piece;
+use gpm_core::plan::Circuit;
 
 use super::SizedModel;
 
@@ -22,6 +23,8 @@ pub struct Tables {
     pub ln_scale: f64,
     /// Whether every positive entry is at least [`SMALLEST_SAFE`].
     pub are_safe: bool,
+    /// The circuit for marginals that exploits their zeros, if that pays.
+    pub sparse_circuit: OnceLock<Option<Arc<Circuit>>>,
     /// An entry that costs more than this counts as forbidden.
     ceiling: f64,
     logarithms: OnceLock<Vec<f64>>,
@@ -57,6 +60,7 @@ impl Tables {
             ln_scale: ln_scales.iter().sum(),
             ln_scales,
             are_safe,
+            sparse_circuit: OnceLock::new(),
             ceiling: f64::INFINITY,
             logarithms: OnceLock::new(),
         }

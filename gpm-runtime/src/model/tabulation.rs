@@ -1,11 +1,11 @@
 //! A model of discrete variables outside plates as a product of plain tables, which is all that the compiled engine sees.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use gpm_core::ground::Ground;
 use gpm_core::layout::Layout;
 use gpm_core::plan::order::FULL_EFFORT;
-use gpm_core::plan::{Bottleneck, Circuit, Outline, Plan, Task};
+use gpm_core::plan::{Bottleneck, Circuit, Likeness, Outline, Plan, Task};
 
 use super::SizedModel;
 
@@ -19,6 +19,15 @@ pub struct Tabulation {
     outline: OnceLock<Result<Outline, Bottleneck>>,
     pub for_marginals: UniversalPlan,
     pub for_counts: UniversalPlan,
+    /// Kept because new values, as in learning, mostly have the same zeros.
+    pub last_sparse: Mutex<Option<SparseCircuit>>,
+}
+
+/// The circuit for all tables that are alike in one way. It is `None` if it would not pay.
+#[derive(Debug)]
+pub struct SparseCircuit {
+    pub likeness: Likeness,
+    pub circuit: Option<Arc<Circuit>>,
 }
 
 /// A plan that takes evidence as weights, and so serves any pattern of it. Each form is `None` if it would cost too much.
@@ -38,12 +47,13 @@ impl Tabulation {
             outline: OnceLock::new(),
             for_marginals: UniversalPlan::default(),
             for_counts: UniversalPlan::default(),
+            last_sparse: Mutex::default(),
             layout,
             ground,
         }
     }
 
-    /// The order of elimination of the universal plans.
+    /// The tree of products of the universal plans.
     pub fn outline(&self) -> &Result<Outline, Bottleneck> {
         self.outline.get_or_init(|| Outline::search(&self.ground, Task::universal(&self.ground), FULL_EFFORT))
     }

@@ -96,3 +96,24 @@ pub fn within_pool<T: Send>(is_large: bool, work: impl FnOnce() -> T + Send) -> 
     }
     work()
 }
+
+/// Calls `work(first, part)` on parts of `numbers`, on rayon's threads if there are several. Each part is some whole units of
+/// this `length`, of which `first` is the first's number. How they are grouped depends on the threads.
+#[cfg_attr(not(feature = "threads"), expect(unused_variables))]
+pub fn for_each_part(numbers: &mut [f64], length: usize, work: &(dyn Fn(usize, &mut [f64]) + Sync)) {
+    #[cfg(feature = "threads")]
+    if numbers.len() > length && rayon::current_num_threads() > 1 {
+        type Work<'a> = &'a (dyn Fn(usize, &mut [f64]) + Sync);
+        fn halve(numbers: &mut [f64], first: usize, length: usize, parts: usize, work: Work<'_>) {
+            let half = numbers.len() / length / 2;
+            if half == 0 || parts < 2 {
+                return work(first, numbers);
+            }
+            let (early, late) = numbers.split_at_mut(half * length);
+            let part = |numbers, first| halve(numbers, first, length, parts / 2, work);
+            rayon::join(|| part(early, first), || part(late, first + half));
+        }
+        return halve(numbers, 0, length, 4 * rayon::current_num_threads(), work);
+    }
+    work(0, numbers);
+}

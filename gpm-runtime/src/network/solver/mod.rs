@@ -5,7 +5,6 @@ mod batches;
 use std::fmt;
 
 use gpm_core::ir::VariableId;
-use gpm_core::plan::Goal;
 use rand::Rng;
 
 use super::Model;
@@ -39,7 +38,7 @@ impl<M: Model> Solver<M> {
         let distribution = model.network().distribution();
         distribution.check_values()?;
         if distribution.model.is_product_of_tables {
-            distribution.circuit::<1>(Goal::Marginals);
+            distribution.plan_marginals();
         }
         Ok(Self::lazy(model))
     }

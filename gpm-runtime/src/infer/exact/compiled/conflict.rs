@@ -75,7 +75,7 @@ impl Engine {
         let work = if seen.has_interventions() { PLANNING * work } else { work };
         let is_kept = narrow(suspects.len(), MOST_WORK / work, |is_kept| {
             keep(&mut cells, is_kept);
-            Some(self.ln_total(distribution, seen.with_cells(&cells)).ok()? == f64::NEG_INFINITY)
+            Some(self.unconditioned_ln_total(distribution, seen.with_cells(&cells)).ok()? == f64::NEG_INFINITY)
         });
         keep(&mut cells, &is_kept);
 

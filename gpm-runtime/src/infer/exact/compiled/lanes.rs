@@ -5,22 +5,26 @@ use std::sync::Arc;
 
 use gpm_core::plan::{Circuit, Run, Term};
 
+use super::aligned::Aligned;
+use super::descent::Descent;
+use super::workspace::SMALLEST_SAFE_MAXIMUM;
 use crate::evidence::Findings;
 use crate::infer::Distribution;
-use crate::math::vectorised;
+use crate::math::{Max, Semiring, Sum, vectorised};
 
 /// How many cases run side by side.
 pub const LANES: usize = 8;
 
 #[derive(Debug)]
 pub struct Lanes<const L: usize> {
-    circuit: Arc<Circuit>,
-    /// Has room to start the numbers on a cache line.
-    memory: Vec<f64>,
+    pub circuit: Arc<Circuit>,
+    memory: Aligned,
     /// Whose tables are among them.
     tables_id: Option<u64>,
     /// In a circuit for counts: the weighted derivatives so far, by each entry.
     sums: Vec<[f64; L]>,
+    /// Made for the first query for a best state.
+    descent: Option<Descent>,
 }
 
 #[inline(always)]
@@ -36,7 +40,7 @@ fn zip<const L: usize>(mut a: [f64; L], b: [f64; L], combine: impl Fn(f64, f64) 
 /// Bounds checks would take a third of the time.
 #[inline(always)]
 #[expect(unsafe_code)]
-fn evaluate<const L: usize>(circuit: &Circuit, numbers: &mut [[f64; L]], is_whole: bool) {
+fn evaluate<R: Semiring, const L: usize>(circuit: &Circuit, numbers: &mut [[f64; L]], is_whole: bool) {
     assert!(circuit.terms.reach() <= numbers.len());
     let mut first = circuit.first_sum;
     let mut rest = circuit.terms.all();
@@ -47,11 +51,11 @@ fn evaluate<const L: usize>(circuit: &Circuit, numbers: &mut [[f64; L]], is_whol
         let read = |at: u16| unsafe { cells.get_unchecked(usize::from(at)) }.get();
         let outputs = &cells[first..][..count];
         match width {
-            1 => sums(read, terms, 1, outputs),
-            2 => sums(read, terms, 2, outputs),
-            3 => sums(read, terms, 3, outputs),
-            4 => sums(read, terms, 4, outputs),
-            _ => sums(read, terms, width, outputs),
+            1 => sums::<R, L>(read, terms, 1, outputs),
+            2 => sums::<R, L>(read, terms, 2, outputs),
+            3 => sums::<R, L>(read, terms, 3, outputs),
+            4 => sums::<R, L>(read, terms, 4, outputs),
+            _ => sums::<R, L>(read, terms, width, outputs),
         }
         first += count;
         rest = later;
@@ -59,12 +63,17 @@ fn evaluate<const L: usize>(circuit: &Circuit, numbers: &mut [[f64; L]], is_whol
 }
 
 #[inline(always)]
-fn sums<const L: usize>(read: impl Fn(u16) -> [f64; L], terms: &[Term], width: usize, outputs: &[Cell<[f64; L]>]) {
+fn sums<R: Semiring, const L: usize>(
+    read: impl Fn(u16) -> [f64; L],
+    terms: &[Term],
+    width: usize,
+    outputs: &[Cell<[f64; L]>],
+) {
     for (output, terms) in outputs.iter().zip(terms.chunks_exact(width)) {
         let product = |term: &Term| zip(read(term.factors()[0]), read(term.factors()[1]), |x, y| x * y);
         let mut total = product(&terms[0]);
         for term in &terms[1..] {
-            total = zip(total, product(term), |a, b| a + b);
+            total = zip(total, product(term), R::add);
         }
         output.set(total);
     }
@@ -104,19 +113,53 @@ fn settle_all<const L: usize>(circuit: &Circuit, offsets: &[usize], numbers: &mu
 
 impl<const L: usize> Lanes<L> {
     pub fn bytes(circuit: &Circuit) -> u64 {
-        (size_of::<[f64; L]>() * circuit.numbers) as u64
+        (size_of::<[f64; L]>() * circuit.numbers + size_of_val(circuit.terms.all())) as u64
     }
 
     pub fn new(circuit: Arc<Circuit>) -> Self {
-        Self { memory: vec![0.0; L * circuit.numbers + 8], circuit, tables_id: None, sums: Vec::new() }
+        Self {
+            memory: Aligned::within(vec![0.0; L * circuit.numbers + Aligned::SLACK]),
+            circuit,
+            tables_id: None,
+            sums: Vec::new(),
+            descent: None,
+        }
     }
 
-    /// The circuit, its numbers from the first cache line of the memory on, and the sums.
+    #[inline]
+    pub fn has_tables_of(&self, distribution: &Distribution) -> bool {
+        self.tables_id == Some(distribution.tables().id)
+    }
+
+    /// The circuit, its numbers, and the sums.
     #[inline(always)]
     fn parts(&mut self) -> (&Circuit, &mut [[f64; L]], &mut Vec<[f64; L]>) {
-        let start = self.memory.as_ptr().addr().wrapping_neg() / 8 % 8;
-        let length = self.memory.len() - 8;
-        (&self.circuit, self.memory[start..][..length].as_chunks_mut().0, &mut self.sums)
+        (&self.circuit, self.memory.as_chunks_mut().0, &mut self.sums)
+    }
+
+    /// Fills the weights and the tables. Gives ln of what each case's weights were divided by.
+    #[inline(always)]
+    fn enter(&mut self, distribution: &Distribution, cases: [Option<Findings<'_>>; L]) -> [Option<f64>; L] {
+        let is_stale = self.tables_id.replace(distribution.tables().id) != self.tables_id;
+        let (circuit, numbers, _) = self.parts();
+        let (weights, tables) = numbers.split_at_mut(Circuit::WEIGHTS + circuit.states);
+        if is_stale {
+            let all = &distribution.tables().linear;
+            match &circuit.entries {
+                None => tables.iter_mut().zip(all).for_each(|(place, &entry)| *place = [entry; L]),
+                Some(some) => tables.iter_mut().zip(some).for_each(|(place, &at)| *place = [all[at as usize]; L]),
+            }
+        }
+        weights.fill([1.0; L]);
+        let weights = &mut weights[Circuit::WEIGHTS..];
+        let mut ln_scales = [None; L];
+        for (lane, case) in cases.iter().enumerate() {
+            if let Some(case) = case {
+                ln_scales[lane] =
+                    Some(case.for_each_weight(|state, weight, largest| weights[state][lane] = weight / largest));
+            }
+        }
+        ln_scales
     }
 
     /// Runs the forward pass, or both. Gives each case's ln score without the tables' scales, or `None` if it was left out
@@ -128,25 +171,12 @@ impl<const L: usize> Lanes<L> {
         cases: [Option<Findings<'_>>; L],
         is_whole: bool,
     ) -> [Option<f64>; L] {
-        let is_stale = self.tables_id.replace(distribution.tables().id) != self.tables_id;
+        let ln_scales = self.enter(distribution, cases);
         let (circuit, numbers, _) = self.parts();
-        let (weights, tables) = numbers.split_at_mut(Circuit::WEIGHTS + circuit.states);
-        if is_stale {
-            tables.iter_mut().zip(&distribution.tables().linear).for_each(|(place, &entry)| *place = [entry; L]);
-        }
-        weights.fill([1.0; L]);
-        let weights = &mut weights[Circuit::WEIGHTS..];
-        let mut ln_scales = [None; L];
-        for (lane, case) in cases.iter().enumerate() {
-            if let Some(case) = case {
-                ln_scales[lane] =
-                    Some(case.for_each_weight(|state, weight, largest| weights[state][lane] = weight / largest));
-            }
-        }
         if L == 1 {
-            evaluate(circuit, numbers, is_whole)
+            evaluate::<Sum, L>(circuit, numbers, is_whole)
         } else {
-            vectorised!(evaluate(circuit, numbers, is_whole))
+            vectorised!(evaluate::<Sum, L>(circuit, numbers, is_whole))
         }
         let totals = numbers[usize::from(circuit.total)];
         std::array::from_fn(|lane| {
@@ -197,5 +227,17 @@ impl<const L: usize> Lanes<L> {
         for ((count, entry), sums) in counts.iter_mut().zip(&distribution.tables().linear).zip(self.sums.drain(..)) {
             *count += entry * sums.iter().sum::<f64>();
         }
+    }
+}
+
+impl Lanes<1> {
+    /// Writes the best joint state and gives its ln score without the tables' scales, unless that may have underflowed.
+    pub fn map(&mut self, distribution: &Distribution, seen: Findings<'_>, states: &mut [usize]) -> Option<f64> {
+        let [ln_scale] = self.enter(distribution, [Some(seen)]);
+        let Self { circuit, memory, descent, .. } = self;
+        evaluate::<Max, 1>(circuit, memory.as_chunks_mut().0, false);
+        let score = Some(memory[usize::from(circuit.total)]).filter(|&score| score >= SMALLEST_SAFE_MAXIMUM)?;
+        descent.get_or_insert_with(|| Descent::new(circuit, &seen.schema.offsets)).choose(circuit, memory, states);
+        Some(score.ln() + ln_scale?)
     }
 }

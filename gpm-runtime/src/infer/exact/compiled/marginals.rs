@@ -28,11 +28,17 @@ fn solve(workspace: &mut Workspace, distribution: &Distribution, seen: Findings<
     ln_score
 }
 
-/// The lanes in `place`, which are made if the model is small.
+/// The lanes in `place`, which are made if the model is small. Other values may have another circuit.
 #[inline]
-fn lanes<'a, const L: usize>(place: &'a mut Option<Lanes<L>>, distribution: &Distribution) -> Option<&'a mut Lanes<L>> {
-    if place.is_none() {
-        *place = distribution.circuit::<L>(Goal::Marginals).cloned().map(Lanes::new);
+pub(super) fn lanes<'a, const L: usize>(
+    place: &'a mut Option<Lanes<L>>,
+    distribution: &Distribution,
+) -> Option<&'a mut Lanes<L>> {
+    if place.as_ref().is_none_or(|lanes| !lanes.has_tables_of(distribution)) {
+        let circuit = distribution.circuit::<L>(Goal::Marginals)?;
+        if place.as_ref().is_none_or(|lanes| !Arc::ptr_eq(&lanes.circuit, circuit)) {
+            *place = Some(Lanes::new(circuit.clone()));
+        }
     }
     place.as_mut()
 }
@@ -82,11 +88,10 @@ impl Engine {
         }
         match self.plans.choose(distribution, seen, Request::marginals()) {
             Ok(workspace) => Ok(solve(workspace, distribution, seen, marginals)),
-            Err(refusal) => {
-                let parts = plan_parts(distribution, seen).ok_or_else(|| refusal.into_error(distribution))?;
-                self.solve_parts(distribution, seen, &parts, marginals)
-                    .map_err(|refusal| refusal.into_error(distribution))
-            }
+            Err(refusal) => plan_parts(distribution, seen)
+                .and_then(|parts| self.solve_parts(distribution, seen, &parts, marginals).ok())
+                .map_or_else(|| self.conditioned_marginals(distribution, seen, refusal, marginals), Ok)
+                .map_err(|refusal| refusal.into_error(distribution)),
         }
     }
 
@@ -100,7 +105,7 @@ impl Engine {
         let mut ln_score = 0.0;
         for part in parts {
             let plan = part.compile(distribution.model.ground(), distribution.budget);
-            let plan = plan.map_err(|bottleneck| Refusal::OverBudget(Arc::new(bottleneck)))?;
+            let plan = plan.map_err(|bottleneck| Refusal::new(bottleneck, None))?;
             let mut workspace = self.plans.make_workspace(distribution, Arc::new(plan))?;
             ln_score = solve(&mut workspace, distribution, seen, marginals);
         }

@@ -3,8 +3,11 @@
 //! The forward pass gives the total Z(e) = Σₓ Π tables · weights. Each marginal is a derivative of it, so one backward pass gives
 //! all: P(x, e) = weight(x) · ∂Z(e) / ∂weight(x) (Darwiche, 2003). Each query here picks a plan, runs it and reads the answer.
 
+mod aligned;
+mod conditioning;
 mod conflict;
 mod counts;
+mod descent;
 pub mod grounded;
 pub mod lanes;
 mod marginals;
@@ -38,6 +41,7 @@ use crate::Error;
 use crate::answers::Factor;
 use crate::evidence::{Cell, Findings, UNSET};
 use crate::infer::Distribution;
+use crate::infer::approx::minimum_cut;
 use crate::math::pick;
 use crate::model::SizedModel;
 use crate::support::buffers::try_filled;
@@ -59,6 +63,11 @@ pub struct Engine {
 fn has_observations(distribution: &Distribution, seen: Findings<'_>) -> bool {
     seen.known()
         .any(|variable| !distribution.model.graph.is_given(variable) && !matches!(seen.cells[variable], Cell::Set(_)))
+}
+
+/// Whether the caller's minimum cut finds the best state, which is much quicker than conditioning.
+fn is_for_a_cut(distribution: &Distribution, seen: Findings<'_>, refusal: &Refusal) -> bool {
+    refusal.has_outline() && minimum_cut(distribution, seen).is_some()
 }
 
 /// What Z depends on of one finding: a given, or an intervention on a variable of a clique.
@@ -110,14 +119,19 @@ impl Engine {
 
     /// ln P(evidence) + ln Z, for evidence that has been checked.
     pub fn ln_total(&mut self, distribution: &Distribution, seen: Findings<'_>) -> Result<f64, Error> {
+        self.unconditioned_ln_total(distribution, seen)
+            .or_else(|refusal| self.conditioned_ln_total(distribution, seen, refusal))
+            .map_err(|refusal| refusal.into_error(distribution))
+    }
+
+    /// The same, if one pass within the budget gives it.
+    fn unconditioned_ln_total(&mut self, distribution: &Distribution, seen: Findings<'_>) -> Result<f64, Refusal> {
         let is_observed = has_observations(distribution, seen);
         if is_observed && let Some(ln_total) = self.run_circuit(distribution, seen, None) {
             return Ok(ln_total);
         }
         let request = Request::summing(Goal::Root).or_universal(is_observed);
-        let workspace =
-            self.plans.choose(distribution, seen, request).map_err(|refusal| refusal.into_error(distribution))?;
-        Ok(workspace.run(distribution, seen, Passes::Forward))
+        Ok(self.plans.choose(distribution, seen, request)?.run(distribution, seen, Passes::Forward))
     }
 
     pub fn ln_partition(&mut self, distribution: &Distribution, seen: Findings<'_>, aim: Aim) -> Result<f64, Error> {
@@ -217,8 +231,15 @@ impl Engine {
         if let Some(variables) = over {
             self.check_distinct(distribution, variables)?;
         }
-        self.start_from_evidence(distribution, seen);
         let all_max = over.is_none() && !distribution.model.ground().has_helpers();
+        if all_max
+            && !seen.has_interventions()
+            && let Some(lane) = marginals::lanes(&mut self.lane, distribution)
+            && let Some(ln_score) = lane.map(distribution, seen, best)
+        {
+            return self.sound(distribution, seen, Aim::Best, ln_score);
+        }
+        self.start_from_evidence(distribution, seen);
         let request = Request::about(over, Treatment::Max, Goal::Trace).or_universal(all_max);
         let ln_score = match self.plans.choose(distribution, seen, request) {
             Ok(workspace) => {
@@ -227,7 +248,12 @@ impl Engine {
                 workspace.trace_best(all_max, &mut self.states);
                 ln_score
             }
-            Err(refusal) if all_max => return Err(refusal.into_error(distribution)),
+            Err(refusal) if all_max && is_for_a_cut(distribution, seen, &refusal) => {
+                return Err(refusal.into_error(distribution));
+            }
+            Err(refusal) if all_max => {
+                self.conditioned_map(distribution, seen, refusal).map_err(|refusal| refusal.into_error(distribution))?
+            }
             Err(refusal) => {
                 let bounds = self.plans.choose(distribution, seen, Request::about(over, Treatment::Max, Goal::Bound));
                 let found =

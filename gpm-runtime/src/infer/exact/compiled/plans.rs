@@ -4,11 +4,12 @@
 //! pattern of evidence: observed variables vanish from the tables, and variables with nothing known or asked below them are
 //! pruned. The choice depends on the query alone, so earlier ones never change an answer.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use gpm_core::ir::VariableId;
-use gpm_core::plan::order::{FULL_EFFORT, ONE_PASS};
-use gpm_core::plan::{Bottleneck, Goal, Outline, Plan, Task, Treatment};
+use gpm_core::limits::{LARGEST_MEMORY_BUDGET, PLAIN_WORK_PER_BYTE, WORK_PER_BYTE};
+use gpm_core::plan::order::FULL_EFFORT;
+use gpm_core::plan::{Bottleneck, Conditioning, Goal, Outline, Plan, Task, Treatment};
 
 use super::workspace::Workspace;
 use crate::Error;
@@ -86,19 +87,54 @@ impl<'a> Request<'a> {
 /// Why there is no workspace. Cheap to clone, since a query may go on to find another way.
 #[derive(Debug, Clone)]
 pub enum Refusal {
-    OverBudget(Arc<Bottleneck>),
+    OverBudget(Arc<Excess>),
     Failed(Box<Error>),
 }
 
+/// A task that no plain plan fits.
+#[derive(Debug)]
+pub struct Excess {
+    bottleneck: Bottleneck,
+    /// The best that was found, unless some table would be beyond any machine.
+    outline: Option<Outline>,
+    conditioning: OnceLock<Option<Conditioning>>,
+}
+
+/// The multiplications that the budget allows.
+pub fn most_work(distribution: &Distribution, per_byte: f64) -> f64 {
+    per_byte * distribution.budget.min(LARGEST_MEMORY_BUDGET) as f64
+}
+
 impl Refusal {
+    pub fn new(bottleneck: Bottleneck, outline: Option<Outline>) -> Self {
+        Self::OverBudget(Arc::new(Excess { bottleneck, outline, conditioning: OnceLock::new() }))
+    }
+
+    pub fn has_outline(&self) -> bool {
+        matches!(self, Self::OverBudget(excess) if excess.outline.is_some())
+    }
+
+    /// How to trade time for memory, unless that takes too long. The task must sum over all variables, or maximise over all.
+    pub fn conditioning(&self, distribution: &Distribution) -> Result<&Conditioning, Self> {
+        let Self::OverBudget(excess) = self else { return Err(self.clone()) };
+        let Some(outline) = &excess.outline else { return Err(self.clone()) };
+        let most_work = most_work(distribution, WORK_PER_BYTE);
+        if outline.work() > most_work {
+            // It is the work, and not the tables, that a budget must allow.
+            return Err(Self::new(Bottleneck { bytes: outline.work() / WORK_PER_BYTE, ..outline.bottleneck() }, None));
+        }
+        let search = || Conditioning::search(distribution.model.ground(), outline, distribution.budget, most_work);
+        excess.conditioning.get_or_init(search).as_ref().ok_or_else(|| self.clone())
+    }
+
     pub fn of_table(variables: &[VariableId], bytes: f64) -> Self {
-        Self::OverBudget(Arc::new(Bottleneck { variables: variables.to_vec(), entries: bytes / 8.0, bytes }))
+        Self::new(Bottleneck { variables: variables.to_vec(), entries: bytes / 8.0, bytes }, None)
     }
 
     pub fn into_error(self, distribution: &Distribution) -> Error {
-        let bottleneck = match self {
-            Self::OverBudget(bottleneck) => bottleneck,
-            Self::Failed(error) => return *error,
+        let bottleneck = match &self {
+            Self::OverBudget(excess) => &excess.bottleneck,
+            Self::Failed(error) => return Error::clone(error),
         };
         let variables = &distribution.schema().model.variables;
         let pieces = &distribution.model.ground().pieces;
@@ -118,7 +154,7 @@ pub struct Plans {
     universal: Option<Workspace>,
     /// The most recently used is last.
     ready: Vec<Workspace>,
-    refused: Vec<(Task, Arc<Bottleneck>)>,
+    refused: Vec<(Task, Refusal)>,
     treatments: Vec<Treatment>,
 }
 
@@ -151,10 +187,10 @@ impl Plans {
     ) -> Result<&mut Workspace, Refusal> {
         let may_be_universal = request.universal_serves && !seen.has_interventions();
         let universal = if may_be_universal { distribution.universal_plan(Goal::Marginals) } else { None };
-        let Some(plan) = universal else { return self.specialise(distribution, seen, request, None) };
+        let Some(plan) = universal else { return self.specialise(distribution, seen, request, false) };
         if request.goal == Goal::Marginals
             && distribution.is_worth_specialising(plan, seen)
-            && self.specialise(distribution, seen, request, Some(plan)).is_ok()
+            && self.specialise(distribution, seen, request, true).is_ok()
         {
             return Ok(self.ready.last_mut().expect("it was used last"));
         }
@@ -173,48 +209,56 @@ impl Plans {
         Ok(self.ready.push_mut(workspace))
     }
 
-    /// With a `rival` that would also serve, the search is brief, and must beat it.
+    /// If the universal plan would also serve, the new one is made from it with little search.
     fn specialise(
         &mut self,
         distribution: &Distribution,
         seen: Findings<'_>,
         request: Request<'_>,
-        rival: Option<&Plan>,
+        is_from_universal: bool,
     ) -> Result<&mut Workspace, Refusal> {
         request.treat(&distribution.model, seen, &mut self.treatments);
         let is_asked = |task: &Task| task.goal == request.goal && task.treatments == self.treatments;
-        if let Some((_, bottleneck)) = self.refused.iter().find(|(task, _)| is_asked(task)) {
-            return Err(Refusal::OverBudget(bottleneck.clone()));
+        if let Some((_, refusal)) = self.refused.iter().find(|(task, _)| is_asked(task)) {
+            return Err(refusal.clone());
         }
         let workspace = match self.ready.iter().rposition(|workspace| is_asked(&workspace.plan.task)) {
             Some(position) => self.ready.remove(position),
             None => {
                 let task = Task { treatments: self.treatments.clone(), goal: request.goal };
-                let plan = plan(distribution, &task, rival).map_err(|bottleneck| self.refuse(task, bottleneck))?;
+                let plan =
+                    plan(distribution, &task, is_from_universal).map_err(|refusal| self.refuse(task, refusal))?;
                 self.make_workspace(distribution, Arc::new(plan))?
             }
         };
         Ok(self.ready.push_mut(workspace))
     }
 
-    fn refuse(&mut self, task: Task, bottleneck: Bottleneck) -> Refusal {
+    fn refuse(&mut self, task: Task, refusal: Refusal) -> Refusal {
         if self.refused.len() == MOST_CACHED {
             self.refused.remove(0);
         }
-        let bottleneck = Arc::new(bottleneck);
-        self.refused.push((task, bottleneck.clone()));
-        Refusal::OverBudget(bottleneck)
+        self.refused.push((task, refusal.clone()));
+        refusal
     }
 }
 
-fn plan(distribution: &Distribution, task: &Task, rival: Option<&Plan>) -> Result<Plan, Bottleneck> {
-    let model = &distribution.model;
-    let outline = match *task == Task::universal(model.ground()) {
-        true => model.tabulation().outline().clone(),
-        false => Outline::search(model.ground(), task.clone(), if rival.is_some() { ONE_PASS } else { FULL_EFFORT }),
-    }?;
-    match rival.is_none_or(|rival| outline.work() < rival.work) {
-        true => outline.compile(model.ground(), distribution.budget),
-        false => Err(outline.bottleneck()),
-    }
+fn plan(distribution: &Distribution, task: &Task, is_from_universal: bool) -> Result<Plan, Refusal> {
+    let ground = distribution.model.ground();
+    let universal = || distribution.model.tabulation().outline();
+    let outline = if is_from_universal && let Ok(universal) = universal() {
+        Ok(universal.observing(task.treatments.clone()))
+    } else if *task == Task::universal(ground) {
+        universal().clone()
+    } else {
+        Outline::search(ground, task.clone(), FULL_EFFORT)
+    };
+    let outline = outline.map_err(|bottleneck| Refusal::new(bottleneck, None))?;
+    let compiled = if outline.work() <= most_work(distribution, PLAIN_WORK_PER_BYTE) {
+        outline.compile(ground, distribution.budget)
+    } else {
+        let bottleneck = outline.bottleneck();
+        Err(Bottleneck { bytes: bottleneck.bytes.max(outline.work() / PLAIN_WORK_PER_BYTE), ..bottleneck })
+    };
+    compiled.map_err(|bottleneck| Refusal::new(bottleneck, Some(outline)))
 }

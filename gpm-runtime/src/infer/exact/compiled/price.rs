@@ -5,7 +5,7 @@ use gpm_core::plan::{Goal, Plan, Treatment};
 
 use super::marginals::plan_parts;
 use super::plans::Request;
-use super::{Engine, has_observations};
+use super::{Engine, has_observations, is_for_a_cut};
 use crate::Error;
 use crate::evidence::Findings;
 use crate::infer::Distribution;
@@ -30,13 +30,11 @@ impl Engine {
         wanted: Wanted<'_>,
     ) -> Result<Price, Error> {
         let is_observed = has_observations(distribution, seen);
+        let all_max = matches!(wanted, Wanted::Best(None)) && !distribution.model.ground().has_helpers();
         let (request, has_circuit) = match wanted {
             Wanted::Total => (Request::summing(Goal::Root).or_universal(is_observed), is_observed),
             Wanted::Marginals => (Request::marginals(), true),
-            Wanted::Best(over) => {
-                let all_max = over.is_none() && !distribution.model.ground().has_helpers();
-                (Request::about(over, Treatment::Max, Goal::Trace).or_universal(all_max), false)
-            }
+            Wanted::Best(over) => (Request::about(over, Treatment::Max, Goal::Trace).or_universal(all_max), all_max),
         };
         let has_circuit =
             has_circuit && !seen.has_interventions() && distribution.circuit::<1>(Goal::Marginals).is_some();
@@ -52,12 +50,18 @@ impl Engine {
                 let bytes = parts.iter().map(|part| part.bottleneck().bytes).fold(0.0, f64::max);
                 Ok(Price { kernels, multiplications, bytes })
             }
+            Wanted::Best(None) if all_max && is_for_a_cut(distribution, seen, &refusal) => {
+                Err(refusal.into_error(distribution))
+            }
             // Branch and bound repeats this pass until it is sure, or gives up.
-            Wanted::Best(over) => {
+            Wanted::Best(over) if !all_max => {
                 let bounds = self.plans.choose(distribution, seen, Request::about(over, Treatment::Max, Goal::Bound));
                 bounds.map(|bounds| price_of(&bounds.plan, kernels)).map_err(|_| refusal.into_error(distribution))
             }
-            _ => Err(refusal.into_error(distribution)),
+            _ => match refusal.conditioning(distribution) {
+                Ok(runs) => Ok(Price { multiplications: runs.work, ..price_of(&runs.plan, kernels) }),
+                Err(refusal) => Err(refusal.into_error(distribution)),
+            },
         }
     }
 }

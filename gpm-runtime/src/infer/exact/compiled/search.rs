@@ -43,9 +43,9 @@ impl Search {
     ) -> Option<f64> {
         let Self { variables, pins, open } = self;
         let plan = bounds.plan.clone();
-        let is_max = |&variable: &VariableId| plan.task.treatments.get(variable) == Some(&Treatment::Max);
+        let treatments = &plan.task.treatments;
         variables.clear();
-        variables.extend(plan.choices.iter().map(|choice| choice.variable).filter(is_max));
+        variables.extend((0..treatments.len()).filter(|&variable| treatments[variable] == Treatment::Max));
         // Children first: a finding's state decides how loose the bound on its causes is.
         variables.sort_unstable_by_key(|&variable| (!distribution.model.graph.children(variable).is_empty(), variable));
         let mut passes_left = MOST_WORK / (plan.work + OP_OVERHEAD * plan.program.ops.len() as f64);

@@ -1,45 +1,125 @@
 //! Walking a forward pass backwards to choose a state for each variable.
 
-use gpm_core::plan::{Choice, Treatment};
+use gpm_core::plan::{Choice, ChoiceAxis, Treatment};
 
 use super::workspace::{Scale, Workspace};
-use crate::kernels::log_tree::choose;
-use crate::math::pick;
 
-impl Workspace {
-    /// The weight of each state of a variable, given the `states` of those chosen before it.
-    fn weights(&self, choice: &Choice, states: &[usize]) -> impl Iterator<Item = f64> + Clone {
-        let [x, y] = choice.known.iter().fold(choice.starts, |[x, y], &(variable, [x_stride, y_stride])| {
-            [x + states[variable] * x_stride, y + states[variable] * y_stride]
-        });
-        let [x_stride, y_stride] = choice.strides;
-        let is_linear = self.scale == Some(Scale::Linear);
-        (0..choice.card).map(move |state| {
-            let (x, y) = (self.memory[x + state * x_stride], self.memory[y + state * y_stride]);
-            if is_linear { x * y } else { x + y }
-        })
-    }
+/// The two tables whose product weighs the joint states of some variables.
+struct Product<'a> {
+    memory: &'a [f64],
+    is_linear: bool,
+    /// Where they start, given the states that were chosen before.
+    starts: [usize; 2],
+    open: &'a [ChoiceAxis],
+}
 
-    /// After a forward pass: the best state of each variable that it maximised over. Ties go to the first.
-    pub fn trace_best(&self, all_max: bool, states: &mut [usize]) {
-        let is_max =
-            |choice: &&Choice| all_max || self.plan.task.treatments.get(choice.variable) == Some(&Treatment::Max);
-        for choice in self.plan.choices.iter().filter(is_max) {
-            states[choice.variable] = choose(self.weights(choice, states), None);
+impl Product<'_> {
+    /// Visits the weight of each joint state, the last variable changing fastest.
+    #[inline]
+    fn for_each_weight(&self, mut visit: impl FnMut(f64)) {
+        let (last, outer) = self.open.split_last().expect("a choice has a variable");
+        for row in 0..outer.iter().map(|axis| axis.card).product() {
+            let [mut x, mut y] = self.starts;
+            for (axis, state) in states_at(outer, row) {
+                x += state * axis.steps[0];
+                y += state * axis.steps[1];
+            }
+            for state in 0..last.card {
+                let (x, y) = (self.memory[x + state * last.steps[0]], self.memory[y + state * last.steps[1]]);
+                visit(if self.is_linear { x * y } else { x + y });
+            }
         }
     }
 
-    /// After a forward pass of sums: a draw from the posterior of the variables that it eliminated.
+    /// The first joint state of the greatest weight, and that weight.
+    #[inline]
+    fn best(&self) -> (usize, f64) {
+        let mut best = (0, f64::NEG_INFINITY);
+        let mut index = 0;
+        self.for_each_weight(|weight| {
+            if weight > best.1 {
+                best = (index, weight);
+            }
+            index += 1;
+        });
+        best
+    }
+
+    /// The joint state whose share of the total weight holds `uniform`. Rounding never picks one of weight zero.
+    fn draw(&self, uniform: f64) -> usize {
+        let largest = if self.is_linear { 0.0 } else { self.best().1 };
+        let plain = |weight: f64| if self.is_linear { weight } else { libm::exp(weight - largest) };
+        let mut total = 0.0;
+        self.for_each_weight(|weight| total += plain(weight));
+        let mut left = uniform * total;
+        let mut drawn = 0;
+        let mut index = 0;
+        self.for_each_weight(|weight| {
+            let weight = plain(weight);
+            if weight > 0.0 && left >= 0.0 {
+                drawn = index;
+            }
+            left -= weight;
+            index += 1;
+        });
+        drawn
+    }
+
+    #[inline]
+    fn write(&self, index: usize, states: &mut [usize]) {
+        states_at(self.open, index).for_each(|(axis, state)| states[axis.variable] = state);
+    }
+}
+
+/// The state of each axis in the joint state of this number.
+#[inline]
+fn states_at(axes: &[ChoiceAxis], mut index: usize) -> impl Iterator<Item = (&ChoiceAxis, usize)> {
+    axes.iter().enumerate().rev().map(move |(position, axis)| {
+        // What is left for the first axis needs no division.
+        if position == 0 {
+            return (axis, index);
+        }
+        let state = index % axis.card;
+        index /= axis.card;
+        (axis, state)
+    })
+}
+
+impl Workspace {
+    #[inline]
+    fn product(&self, choice: &Choice, states: &[usize]) -> Product<'_> {
+        let mut starts = choice.starts;
+        for axis in &self.plan.choice_axes[choice.known.clone()] {
+            starts[0] += states[axis.variable] * axis.steps[0];
+            starts[1] += states[axis.variable] * axis.steps[1];
+        }
+        let open = &self.plan.choice_axes[choice.open.clone()];
+        Product { memory: &self.memory, is_linear: self.scale == Some(Scale::Linear), starts, open }
+    }
+
+    /// After a forward pass: the best state of each variable that it maximised over. Ties go to the first.
+    pub fn trace_best(&mut self, all_max: bool, states: &mut [usize]) {
+        let mut ops_done = self.plan.program.forward;
+        for position in 0..self.plan.choices.len() {
+            let ops_before = self.plan.choices[position].ops_before;
+            if ops_done < ops_before {
+                self.recompute(ops_done..ops_before, all_max);
+                ops_done = ops_before;
+            }
+            let choice = &self.plan.choices[position];
+            let variable = self.plan.choice_axes[choice.open.start].variable;
+            if all_max || self.plan.task.treatments.get(variable) == Some(&Treatment::Max) {
+                let product = self.product(choice, states);
+                product.write(product.best().0, states);
+            }
+        }
+    }
+
+    /// After a forward pass of sums that stored every message: a draw from the posterior of the variables that it eliminated.
     pub fn trace_sample(&self, uniform: &mut dyn FnMut() -> f64, states: &mut [usize]) {
-        let is_linear = self.scale == Some(Scale::Linear);
         for choice in &self.plan.choices {
-            let state = {
-                let weights = self.weights(choice, states);
-                let largest = if is_linear { 0.0 } else { weights.clone().fold(f64::NEG_INFINITY, f64::max) };
-                let weights = weights.map(|weight| if is_linear { weight } else { libm::exp(weight - largest) });
-                pick(weights.clone(), uniform() * weights.sum::<f64>())
-            };
-            states[choice.variable] = state;
+            let product = self.product(choice, states);
+            product.write(product.draw(uniform()), states);
         }
     }
 }

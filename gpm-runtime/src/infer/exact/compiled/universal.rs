@@ -1,24 +1,27 @@
 //! The plans that take evidence as weights, and so serve any pattern of it. Every engine of a structure shares them.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
-use gpm_core::plan::{Circuit, Goal, Plan};
+use gpm_core::plan::{Circuit, Goal, Likeness, MOST_CIRCUIT_WORK, Outline, Plan};
 
 use super::lanes::Lanes;
 use crate::evidence::Findings;
 use crate::infer::Distribution;
-use crate::model::tabulation::UniversalPlan;
+use crate::model::tabulation::{SparseCircuit, UniversalPlan};
 
-/// With more table entries than this, planning for each pattern of evidence repays its time.
-const MOST_UNIVERSAL_ENTRIES: f64 = 4e7;
+/// With more multiplications than this, a search for each pattern of evidence repays its time.
+const MOST_UNIVERSAL_WORK: f64 = 4e7;
 /// Rows to learn from are mostly observed, so for them that happens much sooner.
-const MOST_COUNTING_ENTRIES: f64 = 3e5;
-/// The multiplications of a forward pass up to which a circuit beats the vector kernels: for one case, and for many.
-const MOST_CIRCUIT_WORK: [f64; 2] = [8000.0, 30_000.0];
+const MOST_COUNTING_WORK: f64 = 3e5;
+/// The multiplications of a forward pass up to which a circuit beats the vector kernels, for many cases side by side.
+const MOST_LANE_WORK: f64 = 30_000.0;
+/// The multiplications up to which zeros are looked for, and the share of all entries that they must be.
+const MOST_SPARSE_WORK: f64 = 4e5;
+const LEAST_SHARE_OF_ZEROS: f64 = 0.1;
 /// A plan with fewer multiplications serves every pattern, and so never allocates for a new one.
 const LEAST_WORK_TO_SPECIALISE: f64 = 3e5;
-/// Planning an op takes as long as this many multiplications, less what the better order will save.
-const WORK_OF_PLANNING: f64 = 100.0;
+/// A plan for a pattern must save this many multiplications for each op, which repays it in about ten queries.
+const WORK_OF_PLANNING: f64 = 150.0;
 
 impl Distribution {
     /// The plan for marginals or counts, if it is cheap and within the budget.
@@ -26,8 +29,8 @@ impl Distribution {
     pub fn universal_plan(&self, goal: Goal) -> Option<&Arc<Plan>> {
         let tabulation = self.model.tabulation();
         let plan = self.universal(goal).plan.get_or_init(|| {
-            let most_entries = if goal == Goal::Counts { MOST_COUNTING_ENTRIES } else { MOST_UNIVERSAL_ENTRIES };
-            let cheap = tabulation.outline().as_ref().ok().filter(|outline| outline.order().entries <= most_entries)?;
+            let most_work = if goal == Goal::Counts { MOST_COUNTING_WORK } else { MOST_UNIVERSAL_WORK };
+            let cheap = tabulation.outline().as_ref().ok().filter(|outline| outline.work() <= most_work)?;
             cheap.clone().with_goal(goal).compile(&tabulation.ground, u64::MAX).ok().map(Arc::new)
         });
         plan.as_ref().filter(|plan| plan.bytes() <= self.budget)
@@ -39,16 +42,45 @@ impl Distribution {
         if goal == Goal::Counts { &tabulation.for_counts } else { &tabulation.for_marginals }
     }
 
-    /// The same as a circuit, if the model is small enough for `L` lanes of it to pay.
+    /// The same as a circuit, if the model is small or sparse enough for `L` lanes of it to pay. The values have been checked.
     #[inline]
     pub fn circuit<const L: usize>(&self, goal: Goal) -> Option<&Arc<Circuit>> {
-        let plan = self.universal_plan(goal).filter(|plan| plan.work <= MOST_CIRCUIT_WORK[usize::from(L > 1)])?;
-        let trace = || Circuit::of(plan, self.model.ground()).map(|circuit| Arc::new(circuit.levelled()));
-        let circuit = self.universal(goal).circuit.get_or_init(trace);
-        circuit.as_ref().filter(|circuit| plan.bytes() + Lanes::<L>::bytes(circuit) <= self.budget)
+        let outline = self.model.tabulation().outline().as_ref().ok()?;
+        let sparse = (goal == Goal::Marginals && outline.work() <= MOST_SPARSE_WORK)
+            .then(|| self.tables().sparse_circuit.get_or_init(|| self.sparse_circuit(outline)).as_ref())
+            .flatten();
+        let trace = || Circuit::of(outline, self.model.ground(), goal).map(|circuit| Arc::new(circuit.levelled()));
+        let is_small = outline.work() <= if L > 1 { MOST_LANE_WORK } else { MOST_CIRCUIT_WORK };
+        let circuit = sparse.or_else(|| is_small.then(|| self.universal(goal).circuit.get_or_init(trace).as_ref())?);
+        circuit.filter(|circuit| Lanes::<L>::bytes(circuit) <= self.budget)
     }
 
-    /// Whether planning for this evidence would about repay itself in the first query for marginals.
+    #[cold]
+    fn sparse_circuit(&self, outline: &Outline) -> Option<Arc<Circuit>> {
+        let tables = &self.tables().linear;
+        let zeros = tables.iter().filter(|&&entry| entry == 0.0).count();
+        if (zeros as f64) < LEAST_SHARE_OF_ZEROS * tables.len() as f64 {
+            return None;
+        }
+        let likeness = Likeness::of(tables)?;
+        let mut last = self.model.tabulation().last_sparse.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.as_ref().is_none_or(|last| last.likeness != likeness) {
+            // As many terms as take the time of the vector kernels, or as a dense circuit has.
+            let most_terms = (0.6 * outline.work() + 90.0 * outline.products() as f64).min(2.4 * outline.work());
+            let circuit = Circuit::sparse(outline, self.model.ground(), &likeness, most_terms as usize);
+            *last = Some(SparseCircuit { likeness, circuit: circuit.map(|circuit| Arc::new(circuit.levelled())) });
+        }
+        last.as_ref()?.circuit.clone()
+    }
+
+    /// Makes what a query for marginals will run.
+    pub fn plan_marginals(&self) {
+        if self.circuit::<1>(Goal::Marginals).is_none() {
+            self.universal_plan(Goal::Marginals);
+        }
+    }
+
+    /// Whether planning for this evidence would soon repay itself.
     #[inline]
     pub fn is_worth_specialising(&self, plan: &Plan, seen: Findings<'_>) -> bool {
         let is_fixed = |variable: usize| seen.cells.get(variable).is_some_and(|cell| cell.state().is_some());

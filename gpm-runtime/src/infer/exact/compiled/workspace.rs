@@ -3,19 +3,24 @@
 //! Plain numbers are fastest, and their total tells whether an underflow can have mattered. If so, the plan runs again
 //! with each message rescaled. If even one message then spans more than a float can hold, it runs in logarithms.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::Level;
 use gpm_core::plan::{Load, Plan, Treatment};
-use gpm_core::program::{ONE, Op, WEIGHTS};
+use gpm_core::program::{Form, ONE, WEIGHTS};
 
+use super::aligned::Aligned;
 use crate::Error;
 use crate::evidence::Findings;
 use crate::infer::Distribution;
 use crate::kernels::contraction;
-use crate::math::{detect, ln_add_exp, subtract_largest, to_probabilities};
+use crate::math::{detect, ln_add_exp, subtract_largest, to_probabilities, vectorised};
 use crate::model::tables::SMALLEST_SAFE;
 use crate::support::buffers::try_filled;
+
+/// A maximum is one product of numbers up to 1, so it underflowed only if the result did.
+pub const SMALLEST_SAFE_MAXIMUM: f64 = 1e-300;
 
 /// Which of a plan's passes to run, and how.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,9 +41,11 @@ pub enum Scale {
 #[derive(Debug)]
 pub struct Workspace {
     pub plan: Arc<Plan>,
-    pub memory: Vec<f64>,
+    pub memory: Aligned,
     /// What the numbers in memory are, once there are any.
     pub scale: Option<Scale>,
+    /// Whether the last run rescaled each message.
+    is_levelled: bool,
     /// Whose tables are among them.
     tables_id: u64,
     level: Level,
@@ -52,23 +59,24 @@ fn slice_start(load: &Load, distribution: &Distribution, seen: Findings<'_>) -> 
 
 impl Workspace {
     pub fn new(plan: Arc<Plan>) -> Result<Self, Error> {
-        let memory = try_filled(0.0, plan.program.memory)?;
-        Ok(Self { plan, memory, scale: None, tables_id: 0, level: detect() })
+        let memory = Aligned::within(try_filled(0.0, plan.program.memory + Aligned::SLACK)?);
+        Ok(Self { plan, memory, scale: None, is_levelled: false, tables_id: 0, level: detect() })
     }
 
     /// Runs the passes, and returns ln of the root's sum without the tables' scales. That is -∞ only if the sum is exactly zero.
     pub fn run(&mut self, distribution: &Distribution, seen: Findings<'_>, passes: Passes) -> f64 {
+        self.run_linear(distribution, seen, passes).unwrap_or_else(|| {
+            let (ln_scale, _) = self.enter(distribution, seen, Scale::Logarithmic);
+            self.run_logarithms(passes) + ln_scale
+        })
+    }
+
+    /// The same, unless it takes logarithms.
+    pub fn run_linear(&mut self, distribution: &Distribution, seen: Findings<'_>, passes: Passes) -> Option<f64> {
         let (ln_scale, weights_are_safe) = self.enter(distribution, seen, Scale::Linear);
         let are_safe = weights_are_safe && distribution.tables().are_safe;
-        let mut ln_total = self.run_plain(passes);
-        if ln_total.is_none() && are_safe {
-            ln_total = self.run_rescaled(passes);
-        }
-        let ln_total = ln_total.unwrap_or_else(|| {
-            self.enter(distribution, seen, Scale::Logarithmic);
-            self.run_logarithms(passes)
-        });
-        ln_total + ln_scale
+        let ln_total = self.run_plain(passes).or_else(|| are_safe.then(|| self.run_rescaled(passes))?)?;
+        Some(ln_total + ln_scale)
     }
 
     /// Fills the leaves. Returns ln of what the weights were divided by, and whether no positive weight is too small.
@@ -77,6 +85,10 @@ impl Workspace {
         if is_stale || self.plan.slices_tables {
             let tables = if scale == Scale::Linear { &distribution.tables().linear } else { distribution.logarithms() };
             for load in self.plan.loads.iter().filter(|load| is_stale || !load.fixed.is_empty()) {
+                if is_stale {
+                    // For the padding.
+                    self.memory[load.at.clone()].fill(if scale == Scale::Linear { 0.0 } else { f64::NEG_INFINITY });
+                }
                 load.copy(&tables[slice_start(load, distribution, seen)..], &mut self.memory[load.at.clone()]);
             }
             self.tables_id = distribution.tables().id;
@@ -104,11 +116,11 @@ impl Workspace {
     }
 
     fn run_plain(&mut self, passes: Passes) -> Option<f64> {
-        // A maximum is one product of numbers up to 1, so it underflowed only if the result did.
-        let smallest = if passes == Passes::Maximise { 1e-300 } else { self.plan.smallest_safe_total };
+        let smallest = if passes == Passes::Maximise { SMALLEST_SAFE_MAXIMUM } else { self.plan.smallest_safe_total };
         if smallest == f64::INFINITY {
             return None;
         }
+        self.is_levelled = false;
         let program = &self.plan.program;
         contraction::run(self.level, program, program.forward_ops(), &mut self.memory, passes == Passes::Maximise);
         let total = Some(self.root().iter().sum::<f64>()).filter(|&total| total >= smallest)?;
@@ -118,33 +130,53 @@ impl Workspace {
         Some(total.ln())
     }
 
-    /// Calls `level` on each message as it is made. Returns the sum of its results over the forward pass.
-    fn run_levelled(&mut self, passes: Passes, level: fn(&mut [f64]) -> Option<f64>) -> Option<f64> {
+    /// Runs some ops, and divides each message by about its largest entry. Returns the sum of the divisors' exponents or, in
+    /// logarithms, of the divisors. `None` if some message spans too much for plain numbers.
+    fn run_levelled(&mut self, ops: Range<usize>, all_max: bool) -> Option<f64> {
+        self.is_levelled = true;
         let program = &self.plan.program;
-        let all_max = passes == Passes::Maximise;
-        let mut run = |op: &Op| {
-            let ops = std::slice::from_ref(op);
-            match self.scale {
-                Some(Scale::Logarithmic) => contraction::run_logarithms(program, ops, &mut self.memory, all_max),
-                _ => contraction::run(self.level, program, ops, &mut self.memory, all_max),
+        let is_linear = self.scale == Some(Scale::Linear);
+        let mut removed = 0.0;
+        for op in &program.ops[ops] {
+            match is_linear {
+                true => contraction::run(self.level, program, std::slice::from_ref(op), &mut self.memory, all_max),
+                false => contraction::run_logarithms(program, std::slice::from_ref(op), &mut self.memory, all_max),
             }
-            level(&mut self.memory[op.z.range()])
-        };
-        let removed: Option<f64> = program.forward_ops().iter().map(&mut run).sum();
-        if passes == Passes::Both && removed.is_some() {
-            program.backward_ops().iter().map(run).sum::<Option<f64>>()?;
+            if op.form != Form::Pack {
+                let message = &mut self.memory[op.z.range()];
+                removed += if is_linear { rescale(message)? } else { subtract_largest(message) };
+            }
         }
-        removed
+        Some(removed)
+    }
+
+    /// What [`Self::run_levelled`] removes in the forward pass.
+    fn run_levelled_passes(&mut self, passes: Passes) -> Option<f64> {
+        let (forward, all) = (self.plan.program.forward, self.plan.program.ops.len());
+        let removed = self.run_levelled(0..forward, passes == Passes::Maximise)?;
+        if passes == Passes::Both {
+            self.run_levelled(forward..all, false)?;
+        }
+        Some(removed)
     }
 
     fn run_rescaled(&mut self, passes: Passes) -> Option<f64> {
-        let exponent = self.run_levelled(passes, rescale)?;
+        let exponent = self.run_levelled_passes(passes)?;
         Some(self.root().iter().sum::<f64>().ln() + exponent * std::f64::consts::LN_2)
     }
 
     fn run_logarithms(&mut self, passes: Passes) -> f64 {
-        let ln_scale = self.run_levelled(passes, |message| Some(subtract_largest(message))).unwrap_or(0.0);
+        let ln_scale = self.run_levelled_passes(passes).unwrap_or(0.0);
         self.root().iter().copied().fold(f64::NEG_INFINITY, ln_add_exp) + ln_scale
+    }
+
+    /// Runs ops that repeat some of the last forward pass, just as that did.
+    pub(super) fn recompute(&mut self, ops: Range<usize>, all_max: bool) {
+        if self.is_levelled {
+            self.run_levelled(ops, all_max);
+        } else {
+            contraction::run(self.level, &self.plan.program, &self.plan.program.ops[ops], &mut self.memory, all_max);
+        }
     }
 
     /// After both passes of a plan for counts, with a total above zero: adds each table's posterior times its weight.
@@ -199,20 +231,28 @@ impl Workspace {
     }
 }
 
-/// Divides a message by the power of two that brings its largest entry to [1, 2), and returns the exponent. `None` if
-/// a positive entry would then be too small to multiply safely.
+/// Divides a message by the power of two that brings its largest entry to [1, 2), unless it is safe as it is, and returns the
+/// exponent. `None` if a positive entry would still be too small to multiply safely.
 fn rescale(message: &mut [f64]) -> Option<f64> {
-    // Non-negative floats order as their bits do, and subtracting 1 sends zero to the far end.
-    let (largest, smallest) = message.iter().fold((0, u64::MAX), |(largest, smallest), entry| {
-        (entry.to_bits().max(largest), entry.to_bits().wrapping_sub(1).min(smallest))
-    });
+    /// A sum of products of numbers up to 2 to this power is far from overflow.
+    const LARGEST_LEFT_ALONE: i64 = 256;
+    /// Non-negative floats order as their bits do, and subtracting 1 sends zero to the far end.
+    #[inline(always)]
+    fn extremes(message: &[f64]) -> (u64, u64) {
+        message.iter().fold((0, u64::MAX), |(largest, smallest), entry| {
+            (entry.to_bits().max(largest), entry.to_bits().wrapping_sub(1).min(smallest))
+        })
+    }
+    let (largest, smallest) = if message.len() < 64 { extremes(message) } else { vectorised!(extremes(message)) };
     if largest == 0 {
         return Some(0.0);
     }
+    let smallest = f64::from_bits(smallest + 1);
     let exponent = (largest >> 52) as i64 - 1023;
-    let factor = f64::from_bits(((1023 - exponent) as u64) << 52);
-    if exponent != 0 {
-        message.iter_mut().for_each(|entry| *entry *= factor);
+    if message.len() >= 64 && exponent <= LARGEST_LEFT_ALONE && smallest >= SMALLEST_SAFE {
+        return Some(0.0);
     }
-    (f64::from_bits(smallest + 1) * factor >= SMALLEST_SAFE).then_some(exponent as f64)
+    let factor = f64::from_bits(((1023 - exponent) as u64) << 52);
+    message.iter_mut().for_each(|entry| *entry *= factor);
+    (smallest * factor >= SMALLEST_SAFE).then_some(exponent as f64)
 }
