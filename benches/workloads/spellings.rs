@@ -13,7 +13,7 @@ use gpm::{Data, Learner, Model};
 use crate::chains::uniform;
 use crate::measure;
 
-pub const ALL: [&str; 22] = [
+pub const ALL: [&str; 24] = [
     "spelling/chain",
     "spelling/sized",
     "spelling/clique",
@@ -25,6 +25,8 @@ pub const ALL: [&str; 22] = [
     "spelling/input_parent",
     "spelling/input_closure",
     "spelling/input_softmax",
+    "spelling/sensor_parent",
+    "spelling/sensor_given",
     "spelling/one_do",
     "spelling/many_dos",
     "spelling/partly_seen",
@@ -125,6 +127,20 @@ model! {
         x[t] <- w[t] = Normal { mean: [-1, 0, 1], cov: 1 };
     } }
 
+    struct SensorAsParent { plate t {
+        given u[t]: bool; w[t]: 0..3; x[t]: f64;
+        w[0] = [0.3, 0.3, 0.4];
+        w[t] <- w[t - 1] = |before| MOVES[before];
+        x[t] <- u[t], w[t] = Normal { mean: [[-1, 0, 1], [-2, 0, 2]], cov: 1 };
+    } }
+
+    struct SensorInField { plate t {
+        given u[t]: bool; w[t]: 0..3; x[t]: f64;
+        w[0] = [0.3, 0.3, 0.4];
+        w[t] <- w[t - 1] = |before| MOVES[before];
+        x[t] <- w[t] = Normal { mean: if u[t] { [-2.0, 0.0, 2.0] } else { [-1.0, 0.0, 1.0] }, cov: 1 };
+    } }
+
     struct Unknown { plate t { w[t]: 0..3; x[t]: f64; w[t] <- w[t - 1]; x[t] <- w[t]; } }
 
     struct UnknownByInput { plate t {
@@ -198,6 +214,8 @@ pub fn time(workload: &str) -> Option<f64> {
         "input_parent" => ask!(question, ByParent::new(), ByParent::evidence().u(flags).x(x)),
         "input_closure" => ask!(question, ByClosure::new(), ByClosure::evidence(chances).x(x)),
         "input_softmax" => ask!(question, BySoftmax::new(), BySoftmax::evidence(chances).x(x)),
+        "sensor_parent" => ask!(question, SensorAsParent::new(), SensorAsParent::evidence(flags).x(x)),
+        "sensor_given" => ask!(question, SensorInField::new(), SensorInField::evidence(flags).x(x)),
         "one_do" => ask!(question, Chain::new(), Chain::evidence().w(Do(&one_state)).x(x)),
         "many_dos" => ask!(question, Chain::new(), Chain::evidence().w(Do(&some_states)).x(x)),
         "partly_seen" => ask!(question, Chain::new(), Chain::evidence().w(&some_states).x(x)),

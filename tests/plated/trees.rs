@@ -96,6 +96,17 @@ model! {
         }
     }
 
+    struct Sensed {
+        plate t {
+            given sensor[t]: 0..2;
+            w[t]: 0..3;
+            x[t]: f64;
+            w[0] = [0.2, 0.3, 0.5];
+            w[t] <- w[t - 1] = |from| [0, 1, 2].map(|to| drift(0.8, from, to));
+            x[t] <- w[t] = Normal { mean: MEANS[sensor[t]], cov: 1 };
+        }
+    }
+
     struct Copies {
         plate n { w[n]: 0..2; x[n]: f64; w[n] = [0.25, 0.75]; x[n] <- w[n] = Normal { mean: [-1, 1], cov: 1 }; }
         edges link: (child, parent) in n { w[child] <- w[parent] = [[1, 0], [0, 1]]; }
@@ -269,7 +280,20 @@ macro_rules! check_trial {
 }
 
 fn trials() -> impl Iterator<Item = (Random, Trial)> {
-    let sizes = [(1, 9), (2, 1), (2, 2), (2, 4), (3, 4), (3, 1300), (4, 60), (5, 1100), (8, 200), (26, 40), (66, 12)];
+    let sizes = [
+        (1, 9),
+        (2, 1),
+        (2, 2),
+        (2, 4),
+        (3, 4),
+        (3, 1300),
+        (4, 60),
+        (5, 1100),
+        (8, 200),
+        (13, 1200),
+        (26, 40),
+        (66, 12),
+    ];
     let kinds = [Told::Nothing, Told::Seen, Told::Set, Told::Weighed].map(|told| [(told, 0.0), (told, 0.8)]);
     let all = sizes.into_iter().flat_map(move |size| kinds.into_iter().flatten().map(move |kind| (size, kind)));
     all.zip(0..).map(|(((k, nodes), (told, zeros)), seed)| {
@@ -414,6 +438,20 @@ fn a_softmax_steers_a_chain_whose_sensor_changes() {
     let path = model.map(&seen).unwrap().state.w.to_vec();
     assert_close(tables.ln_score(&path), solution.ln_best);
     assert_close(model.ln_evidence(&seen.w(&path)).unwrap(), solution.ln_best);
+}
+
+#[test]
+fn a_given_may_choose_a_density_in_its_fields() {
+    let (random, length) = (&mut seeded(8), 2500);
+    let sensors: Vec<_> = (0..length).map(|step| usize::from(step < 500 && random.random_bool(0.5))).collect();
+    let readings: Vec<_> = uniforms(random, length).iter().map(|&u| if u < 0.1 { f64::NAN } else { 3.0 * u }).collect();
+    let mut ln_nodes = ln_table(length, 3, |step, state| ln_normal(readings[step], MEANS[sensors[step]][state]));
+    ln_nodes[0].iter_mut().zip([0.2, 0.3, 0.5]).for_each(|(ln, start)| *ln += f64::ln(start));
+    let edges = chain_edges(length, |_| ln_table(3, 3, |from, to| drift(0.8, from, to).ln()));
+    let solution = Tables { ln_nodes, edges }.solve();
+    let belief = Sensed::new().marginals(&Sensed::evidence(&sensors).x(&readings)).unwrap();
+    assert_marginals(belief.w(), &solution.marginals);
+    assert_close(belief.ln_score(), solution.ln_total);
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub struct Matrices {
     /// With 2, 3 or 4 rows: each matrix, row by row, filled up with zeros.
     plain: Vec<Four>,
     /// Otherwise: each matrix in strips of columns, so that a strip is contiguous and is summed over in registers. The last
-    /// column is repeated to fill the last strip.
+    /// [`Eight`]s of a row [overlap](start_of).
     strips: Vec<Eight>,
 }
 
@@ -87,14 +87,19 @@ impl Matrices {
 
     fn push_strips(&mut self, table: &[f64], reading: Reading) {
         let k = self.k;
-        let [down, across] = reading.strides(k);
-        let width = if k <= NARROW { 8 } else { 32 };
-        self.strips.reserve(k * k.next_multiple_of(width) / 8);
-        for first in (0..k).step_by(width) {
-            for row in 0..k {
-                let entry = |column: usize| table[row * down + column.min(k - 1) * across];
-                let eight = |column: usize| Eight(from_fn(|lane| entry(column + lane)));
-                self.strips.extend((first..first + width).step_by(8).map(eight));
+        let width = if k <= NARROW { 1 } else { 4 };
+        let eights = k.div_ceil(8).next_multiple_of(width);
+        let first = self.strips.len();
+        self.strips.resize(first + k * eights, Eight([0.0; 8]));
+        for eight in 0..eights {
+            let start = start_of(eight, k);
+            let places = self.strips[first + (eight / width) * k * width + eight % width..].iter_mut().step_by(width);
+            for (row, Eight(place)) in places.take(k).enumerate() {
+                *place = match reading {
+                    Reading::AsWritten if k >= 8 => from_fn(|lane| table[row * k + start..][..8][lane]),
+                    Reading::AsWritten => from_fn(|lane| table[row * k + lane.min(k - 1)]),
+                    Reading::Transposed => from_fn(|lane| table[(start + lane).min(k - 1) * k + row]),
+                };
             }
         }
     }
@@ -119,22 +124,23 @@ impl Matrices {
         &self.strips.as_chunks::<W>().0[number as usize * rows..][..rows]
     }
 
-    /// Multiplies a vector with a matrix in strips. Odd steps go backwards, to start with the strips that are still cached.
+    /// Multiplies a vector with a matrix in strips, and calls `take(the first column, eight results)` until it has had them all.
+    /// Odd steps go backwards, to start with the strips that are still cached.
     #[inline(always)]
-    pub fn apply<S: Simd, const W: usize>(
+    pub fn for_each_product<S: Simd, const W: usize>(
         &self,
         (simd, arithmetic): (S, Arithmetic),
         (number, step): (u32, usize),
         vector: &[f64],
-        out: &mut [f64],
+        mut take: impl FnMut(usize, f64x8<S>),
     ) {
         let k = self.k;
         let matrix = self.strips::<W>(number);
         let strips = k.div_ceil(8 * W);
-        let start = if arithmetic == Arithmetic::SumOfProducts { 0.0 } else { f64::NEG_INFINITY };
+        let none = if arithmetic == Arithmetic::SumOfProducts { 0.0 } else { f64::NEG_INFINITY };
         for turn in 0..strips {
             let strip = if step % 2 == 0 { turn } else { strips - 1 - turn };
-            let mut results = [f64x8::splat(simd, start); W];
+            let mut results = [f64x8::splat(simd, none); W];
             for (row, &weight) in matrix[strip * k..][..k].iter().zip(vector) {
                 for (result, Eight(entries)) in results.iter_mut().zip(row) {
                     let entries = f64x8::load_array_ref(simd, entries);
@@ -144,17 +150,32 @@ impl Matrices {
                     };
                 }
             }
-            let mut numbers = [[0.0; 8]; W];
-            for (numbers, result) in numbers.iter_mut().zip(results) {
-                *numbers = result.to_array();
-            }
-            // A copy of constant length needs no call.
-            let out = &mut out[8 * W * strip..k.min(8 * W * (strip + 1))];
-            match out.len() == 8 * W {
-                true => out.copy_from_slice(numbers.as_flattened()),
-                false => out.copy_from_slice(&numbers.as_flattened()[..out.len()]),
+            // A loop here might not be unrolled, and the results would then be summed in memory.
+            take(start_of(W * strip, k), results[0]);
+            if let [_, second, third, fourth] = results[..] {
+                take(start_of(W * strip + 1, k), second);
+                take(start_of(W * strip + 2, k), third);
+                take(start_of(W * strip + 3, k), fourth);
             }
         }
+    }
+
+    /// The same, into a row.
+    #[inline(always)]
+    pub fn apply<S: Simd, const W: usize>(
+        &self,
+        how: (S, Arithmetic),
+        at: (u32, usize),
+        vector: &[f64],
+        out: &mut [f64],
+    ) {
+        self.for_each_product::<S, W>(
+            how,
+            at,
+            vector,
+            #[inline(always)]
+            |start, results| store_eight(results, out, start),
+        );
     }
 
     /// The same, for a caller that is not itself vector code.
@@ -166,6 +187,40 @@ impl Matrices {
             (LargestSum, ..=NARROW) => self.apply::<_, 1>((simd, LargestSum), (number, 0), vector, out),
             (LargestSum, _) => self.apply::<_, 4>((simd, LargestSum), (number, 0), vector, out),
         });
+    }
+}
+
+/// The first column of an [`Eight`] in a row of k. One that would pass the end moves back over the one before, so that rows are
+/// read and written in whole vectors. In a row of fewer than eight, the last column is repeated.
+#[inline(always)]
+pub fn start_of(eight: usize, k: usize) -> usize {
+    (8 * eight).min(k.saturating_sub(8))
+}
+
+#[inline(always)]
+pub fn load_eight<S: Simd>(simd: S, row: &[f64], start: usize) -> f64x8<S> {
+    match row.get(start..start + 8) {
+        Some(eight) => f64x8::from_slice(simd, eight),
+        None => {
+            let mut padded = [0.0; 8];
+            for (lane, place) in padded.iter_mut().enumerate() {
+                *place = row[lane.min(row.len() - 1)];
+            }
+            f64x8::load_array(simd, padded)
+        }
+    }
+}
+
+#[inline(always)]
+pub fn store_eight<S: Simd>(vector: f64x8<S>, row: &mut [f64], start: usize) {
+    match row.get_mut(start..start + 8) {
+        Some(eight) => vector.store_slice(eight),
+        None => {
+            // A loop of constant length needs no call.
+            for (lane, number) in vector.to_array().into_iter().enumerate() {
+                row[lane.min(row.len() - 1)] = number;
+            }
+        }
     }
 }
 

@@ -42,7 +42,8 @@ pub(crate) use simd::{
 };
 pub use weights::Scale;
 pub(crate) use weights::{
-    draw, exponentiate_rows, first_largest, level, normalise, normalise_rows, pick, subtract_largest, to_probabilities,
+    add_rows, draw, exponentiate_rows, first_largest, level, normalise, normalise_rows, pick, subtract_largest,
+    to_probabilities,
 };
 pub(crate) use wide_float::Wide;
 

@@ -1,6 +1,6 @@
 //! From weights to probabilities, and to draws.
 
-use super::{by_width, exp_all, larger, largest, sum, vectorised};
+use super::{add_scaled, by_width, exp_all, larger, largest, sum, vectorised};
 
 /// How weights are written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,6 +85,16 @@ pub fn normalise_rows(rows: &mut [f64], width: usize, totals: &mut [f64]) {
         ..=4 => divide(rows, width, totals),
         _ => vectorised!(divide(rows, width, totals)),
     });
+}
+
+/// Adds each of some rows to a row of sums.
+pub fn add_rows(sums: &mut [f64], rows: &[f64]) {
+    // Eight rows go side by side, so that no sum waits for the last to be stored.
+    let mut wide = vec![0.0; rows.len().min(8 * sums.len())];
+    for eight in rows.chunks(8 * sums.len()) {
+        add_scaled(&mut wide, 1.0, eight);
+    }
+    wide.chunks_exact(sums.len()).for_each(|row| add_scaled(sums, 1.0, row));
 }
 
 /// Keeps a huge logarithm from swallowing the digits of those that it is added to. Returns what was subtracted.

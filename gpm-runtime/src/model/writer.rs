@@ -312,7 +312,7 @@ pub struct Instance<'a> {
 
 impl<'a> Instance<'a> {
     /// All values of the given at a position, and which element this instance reads.
-    #[inline]
+    #[inline(always)]
     fn given(&self, position: usize) -> (&'a Column, usize) {
         let variable = self.model.ir().factors[self.factor].scope[position];
         (self.case.columns[variable].as_ref().expect("givens have no gaps"), self.elements[position])

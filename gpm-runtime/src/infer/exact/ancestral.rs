@@ -198,10 +198,11 @@ fn fill_in_runs(
     let view = FactorView::new(query, factor, &vec![None; last + 1], &[]);
     let mut place = Place::default();
     for_each_run(query, factor, 1, |run| {
-        for (index, element) in view.elements(run, last).enumerate() {
-            if choice.is_open(query, (variable, element)) {
-                view.place(run, index, &mut place);
-                fill_child(query, choice, (variable, element), factor, &place, row)?;
+        for index in view.with_gap_in_child(query, run) {
+            view.place(run, index, &mut place);
+            let child = (variable, place.elements[last]);
+            if choice.is_open(query, child) {
+                fill_child(query, choice, child, factor, &place, row)?;
             }
         }
         Ok(())

@@ -3,8 +3,9 @@
 use gpm_core::ir::{Family, Role};
 use gpm_core::row::{LITERAL_TOLERANCE, settle_row};
 
-use super::{Accumulator, FactorView, Query, Run, Scratch};
+use super::{Accumulator, FactorView, Held, Query, Run, Scratch};
 use crate::Error;
+use crate::evidence::{Column, IGNORED};
 use crate::family::Density;
 use crate::math::{BATCH, Lane, Scale, by_width, exp_all, ln_all, smallest, sum, vectorised};
 use crate::model::{Prepared, Writer};
@@ -14,12 +15,33 @@ const SHORTEST: usize = 4;
 /// So is a batch in which the known states choose more groups of sets than this, since each is weighed against every row.
 const MOST_GROUPS: usize = 16;
 
+/// One for each set of a copy of a slot.
+type Densities = Vec<Box<dyn Density>>;
+/// Gives the density of a set, counting through all copies.
+type DensityOf<'d> = &'d dyn Fn(usize) -> &'d dyn Density;
+
 impl FactorView {
     /// Whether the states of its scope alone say which of the slot's values an instance has.
     pub fn is_chosen_by_states(&self, query: &Query<'_>) -> bool {
         let ir = query.model.ir();
         let is_tied = ir.slots[ir.factors[self.factor].slot].untied.is_empty();
         query.is_uniform(self.factor) || (is_tied && !query.model.slot_of(self.factor).varies())
+    }
+
+    /// How many leading variables of the scope are givens that choose its values, or that those are computed from.
+    pub fn deciding_givens(&self, query: &Query<'_>) -> usize {
+        let slot = query.model.slot_of(self.factor);
+        if slot.has_computed() { query.model.ir().factors[self.factor].selectors } else { slot.selectors }
+    }
+
+    /// Whether what it computes depends on nothing but the states of givens. The run has one instance or more.
+    pub fn is_computed_from_states(&self, query: &Query<'_>, run: Run<'_>) -> bool {
+        let ir = query.model.ir();
+        let declared = &ir.factors[self.factor];
+        query.model.slot_of(self.factor).has_computed()
+            && ir.slots[declared.slot].untied.is_empty()
+            && declared.scope[..declared.selectors].iter().all(|&given| query.is_discrete(given))
+            && !query.computes_from_indices(self.factor, run.at, run.elements)
     }
 
     /// Adds `stride` times each instance's state at a position of the scope. A state above `last`, or a gap, counts as that.
@@ -44,7 +66,8 @@ impl FactorView {
     }
 
     /// For each instance, how far the known states move its entries or sets within the slot. A gap counts as the last state.
-    fn find_bases(&self, query: &Query<'_>, run: Run<'_>, bases: &mut Vec<u32>) {
+    /// The states of the first `selectors` choose a copy of the slot.
+    fn find_bases(&self, query: &Query<'_>, run: Run<'_>, selectors: usize, bases: &mut Vec<u32>) {
         let scope = query.scope(self.factor);
         let slot = query.model.slot_of(self.factor);
         bases.clear();
@@ -54,7 +77,7 @@ impl FactorView {
         };
         self.known.iter().for_each(|&(position, stride)| add(position, stride));
         let mut stride = slot.entries;
-        for selector in (0..slot.selectors).rev() {
+        for selector in (0..selectors).rev() {
             add(selector, stride);
             stride *= query.card(scope[selector]);
         }
@@ -62,11 +85,23 @@ impl FactorView {
 
     /// The instances of a run whose child has a gap that is summed out here.
     pub(super) fn gapped<'s>(&'s self, query: &'s Query<'_>, run: Run<'s>) -> impl Iterator<Item = usize> + 's {
+        self.with_gap_in_child(query, run.part(0, if self.sums_out_gaps(query) { run.count } else { 0 }))
+    }
+
+    /// The instances of a run whose child has a gap.
+    pub fn with_gap_in_child<'s>(&'s self, query: &'s Query<'_>, run: Run<'s>) -> impl Iterator<Item = usize> + 's {
         let last = query.scope(self.factor).len() - 1;
         let child = query.scope(self.factor)[last];
-        let count = if self.sums_out_gaps(query) { run.count } else { 0 };
-        let elements = self.elements(run.part(0, count), last).enumerate();
-        elements.filter(move |&(_, element)| query.has_gap((child, element))).map(|(index, _)| index)
+        let Column { states, reals, .. } = query.columns[child];
+        let width = query.width(child);
+        let has_gap =
+            move |element: usize| match (states.get(element), reals.get(element * width..(element + 1) * width)) {
+                (Some(&state), _) => state >= IGNORED,
+                (_, Some([real])) => real.is_nan(),
+                (_, Some(reals)) => reals.iter().any(|real| real.is_nan()),
+                (None, None) => true,
+            };
+        self.elements(run, last).enumerate().filter_map(move |(index, element)| has_gap(element).then_some(index))
     }
 
     /// Writes the ln tables of a run if it can be batched, and says whether it could.
@@ -83,12 +118,16 @@ impl FactorView {
             self.probabilities(query, run, tables, scratch)?;
             ln_all(&mut tables[..run.count * self.entries]);
             return Ok(true);
-        } else if !self.is_chosen_by_states(query) {
-            return Ok(false);
         }
+        let slot = query.model.slot_of(self.factor);
         match query.shared(self.factor) {
+            _ if !self.is_chosen_by_states(query) => {
+                let Some(copies) = self.computed_copies(query, run, scratch)? else { return Ok(false) };
+                let density = |set: usize| &*copies[set / slot.entries][set % slot.entries];
+                self.weigh_run(query, run, (&density, Scale::Logarithms), tables, scratch)?;
+            }
             Prepared::Tables { ln, .. } => {
-                self.find_bases(query, run, &mut scratch.bases);
+                self.find_bases(query, run, slot.selectors, &mut scratch.bases);
                 by_width!(self.entries, |entries| {
                     let offsets = &self.offsets[..entries];
                     for (table, &base) in tables.chunks_exact_mut(entries).zip(&scratch.bases) {
@@ -100,14 +139,7 @@ impl FactorView {
                 return Ok(false);
             }
             Prepared::Densities(densities) => {
-                for (first, tables) in (0..run.count).step_by(BATCH).zip(tables.chunks_mut(BATCH * self.entries)) {
-                    let batch = run.part(first, BATCH.min(run.count - first));
-                    if self.load(query, batch, scratch) {
-                        self.weigh_batch(query, batch, (densities, Scale::Logarithms), tables, scratch);
-                    } else {
-                        self.each_ln_table(query, batch, tables, scratch)?;
-                    }
-                }
+                self.weigh_run(query, run, (&|set| &*densities[set], Scale::Logarithms), tables, scratch)?;
             }
         }
         let last = query.scope(self.factor).len() - 1;
@@ -120,6 +152,59 @@ impl FactorView {
             }
         }
         Ok(true)
+    }
+
+    /// If a few states of givens decide the densities that it computes: those for each joint state that the run has.
+    /// `None` also if one is singular.
+    fn computed_copies(
+        &self,
+        query: &Query<'_>,
+        run: Run<'_>,
+        scratch: &mut Scratch,
+    ) -> Result<Option<Vec<Densities>>, Error> {
+        let slot = query.model.slot_of(self.factor);
+        let givens = &query.scope(self.factor)[..self.deciding_givens(query)];
+        let count = givens.iter().fold(1_usize, |count, &given| count.saturating_mul(query.card(given)));
+        if slot.sets.is_none() || count > MOST_GROUPS || !self.is_computed_from_states(query, run) {
+            return Ok(None);
+        }
+        let Scratch { bases, place, .. } = scratch;
+        self.find_bases(query, run, givens.len(), bases);
+        let mut copies = Vec::new();
+        for sets in (0..count).map(|copy| copy * slot.entries..(copy + 1) * slot.entries) {
+            let Some(index) = bases.iter().position(|&base| sets.contains(&(base as usize))) else {
+                copies.push(Vec::new());
+                continue;
+            };
+            self.place(run, index, place);
+            match query.held(self.factor, &place.at, &place.elements)?.0 {
+                Held::Computed(Prepared::Densities(all), _) if !all.iter().any(|one| one.is_singular()) => {
+                    copies.push(all)
+                }
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(copies))
+    }
+
+    /// Writes the tables of a run of densities, a batch at a time. Those of the instances with gaps are not yet right.
+    fn weigh_run(
+        &self,
+        query: &Query<'_>,
+        run: Run<'_>,
+        how: (DensityOf<'_>, Scale),
+        tables: &mut [f64],
+        scratch: &mut Scratch,
+    ) -> Result<(), Error> {
+        for (first, tables) in (0..run.count).step_by(BATCH).zip(tables.chunks_mut(BATCH * self.entries)) {
+            let batch = run.part(first, BATCH.min(run.count - first));
+            if self.load(query, batch, scratch) {
+                self.weigh_batch(query, batch, how, tables, scratch);
+            } else {
+                self.each_ln_table(query, batch, tables, scratch)?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether each instance computes a plain conditional table, whose child has no gaps to sum out.
@@ -145,11 +230,7 @@ impl FactorView {
     ) -> Result<(), Error> {
         let tables = &mut tables[..run.count * self.entries];
         if let Prepared::Densities(densities) = query.shared(self.factor) {
-            for (first, tables) in (0..run.count).step_by(BATCH).zip(tables.chunks_mut(BATCH * self.entries)) {
-                let batch = run.part(first, BATCH.min(run.count - first));
-                self.load(query, batch, scratch);
-                self.weigh_batch(query, batch, (densities, Scale::Linear), tables, scratch);
-            }
+            self.weigh_run(query, run, (&|set| &*densities[set], Scale::Linear), tables, scratch)?;
         } else if self.compute_tables(query, run, tables, scratch).is_none() {
             // This says what is wrong.
             self.each_ln_table(query, run, tables, scratch)?;
@@ -175,15 +256,17 @@ impl FactorView {
         }
         *room = writer.finish().ok()?;
         by_width!(slot.layout.shape().row_len(), |length| {
-            for row in room.chunks_exact_mut(length).filter(|row| !is_settled(row)) {
-                settle_row(row, LITERAL_TOLERANCE).ok()?;
+            for row in room.chunks_exact_mut(length) {
+                if !is_settled(row) {
+                    settle_row(row, LITERAL_TOLERANCE).ok()?;
+                }
             }
         });
         if self.is_whole {
             tables.copy_from_slice(room);
             return Some(());
         }
-        self.find_bases(query, run, bases);
+        self.find_bases(query, run, 0, bases);
         for ((table, whole), &base) in
             tables.chunks_exact_mut(self.entries).zip(room.chunks_exact(slot.entries)).zip(&*bases)
         {
@@ -196,7 +279,7 @@ impl FactorView {
     /// there are few enough groups.
     fn load(&self, query: &Query<'_>, run: Run<'_>, scratch: &mut Scratch) -> bool {
         let Scratch { batch, bases, groups, .. } = scratch;
-        self.find_bases(query, run, bases);
+        self.find_bases(query, run, self.deciding_givens(query), bases);
         groups.clear();
         groups.push(bases[0]);
         if bases.iter().fold(0, |differences, base| differences | (base ^ bases[0])) != 0 {
@@ -242,7 +325,7 @@ impl FactorView {
         &self,
         query: &Query<'_>,
         run: Run<'_>,
-        (densities, scale): (&[Box<dyn Density>], Scale),
+        (density_of, scale): (DensityOf<'_>, Scale),
         tables: &mut [f64],
         scratch: &mut Scratch,
     ) {
@@ -260,7 +343,7 @@ impl FactorView {
         for &group in &*groups {
             let mut weighed = None;
             for (entry, offset) in self.offsets.iter().enumerate() {
-                let density = &densities[group as usize + offset];
+                let density = density_of(group as usize + offset);
                 if !is_softmax {
                     density.ln_densities(batch, lane);
                 } else if weighed.replace(offset) != Some(offset) {
@@ -306,7 +389,7 @@ impl FactorView {
             self.gapped(query, batch).for_each(|index| row_weights[index] = 0.0);
             let statistics = accumulator.of_factor(query.model, self.factor).expect("they are wanted");
             if sets.is_none() {
-                self.find_bases(query, batch, &mut scratch.bases);
+                self.find_bases(query, batch, query.model.slot_of(self.factor).selectors, &mut scratch.bases);
                 for ((posterior, &base), weight) in
                     posteriors.chunks_exact(self.entries).zip(&scratch.bases).zip(row_weights)
                 {

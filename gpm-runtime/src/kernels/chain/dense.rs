@@ -4,9 +4,10 @@
 
 use fearless_simd::{Simd, SimdBase, dispatch, f64x4, f64x8};
 
+use super::outer_products::OuterProducts;
 use super::small;
-use crate::kernels::matrices::{Arithmetic, Eight, Matrices, NARROW};
-use crate::math::{add_scaled, detect, inner, larger, largest, smallest, sum};
+use crate::kernels::matrices::{Arithmetic, Eight, Matrices, NARROW, load_eight, start_of, store_eight};
+use crate::math::{AlignedLanes, BATCH, detect, larger, largest, smallest};
 
 /// Messages are rescaled once their sum leaves this range.
 pub const RANGE: std::ops::Range<f64> = 1e-20..1e20;
@@ -90,11 +91,10 @@ impl Transitions<'_> {
     /// The backward pass for matrices that are not [small](is_small), to be called on their transposes.
     ///
     /// - `beta` comes as that of the block's last step, and leaves as that of the step before its first.
-    /// - `alphas` starts with the row of that earlier step. The other rows become posteriors.
+    /// - `rows` starts with α of that earlier step. All but the last become posteriors.
     /// - `pairs[matrix, i, j]` gains the expected count of the transition over its probability. It may be empty.
-    pub fn backward(self, likelihoods: &[f64], alphas: &mut [f64], beta: &mut [f64], pairs: &mut [f64]) {
-        let weighted = &mut vec![0.0; self.matrices.k][..];
-        by_strips!(self, backward(likelihoods, alphas, beta, weighted, pairs));
+    pub fn backward(self, likelihoods: &[f64], rows: &mut [f64], beta: &mut [f64], pairs: &mut [f64]) {
+        by_strips!(self, backward(likelihoods, rows, beta, pairs));
     }
 
     /// The backward pass for [small](is_small) matrices, which needs no likelihoods but multiplies twice in each step.
@@ -121,20 +121,20 @@ impl Transitions<'_> {
 
 /// `best[j] = max(best[j], scores[i] + matrix[i, j])` over the chosen i. The strips must be the wide ones.
 #[inline(always)]
-fn raise<S: Simd>(simd: S, matrix: &[[Eight; 4]], chosen: &[usize], scores: &[f64], best: &mut [[f64; 32]]) {
-    for (best, rows) in best.iter_mut().zip(matrix.chunks_exact(scores.len())) {
-        let best = best.as_chunks_mut::<8>().0;
+fn raise<S: Simd>(simd: S, matrix: &[[Eight; 4]], chosen: &[usize], scores: &[f64], best: &mut [f64]) {
+    let k = scores.len();
+    for (strip, rows) in matrix.chunks_exact(k).enumerate() {
         let mut running = [f64x8::splat(simd, 0.0); 4];
-        for eight in 0..4 {
-            running[eight] = f64x8::load_array_ref(simd, &best[eight]);
+        for (eight, running) in running.iter_mut().enumerate() {
+            *running = load_eight(simd, best, start_of(4 * strip + eight, k));
         }
         for &from in chosen {
             for (running, Eight(entries)) in running.iter_mut().zip(&rows[from]) {
                 *running = running.max(f64x8::load_array_ref(simd, entries) + scores[from]);
             }
         }
-        for eight in 0..4 {
-            best[eight] = running[eight].to_array();
+        for (eight, &running) in running.iter().enumerate() {
+            store_eight(running, best, start_of(4 * strip + eight, k));
         }
     }
 }
@@ -153,13 +153,13 @@ fn viterbi_pruned<S: Simd>(
     let k = matrices.k;
     let mut gap = 0.0;
     // The best way into each state so far, and the most that each state can offer another.
-    let mut best = vec![[0.0; 32]; k.div_ceil(32)];
+    let mut best = vec![0.0; k];
     let mut reaches = vec![0.0; k];
     let mut chosen = vec![0; k];
     let (mut before, rest) = scores.split_at_mut(k);
     for ((score, ln_likelihood), &number) in rest.chunks_exact_mut(k).zip(ln_likelihoods.chunks_exact(k)).zip(choices) {
         let exits = &exits[number as usize * k..][..k];
-        let states = best.as_flattened_mut().iter_mut().zip(&mut reaches).zip(&*before).zip(exits);
+        let states = best.iter_mut().zip(&mut reaches).zip(&*before).zip(exits);
         for (((best, reach), previous), exit) in states {
             *best = previous + exit.stay;
             *reach = previous + exit.leave;
@@ -167,7 +167,7 @@ fn viterbi_pruned<S: Simd>(
         let top = largest(&reaches);
         // Each round tries the states whose reach is in (low, high].
         let mut high = f64::INFINITY;
-        let mut low = larger(top - gap, smallest(&best.as_flattened()[..k]));
+        let mut low = larger(top - gap, smallest(&best));
         for _ in 0..2 {
             let mut count = 0;
             for (from, &reach) in reaches.iter().enumerate() {
@@ -176,10 +176,10 @@ fn viterbi_pruned<S: Simd>(
             }
             raise(simd, matrices.strips(number), &chosen[..count], before, &mut best);
             high = low;
-            low = smallest(&best.as_flattened()[..k]);
+            low = smallest(&best);
         }
         gap = (top - low).max(0.0);
-        for ((score, best), ln_likelihood) in score.iter_mut().zip(best.as_flattened()).zip(ln_likelihood) {
+        for ((score, best), ln_likelihood) in score.iter_mut().zip(&best).zip(ln_likelihood) {
             *score = best + ln_likelihood;
         }
         before = score;
@@ -193,6 +193,16 @@ fn scale(numbers: &mut [f64], factor: f64) {
     }
 }
 
+#[inline(always)]
+fn sum_in_eights<S: Simd>(simd: S, numbers: &[f64]) -> f64 {
+    let (eights, rest) = numbers.as_chunks::<8>();
+    let mut sums = f64x8::splat(simd, 0.0);
+    for eight in eights {
+        sums += f64x8::load_array_ref(simd, eight);
+    }
+    sums.reduce_sum() + rest.iter().sum::<f64>()
+}
+
 /// The forward pass, for strips that are `W` wide.
 #[inline(always)]
 fn forward<S: Simd, const W: usize>(
@@ -204,59 +214,90 @@ fn forward<S: Simd, const W: usize>(
     let Transitions { matrices, choices } = transitions;
     let k = matrices.k;
     let mut ln_scale = 0.0;
+    let mut least = f64x8::splat(simd, f64::INFINITY);
     let (mut before, rest) = alphas.split_at_mut(k);
     for (step, (alpha, likelihood)) in rest.chunks_exact_mut(k).zip(likelihoods.chunks_exact(k)).enumerate() {
-        matrices.apply::<S, W>((simd, Arithmetic::SumOfProducts), (choices[step], step), before, alpha);
-        let least = smallest(alpha);
-        for state in 0..k {
-            alpha[state] *= likelihood[state];
-        }
-        let total = sum(alpha);
-        if least < SOUND || total == 0.0 {
-            return None;
-        } else if !RANGE.contains(&total) {
+        // Columns that overlap count twice in the total, which serves as well to scale by.
+        let mut totals = f64x8::splat(simd, 0.0);
+        matrices.for_each_product::<S, W>(
+            (simd, Arithmetic::SumOfProducts),
+            (choices[step], step),
+            before,
+            #[inline(always)]
+            |start, predicted| {
+                let weights = predicted * load_eight(simd, likelihood, start);
+                least = least.min(predicted);
+                totals += weights;
+                store_eight(weights, alpha, start);
+            },
+        );
+        let total = totals.reduce_sum();
+        if !RANGE.contains(&total) {
+            if total < f64::MIN_POSITIVE || least.reduce_min() < SOUND {
+                return None;
+            }
             scale(alpha, 1.0 / total);
             ln_scale += total.ln();
         }
         before = alpha;
     }
-    Some(ln_scale)
+    (least.reduce_min() >= SOUND).then_some(ln_scale)
 }
 
-/// The backward pass. `weighted` is room for one row.
+/// The backward pass, for strips that are `W` wide.
 #[inline(always)]
 fn backward<S: Simd, const W: usize>(
     simd: S,
-    transposed: Transitions<'_>,
+    Transitions { matrices, choices }: Transitions<'_>,
     likelihoods: &[f64],
-    alphas: &mut [f64],
-    beta: &mut [f64],
-    weighted: &mut [f64],
+    rows: &mut [f64],
+    last_beta: &mut [f64],
     pairs: &mut [f64],
 ) {
-    let Transitions { matrices, choices } = transposed;
     let k = matrices.k;
-    let (beta, weighted) = (&mut beta[..k], &mut weighted[..k]);
-    for (step, likelihood) in likelihoods.chunks_exact(k).enumerate().rev() {
-        let (before, alpha) = alphas[step * k..][..2 * k].split_at_mut(k);
-        for state in 0..k {
-            weighted[state] = likelihood[state] * beta[state];
-            alpha[state] *= beta[state];
-        }
-        scale(alpha, 1.0 / sum(alpha));
-        matrices.apply::<S, W>((simd, Arithmetic::SumOfProducts), (choices[step], step), weighted, beta);
+    let mut pending = OuterProducts::new(if pairs.is_empty() { 0 } else { k });
+    // β, α ∘ β, and b ∘ β of this step and of the one before.
+    let mut room = AlignedLanes::default();
+    room.resize(4 * k.div_ceil(BATCH));
+    let mut quarters = room.as_flattened_mut().chunks_exact_mut(k.next_multiple_of(BATCH));
+    let [beta, joint, mut weighted, mut earlier] = [(); 4].map(|()| &mut quarters.next().expect("there are four")[..k]);
+    beta.copy_from_slice(last_beta);
+    for ((place, likelihood), beta) in weighted.iter_mut().zip(&likelihoods[likelihoods.len() - k..]).zip(&*beta) {
+        *place = likelihood * beta;
+    }
+    for (step, &number) in choices.iter().enumerate().rev() {
+        let likelihood = &likelihoods[step.saturating_sub(1) * k..][..k];
+        let row = &mut rows[step * k..][..k];
+        let mut totals = f64x8::splat(simd, 0.0);
+        matrices.for_each_product::<S, W>(
+            (simd, Arithmetic::SumOfProducts),
+            (number, step),
+            weighted,
+            #[inline(always)]
+            |start, products| {
+                totals += products;
+                store_eight(products * load_eight(simd, likelihood, start), earlier, start);
+                store_eight(products * load_eight(simd, row, start), joint, start);
+                store_eight(products, beta, start);
+            },
+        );
+        let inverse = 1.0 / sum_in_eights(simd, joint);
         if !pairs.is_empty() {
-            let inverse = 1.0 / inner(before, beta);
             scale(weighted, inverse);
-            for (row, &weight) in pairs[choices[step] as usize * k * k..].chunks_exact_mut(k).zip(&*before) {
-                add_scaled(row, weight, weighted);
-            }
+            pending.push(simd, pairs, number, [row, weighted]);
         }
-        let total = sum(beta);
+        for start in (0..k.div_ceil(8)).map(|eight| start_of(eight, k)) {
+            store_eight(load_eight(simd, joint, start) * inverse, row, start);
+        }
+        let total = totals.reduce_sum();
         if !RANGE.contains(&total) {
             scale(beta, 1.0 / total);
+            scale(earlier, 1.0 / total);
         }
+        std::mem::swap(&mut weighted, &mut earlier);
     }
+    pending.flush(simd, pairs);
+    last_beta.copy_from_slice(beta);
 }
 
 /// Viterbi's step, over all pairs of states.
@@ -266,10 +307,13 @@ fn viterbi<S: Simd, const W: usize>(simd: S, transitions: Transitions<'_>, ln_li
     let k = matrices.k;
     let (mut before, rest) = scores.split_at_mut(k);
     for (step, (score, ln_likelihood)) in rest.chunks_exact_mut(k).zip(ln_likelihoods.chunks_exact(k)).enumerate() {
-        matrices.apply::<S, W>((simd, Arithmetic::LargestSum), (choices[step], step), before, score);
-        for state in 0..k {
-            score[state] += ln_likelihood[state];
-        }
+        matrices.for_each_product::<S, W>(
+            (simd, Arithmetic::LargestSum),
+            (choices[step], step),
+            before,
+            #[inline(always)]
+            |start, best| store_eight(best + load_eight(simd, ln_likelihood, start), score, start),
+        );
         before = score;
     }
 }

@@ -21,5 +21,6 @@
 //! Rabiner (1989), "A tutorial on hidden Markov models and selected applications in speech recognition".
 
 pub mod dense;
+mod outer_products;
 mod small;
 pub mod sparse;

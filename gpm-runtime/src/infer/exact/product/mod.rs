@@ -18,7 +18,7 @@ use super::scan::feed::blocks;
 use crate::Error;
 use crate::infer::query::{Accumulator, Query, Scratch, Task};
 pub use crate::math::Scale;
-use crate::math::{add_scaled, by_width, exponentiate_rows, level, sum};
+use crate::math::{add_rows, add_scaled, by_width, exponentiate_rows, level, sum};
 
 /// A key that no position has had yet.
 const UNSEEN: u32 = u32::MAX;
@@ -263,14 +263,9 @@ impl<'a> TableProduct<'a> {
         self.choose(positions)?;
         let tallies = &mut self.palette.tallies;
         tallies.resize(self.palette.ln.len(), 0.0);
-        if self.is_uniform && entries <= 4 {
-            // In memory, each sum would wait for the last to be stored.
-            let mut sums = [0.0; 4];
-            by_width!(entries, |entries| {
-                let all = posteriors.chunks_exact(entries).take(positions.len());
-                all.for_each(|posterior| add_scaled(&mut sums, 1.0, posterior));
-            });
-            add_scaled(&mut tallies[self.choices[0] as usize * entries..], 1.0, &sums[..entries]);
+        if self.is_uniform {
+            let posteriors = &posteriors[..positions.len() * entries];
+            add_rows(&mut tallies[self.choices[0] as usize * entries..][..entries], posteriors);
             return Ok(());
         }
         by_width!(entries, |entries| {

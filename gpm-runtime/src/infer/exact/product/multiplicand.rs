@@ -129,16 +129,9 @@ impl Instances<'_> {
     fn digits(&self, query: &Query<'_>) -> Option<Vec<Digit>> {
         let factor = self.view.factor;
         let scope = query.scope(factor);
-        let declared = &query.model.ir().factors[factor];
-        let selectors = 0..declared.selectors;
-        let is_computed_from_states = || {
-            query.model.ir().slots[declared.slot].untied.is_empty()
-                && scope[selectors.clone()].iter().all(|&given| query.is_discrete(given))
-                && self
-                    .ranges
-                    .first()
-                    .is_some_and(|first| !query.computes_from_indices(factor, &first.at, &first.elements))
-        };
+        let selectors = 0..self.view.deciding_givens(query);
+        let is_computed_from_states =
+            || self.runs(&(0..usize::MAX)).next().is_some_and(|(_, run)| self.view.is_computed_from_states(query, run));
         let row = &query.model.factors[factor].row;
         let is_count = |position: usize| query.is_count(scope[position]) && position + 1 == scope.len();
         if !row.iter().copied().all(is_count) || !(self.view.is_chosen_by_states(query) || is_computed_from_states()) {

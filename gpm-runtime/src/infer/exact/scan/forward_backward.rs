@@ -19,12 +19,12 @@ use crate::math::{draw, exp_all, normalise, sum};
 use crate::support::buffers::try_filled;
 
 /// What the forward pass keeps for the pass back.
-#[derive(Default)]
 struct Filtered {
     /// A row of α for each step, unless only the total is wanted.
     alphas: Vec<f64>,
     /// A row of b for each step, where that saves working it out twice.
     likelihoods: Option<Vec<f64>>,
+    matrices: Matrices,
     /// Set if the alphas are logarithms.
     sources: Option<Sources>,
 }
@@ -32,7 +32,8 @@ struct Filtered {
 impl HiddenChain<'_> {
     /// Does a task that maximises nothing, and gives the ln total.
     pub(super) fn forward_backward(&mut self, task: &mut Task<'_, '_>) -> Result<f64, Error> {
-        let mut filtered = Filtered::default();
+        let mut filtered =
+            Filtered { alphas: Vec::new(), likelihoods: None, matrices: Matrices::new(self.k), sources: None };
         match task {
             Task::Total => {}
             Task::Choose(_) => filtered.alphas = try_filled(0.0, self.length * self.k)?,
@@ -69,7 +70,7 @@ impl HiddenChain<'_> {
     /// The ln total, unless plain numbers will not do.
     fn forward(&mut self, filtered: &mut Filtered) -> Result<Option<f64>, Error> {
         let k = self.k;
-        let mut matrices = Matrices::new(k);
+        let matrices = &mut filtered.matrices;
         let mut first = vec![0.0; k];
         let mut ln_total = self.likelihood.write(&(0..1), Scale::Linear, &mut first)?;
         let mut block = Vec::new();
@@ -83,8 +84,8 @@ impl HiddenChain<'_> {
             };
             ln_total += chain.likelihood.write(&steps, Scale::Linear, likelihoods)?;
             ln_total += chain.link.load(&steps, Scale::Linear)?;
-            chain.link.copy_to_matrices(&mut matrices, Reading::AsWritten);
-            let transitions = Transitions { matrices: &matrices, choices: chain.link.choices() };
+            chain.link.copy_to_matrices(matrices, Reading::AsWritten);
+            let transitions = Transitions { matrices, choices: chain.link.choices() };
             let Some(ln_scale) = transitions.forward(likelihoods, alphas) else { return Ok(false) };
             ln_total += ln_scale;
             Ok(true)
@@ -94,16 +95,13 @@ impl HiddenChain<'_> {
 
     /// The backward pass. It hands over the marginals and the expected counts.
     fn smooth(&mut self, filtered: Filtered, accumulator: &mut Accumulator<'_>) -> Result<(), Error> {
-        let Filtered { alphas: mut rows, likelihoods: kept, mut sources } = filtered;
+        let Filtered { alphas: mut rows, likelihoods: kept, mut matrices, mut sources } = filtered;
         let k = self.k;
         let counts_transitions = self.link.product.yields(accumulator);
         let mut counts = Vec::new();
-        let mut matrices = Matrices::new(k);
         let mut transposed = Matrices::new(k);
         let mut beta = vec![1.0; k];
         let mut block = Vec::new();
-        // Without β, each step's posterior follows from that of the next.
-        let has_beta = sources.is_none() && !is_small(k);
         let last = &mut rows[(self.length - 1) * k..];
         if sources.is_some() {
             exp_all(last);
@@ -118,7 +116,7 @@ impl HiddenChain<'_> {
             if let Some(sources) = &mut sources {
                 self.link.copy_to_sources(sources);
                 sources.backward(self.link.choices(), rows, &mut counts);
-            } else if !has_beta {
+            } else if is_small(k) {
                 self.link.copy_to_matrices(&mut matrices, Reading::AsWritten);
                 self.link.copy_to_matrices(&mut transposed, Reading::Transposed);
                 Transitions { matrices: &matrices, choices: self.link.choices() }.smooth(
@@ -138,10 +136,6 @@ impl HiddenChain<'_> {
             }
             self.link.absorb(&steps, &mut counts, accumulator)?;
             self.likelihood.absorb(&steps, &rows[k..], accumulator)?;
-        }
-        if has_beta {
-            rows.iter_mut().zip(beta).for_each(|(alpha, beta)| *alpha *= beta);
-            normalise(&mut rows[..k]);
         }
         self.likelihood.absorb(&(0..1), &rows[..k], accumulator)?;
         self.likelihood.finish(accumulator)?;
