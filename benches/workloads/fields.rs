@@ -49,6 +49,19 @@ model! {
         }
     }
 
+    struct GrabCut {
+        plate r, c {
+            label[r, c]: bool;
+            part[r, c]: 0..5;
+            colour[r, c]: [f64; 3];
+            clique(label[r, c], label[r + 1, c]) as smooth = Potts { weight: 2 };
+            clique(label[r, c], label[r, c + 1]) as smooth;
+            part[r, c] <- label[r, c] = |_| [0.2; 5];
+            colour[r, c] <- label[r, c], part[r, c]
+                = Normal { mean: |label, part| [25.0 * part as f64 + 125.0 * f64::from(label); 3], cov: 900 };
+        }
+    }
+
     struct Ising {
         plate r, c {
             up[r, c]: bool;
@@ -75,6 +88,8 @@ pub fn time(workload: &str) -> Option<f64> {
         "sweeps/2048" => sweeps(2048),
         "segment/slice" => segment([1, 512, 512]),
         "segment/volume" => segment([128, 256, 256]),
+        "segment/mixtures" => mixtures(),
+        "messages/trws" => tree_reweighted(),
         "rbm_pcd_10kx784x256" => rbm(),
         _ => return None,
     })
@@ -99,6 +114,22 @@ fn segment([depth, rows, columns]: [usize; 3]) -> f64 {
     let start = Instant::now();
     assert!(Scan::new().map(&seen).unwrap().ln_score > 0.0);
     start.elapsed().as_secs_f64()
+}
+
+/// A 512 × 512 picture with five Gaussians for each label.
+fn mixtures() -> f64 {
+    let picture = tsukuba("left");
+    let colours = ndarray::Array3::from_shape_fn((512, 512, 3), |(r, c, channel)| picture[[r / 2, c / 2, channel]]);
+    let seen = GrabCut::evidence().colour(colours);
+    measure(1, || _ = black_box(GrabCut::new().map(&seen).unwrap()))
+}
+
+/// An iteration on the whole picture, for how threads scale.
+fn tree_reweighted() -> f64 {
+    let model = Stereo::with(15.0, 3).unwrap();
+    let seen = Stereo::evidence(costs(&tsukuba("left"), &tsukuba("right")));
+    let settings = Trws::default().tolerance(0.0).max_iterations(20);
+    measure(20, || _ = black_box(model.map_with(settings, &seen).unwrap()))
 }
 
 fn expansion(weight: f64, cap: usize, optimum: f64) -> f64 {
