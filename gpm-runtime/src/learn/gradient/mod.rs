@@ -113,15 +113,18 @@ impl<'a> Ascent<'a> {
         Ok(climber)
     }
 
+    /// Whether it is a clique that no penalty holds back.
+    fn may_run_away(&self, span: &Span<'_>) -> bool {
+        let unknowns = &self.problem.unknowns.slots[span.slot];
+        self.problem.unknowns.cliques[span.slot] && unknowns.l1 == 0.0 && unknowns.l2 == 0.0
+    }
+
     /// The cliques whose weights have run on from an `earlier` point for no gain, and could do so for ever.
     fn runaways(&self, climber: &Lbfgs, earlier: &[f64]) -> Vec<SlotId> {
         let run: Vec<_> = climber.point.iter().zip(earlier).map(|(now, earlier)| now - earlier).collect();
         let sizes = climber.in_units(&run);
-        let has_run = |span: &&Span<'_>| {
-            let unknowns = &self.problem.unknowns.slots[span.slot];
-            let is_unpenalised = self.problem.unknowns.cliques[span.slot] && unknowns.l1 == 0.0 && unknowns.l2 == 0.0;
-            is_unpenalised && sizes[span.range.clone()].iter().any(|&size| size > RUNAWAY)
-        };
+        let has_run =
+            |span: &&Span<'_>| self.may_run_away(span) && sizes[span.range.clone()].iter().any(|&size| size > RUNAWAY);
         let slots: Vec<_> = self.coordinates.spans.iter().filter(has_run).map(|span| span.slot).collect();
         if slots.is_empty() {
             return slots;
@@ -188,7 +191,8 @@ impl Trainer<'_> {
             let allowed = CURVATURE_MARGIN * limits.tolerance * climber.objective().abs();
             is_loopy || climber.promised_gain() <= SLIGHT_GAIN.max(allowed)
         };
-        let mut last_gainful = climber.point.clone();
+        let watches_runaways = !is_loopy && ascent.coordinates.spans.iter().any(|span| ascent.may_run_away(span));
+        let mut last_gainful = watches_runaways.then(|| climber.point.clone());
         let mut calm = 0;
         while self.record(candidate, climber.objective() + ln_prior_of_rest, limits) && calm < CALM_STEPS {
             let before = climber.objective();
@@ -198,7 +202,9 @@ impl Trainer<'_> {
             }
             let has_stalled = climber.objective() - before <= limits.tolerance * before.abs();
             calm = if has_stalled && is_level(&climber) { calm + 1 } else { 0 };
-            if climber.objective() - before > GAINFUL {
+            if let Some(last_gainful) = &mut last_gainful
+                && climber.objective() - before > GAINFUL
+            {
                 last_gainful.copy_from_slice(&climber.point);
             }
             candidate.iterations += 1;
@@ -214,7 +220,9 @@ impl Trainer<'_> {
             candidate.likelihood = Some(LnTotal { ln: ln_likelihood, is_exact: true });
         }
         ascent.coordinates.note_floors(&mut candidate.report);
-        if calm == CALM_STEPS && !is_loopy {
+        if calm == CALM_STEPS
+            && let Some(last_gainful) = last_gainful
+        {
             candidate.runaways.extend(ascent.runaways(&climber, &last_gainful));
         }
         Ok(calm == CALM_STEPS)
