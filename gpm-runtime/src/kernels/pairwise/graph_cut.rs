@@ -14,7 +14,7 @@ use std::fmt;
 
 use super::adjacency::Adjacency;
 use super::arcs::{FlowGraph, Lattice, Listed};
-use super::max_flow::{Capacities, Flow};
+use super::max_flow::{CapacitiesMut, Flow};
 use super::{Bond, EdgeRun, Field, LARGE_COST, LONGEST_RUN, lowest, push_relabel};
 use crate::Error;
 use crate::math::{add_scaled, larger, smaller};
@@ -108,7 +108,7 @@ impl EdgeCapacities {
 /// Builds the graph of a move, in which a site on the sink's side takes the label.
 ///
 /// Says whether some capacity is negative. The sum of an arc's and its reverse's never is.
-fn build(capacity: &mut Capacities, graph: &dyn FlowGraph, field: &Field, labels: &[u32], label: usize) -> bool {
+fn build(capacity: CapacitiesMut<'_>, graph: &dyn FlowGraph, field: &Field, labels: &[u32], label: usize) -> bool {
     let k = field.k;
     let excesses = &mut capacity.excesses[graph.nodes()];
     for ((excess, row), &current) in excesses.iter_mut().zip(field.unary.chunks_exact(k)).zip(labels) {
@@ -131,7 +131,7 @@ fn build(capacity: &mut Capacities, graph: &dyn FlowGraph, field: &Field, labels
             for EdgeRun { first, count, ends } in strip.runs() {
                 let arc = graph.arc_of(number, strip, first);
                 let shared = &shared[arc % 2][..];
-                let arcs = &mut capacity.residuals.as_chunks_mut::<2>().0[arc / 2..][..count];
+                let arcs = &mut capacity.residuals[arc / 2..][..count];
                 let [a, b] = ends.map(|end| &labels[end..][..count]);
                 let edges = arcs.iter_mut().zip(&mut halves).zip(a.iter().zip(b));
                 if shared.is_empty() {
@@ -159,10 +159,10 @@ fn build(capacity: &mut Capacities, graph: &dyn FlowGraph, field: &Field, labels
 
 /// Sends as much as fits of each edge's flow, which also lifts a negative capacity to 0. The flows become the capacities
 /// that there were; if there are none, they are taken for 0.
-fn preload(capacity: &mut Capacities, graph: &dyn FlowGraph, flows: &mut [f64]) {
+fn preload(capacity: CapacitiesMut<'_>, graph: &dyn FlowGraph, flows: &mut [f64]) {
     let mut amounts = [0.0; LONGEST_RUN];
     graph.for_each_run(&mut |EdgeRun { first, count, ends: [a, b] }| {
-        let arcs = &mut capacity.residuals.as_chunks_mut::<2>().0[first..][..count];
+        let arcs = &mut capacity.residuals[first..][..count];
         let amounts = &mut amounts[..count];
         match flows.get_mut(first..first + count) {
             Some(flows) => {
@@ -184,17 +184,17 @@ fn preload(capacity: &mut Capacities, graph: &dyn FlowGraph, flows: &mut [f64]) 
 impl<G: FlowGraph> Mover for Flow<G> {
     fn expand(&mut self, field: &Field, labels: &mut [u32], label: usize, flows: Option<&mut Vec<f64>>) -> bool {
         self.clear();
-        let has_negative = build(&mut self.capacities, &self.graph, field, labels, label);
+        let has_negative = build(self.capacities.parts(), &self.graph, field, labels, label);
         // Few labels change in a cycle, so a label's last flow is nearly its next (Alahari, Kohli and Torr, 2008).
         if let Some(flows) = flows {
             flows.resize(self.graph.edges(), 0.0);
-            preload(&mut self.capacities, &self.graph, flows);
+            preload(self.capacities.parts(), &self.graph, flows);
             self.maximise();
-            let arcs = self.capacities.residuals.as_chunks::<2>().0;
-            flows.iter_mut().zip(arcs).for_each(|(flow, [there, _])| *flow -= there);
+            let arcs = self.capacities.parts().residuals;
+            flows.iter_mut().zip(arcs).for_each(|(flow, [there, _])| *flow -= *there);
         } else {
             if has_negative {
-                preload(&mut self.capacities, &self.graph, &mut []);
+                preload(self.capacities.parts(), &self.graph, &mut []);
             }
             self.maximise();
         }

@@ -35,10 +35,16 @@ const DEPTH: usize = 1;
 
 /// What is left of a graph's capacities.
 pub struct Capacities {
-    /// What each arc can still carry.
-    pub residuals: Vec<f64>,
+    /// The residuals and then the excesses. Each buffer starts and ends on small pages, which are slow to come by.
+    numbers: Vec<f64>,
+    arcs: usize,
+}
+
+pub struct CapacitiesMut<'a> {
+    /// For each edge, what its two arcs can still carry.
+    pub residuals: &'a mut [[f64; 2]],
     /// For each node: what the source can still send it or, if negative, what it can send the sink.
-    pub excesses: Vec<f64>,
+    pub excesses: &'a mut [f64],
 }
 
 /// The arc of an augmenting path between a node and its parent.
@@ -74,10 +80,26 @@ fn along(tree: u8, up: usize) -> usize {
 }
 
 impl Capacities {
+    #[inline(always)]
+    pub fn parts(&mut self) -> CapacitiesMut<'_> {
+        let (residuals, excesses) = self.numbers.split_at_mut(self.arcs);
+        CapacitiesMut { residuals: residuals.as_chunks_mut().0, excesses }
+    }
+
+    #[inline(always)]
+    fn residual(&self, arc: usize) -> f64 {
+        self.numbers[arc]
+    }
+
+    #[inline(always)]
+    fn excess(&mut self, node: usize) -> &mut f64 {
+        &mut self.numbers[self.arcs + node]
+    }
+
     /// Sends along an arc what its path has `sent` since it `missed` some. Says whether that fills it.
     #[inline(always)]
     fn send(&mut self, arc: usize, missed: f64, sent: f64) -> bool {
-        let both = &mut self.residuals.as_chunks_mut::<2>().0[arc / 2];
+        let both = &mut self.numbers.as_chunks_mut::<2>().0[arc / 2];
         // Rounded as the bottleneck was, so that the narrowest arc is left with exactly 0.
         let left = (missed + both[arc % 2]) - sent;
         both[1 - arc % 2] += sent - missed;
@@ -88,21 +110,22 @@ impl Capacities {
     /// Fills the paths of one arc.
     fn fill_short_paths(&mut self, graph: &dyn FlowGraph) {
         const GROUP: usize = 8;
+        let CapacitiesMut { residuals, excesses } = self.parts();
         graph.for_each_run(&mut |EdgeRun { first, count, ends: [a, b] }| {
-            let arcs = &mut self.residuals.as_chunks_mut::<2>().0[first..][..count];
+            let arcs = &mut residuals[first..][..count];
             for (start, arcs) in (0..).step_by(GROUP).zip(arcs.chunks_mut(GROUP)) {
-                if let [Some(at_a), Some(at_b)] = [a, b].map(|end| self.excesses[end + start..].first_chunk::<GROUP>())
+                if let [Some(at_a), Some(at_b)] = [a, b].map(|end| excesses[end + start..].first_chunk::<GROUP>())
                     && !at_a.iter().zip(at_b).fold(false, |any, (at_a, at_b)| any | (at_a * at_b < 0.0))
                 {
                     continue;
                 }
                 for (i, arcs) in (start..).zip(arcs) {
-                    let (at_a, at_b) = (self.excesses[a + i], self.excesses[b + i]);
+                    let (at_a, at_b) = (excesses[a + i], excesses[b + i]);
                     if at_a * at_b < 0.0 {
                         let room = arcs[usize::from(at_a < 0.0)];
                         let amount = smaller(smaller(at_a.abs(), at_b.abs()), room).copysign(at_a);
-                        self.excesses[a + i] = at_a - amount;
-                        self.excesses[b + i] = at_b + amount;
+                        excesses[a + i] = at_a - amount;
+                        excesses[b + i] = at_b + amount;
                         *arcs = [arcs[0] - amount, arcs[1] + amount];
                     }
                 }
@@ -114,9 +137,9 @@ impl Capacities {
 impl<G: FlowGraph> Flow<G> {
     pub fn new(graph: G) -> Self {
         let nodes = graph.nodes().start + graph.nodes().end;
-        let residuals = on_huge_pages(vec![0.0; 2 * graph.edges()]);
+        let arcs = 2 * graph.edges();
         Self {
-            capacities: Capacities { residuals, excesses: on_huge_pages(vec![0.0; nodes]) },
+            capacities: Capacities { numbers: on_huge_pages(vec![0.0; arcs + nodes]), arcs },
             trees: on_huge_pages(vec![NEITHER; nodes]),
             queued: on_huge_pages(vec![NEITHER; nodes]),
             parents: on_huge_pages(vec![0; nodes]),
@@ -132,7 +155,7 @@ impl<G: FlowGraph> Flow<G> {
     /// Forgets the last search, and leaves no arc any capacity.
     pub fn clear(&mut self) {
         if self.time > 0 {
-            self.capacities.residuals.fill(0.0);
+            self.capacities.parts().residuals.fill([0.0; 2]);
             self.marks.fill([0; 2]);
             self.queued.fill(NEITHER);
             self.active.iter_mut().for_each(VecDeque::clear);
@@ -147,7 +170,7 @@ impl<G: FlowGraph> Flow<G> {
     /// Grows the trees in turn, and augments wherever they touch. Once the sink's cannot grow, no path is left.
     pub fn maximise(&mut self) {
         self.capacities.fill_short_paths(&self.graph);
-        for (tree, &excess) in self.trees.iter_mut().zip(&self.capacities.excesses) {
+        for (tree, &mut excess) in self.trees.iter_mut().zip(self.capacities.parts().excesses) {
             *tree = SOURCE * u8::from(excess > 0.0) + SINK * u8::from(excess < 0.0);
         }
         self.parents.fill(ROOT);
@@ -199,7 +222,7 @@ impl<G: FlowGraph> Flow<G> {
         for slot in 0..self.graph.degree(node) {
             let Step { node: other, arc } = self.graph.follow(node, slot);
             let arc = along(tree, arc ^ 1);
-            while (self.trees[other] == other_tree) & (self.capacities.residuals[arc] > 0.0) {
+            while (self.trees[other] == other_tree) & (self.capacities.residual(arc) > 0.0) {
                 self.augment(if tree == SOURCE { [node, other] } else { [other, node] }, arc);
                 if self.trees[node] != tree {
                     return;
@@ -209,7 +232,7 @@ impl<G: FlowGraph> Flow<G> {
             let theirs = self.trees[other];
             // A neighbour in the same tree changes its parent if this one is nearer the root.
             let is_nearer = (self.marks[other][TIME] <= time) & (self.marks[other][DEPTH] > depth + 1);
-            if ((theirs == NEITHER) | ((theirs == tree) & is_nearer)) & (self.capacities.residuals[arc] > 0.0) {
+            if ((theirs == NEITHER) | ((theirs == tree) & is_nearer)) & (self.capacities.residual(arc) > 0.0) {
                 self.parents[other] = self.graph.slot_back(node, slot) as u8;
                 self.marks[other] = [time, depth + 1];
                 self.trees[other] = tree;
@@ -235,7 +258,7 @@ impl<G: FlowGraph> Flow<G> {
     /// Most paths end by draining a root, whose new parent then leads to another. So the path is kept and lengthened, and its
     /// arcs are brought up to date only at the end.
     fn augment(&mut self, mut ends: [usize; 2], bridge: usize) {
-        let mut bottleneck = self.capacities.residuals[bridge];
+        let mut bottleneck = self.capacities.residual(bridge);
         let mut sent = 0.0;
         self.path.clear();
         while self.orphans.is_empty() {
@@ -244,20 +267,20 @@ impl<G: FlowGraph> Flow<G> {
                     let up = self.graph.follow(*node, self.parents[*node].into());
                     let arc = along(tree, up.arc);
                     self.path.push(PathArc { child: *node as u32, arc: arc as u32, missed: sent });
-                    bottleneck = smaller(bottleneck, sent + self.capacities.residuals[arc]);
+                    bottleneck = smaller(bottleneck, sent + self.capacities.residual(arc));
                     *node = up.node;
                 }
             }
-            let [supply, demand] = ends.map(|root| self.capacities.excesses[root].abs());
+            let [supply, demand] = ends.map(|root| self.capacities.excess(root).abs());
             let amount = smaller(smaller(supply, demand), bottleneck - sent);
             sent = if amount == bottleneck - sent { bottleneck } else { smaller(sent + amount, bottleneck) };
-            self.capacities.excesses[ends[0]] -= amount;
-            self.capacities.excesses[ends[1]] += amount;
+            *self.capacities.excess(ends[0]) -= amount;
+            *self.capacities.excess(ends[1]) += amount;
             // Beside a large sum, the capacity of a further arc would be rounded away.
             let goes_on = sent < smaller(bottleneck, LARGE_COST);
             self.tick();
             for root in ends {
-                if self.capacities.excesses[root] == 0.0 {
+                if *self.capacities.excess(root) == 0.0 {
                     self.parents[root] = ORPHAN;
                     if !(goes_on && self.find_parent(root)) {
                         self.orphan(root);
@@ -315,7 +338,7 @@ impl<G: FlowGraph> Flow<G> {
     fn find_parent(&mut self, node: usize) -> bool {
         let tree = self.trees[node];
         let is_open = |flow: &Self, Step { node: other, arc }| {
-            (flow.trees[other] == tree) & (flow.capacities.residuals[along(tree, arc)] > 0.0)
+            (flow.trees[other] == tree) & (flow.capacities.residual(along(tree, arc)) > 0.0)
         };
         // A root beside it is the nearest, and takes no walk to find.
         for slot in 0..self.graph.degree(node) {
@@ -353,7 +376,7 @@ impl<G: FlowGraph> Flow<G> {
         for slot in 0..self.graph.degree(node) {
             let Step { node: other, arc } = self.graph.follow(node, slot);
             if self.trees[other] == tree {
-                if self.capacities.residuals[along(tree, arc)] > 0.0 {
+                if self.capacities.residual(along(tree, arc)) > 0.0 {
                     self.activate(other, tree);
                 }
                 if usize::from(self.parents[other]) == self.graph.slot_back(node, slot) {
