@@ -86,8 +86,6 @@ pub struct Lbfgs {
     history: VecDeque<CurvaturePair>,
     direction: Vec<f64>,
     trial: Vec<f64>,
-    /// The buffer of a gradient that has been forgotten, in which the function may write its next. It may be empty.
-    pub spare: Vec<f64>,
 }
 
 /// Calls `work(where the part starts, the part)` on threads, and adds up the results in order.
@@ -424,9 +422,7 @@ impl Lbfgs {
         let memory = if self.point.len() > 100_000 { SHORT_MEMORY } else { MEMORY };
         if self.history.len() > memory {
             // The oldest step's buffer serves for the next trial.
-            let oldest = self.history.pop_front().unwrap_or_default();
-            self.trial = oldest.step;
-            self.spare = oldest.fall;
+            self.trial = self.history.pop_front().unwrap_or_default().step;
         }
     }
 }

@@ -182,18 +182,13 @@ impl<'a> Coordinates<'a> {
     }
 
     pub fn gradient(&self, point: &[f64], sides: Sides<&Statistics>) -> Vec<f64> {
-        self.gradient_into(point, sides, Vec::new())
-    }
-
-    /// The same in a buffer that is no longer needed, since fresh pages cost more than the arithmetic.
-    pub fn gradient_into(&self, point: &[f64], sides: Sides<&Statistics>, spare: Vec<f64>) -> Vec<f64> {
-        self.by_chart(point, sides, spare, |chart, point, origin, sides, numbers| {
+        self.by_chart(point, sides, |chart, point, origin, sides, numbers| {
             chart.gradient(point, origin, sides, numbers)
         })
     }
 
     pub fn curvature(&self, point: &[f64], sides: Sides<&Statistics>) -> Vec<f64> {
-        self.by_chart(point, sides, Vec::new(), |chart, point, origin, sides, numbers| {
+        self.by_chart(point, sides, |chart, point, origin, sides, numbers| {
             chart.curvature(point, origin, sides, numbers)
         })
     }
@@ -202,14 +197,9 @@ impl<'a> Coordinates<'a> {
         &self,
         point: &[f64],
         sides: Sides<&Statistics>,
-        mut numbers: Vec<f64>,
         write: impl Fn(&dyn Chart, &[f64], &[f64], Sides<&SlotStatistics>, &mut [f64]),
     ) -> Vec<f64> {
-        if numbers.len() == self.len() {
-            numbers.fill(0.0);
-        } else {
-            numbers = zeros(self.len());
-        }
+        let mut numbers = zeros(self.len());
         for span @ Span { slot, range, chart } in &self.spans {
             let sides = Sides { data: &sides.data.0[*slot], model: &sides.model.0[*slot] };
             write(&**chart, &point[range.clone()], self.origin_of(span), sides, &mut numbers[range.clone()]);

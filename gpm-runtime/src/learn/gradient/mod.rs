@@ -67,11 +67,6 @@ impl<'a> Ascent<'a> {
     }
 
     pub fn evaluate(&self, point: &[f64]) -> Result<Evaluation, Error> {
-        self.evaluate_into(point, Vec::new())
-    }
-
-    /// The gradient takes the place of `spare`, if that is as long.
-    fn evaluate_into(&self, point: &[f64], spare: Vec<f64>) -> Result<Evaluation, Error> {
         let coordinates = &self.coordinates;
         let at = &coordinates.distribution(point)?;
         let seen;
@@ -88,7 +83,7 @@ impl<'a> Ascent<'a> {
         let sides = Sides { data, model: &expected.statistics };
         Ok(Evaluation {
             value: ln_data - expected.ln_total + coordinates.ln_prior(point),
-            gradient: coordinates.gradient_into(point, sides, spare),
+            gradient: coordinates.gradient(point, sides),
             curvature: if self.keeps_curvature { Vec::new() } else { coordinates.curvature(point, sides) },
         })
     }
@@ -138,8 +133,7 @@ impl<'a> Ascent<'a> {
 
     /// Returns `false` if no step gains anything. One that leads to values that are not valid is shortened.
     pub fn step(&self, climber: &mut Lbfgs) -> Result<bool, Error> {
-        let mut spare = std::mem::take(&mut climber.spare);
-        climber.step(|point| match self.evaluate_into(point, std::mem::take(&mut spare)) {
+        climber.step(|point| match self.evaluate(point) {
             Err(error) if error.is_due_to_values() => Err(Error::impossible(Vec::new().into())),
             there => there,
         })
