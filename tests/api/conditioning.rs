@@ -125,14 +125,15 @@ fn a_long_grid_whose_messages_do_not_fit_agrees_with_the_transfer_matrix() {
         let nothing = vec![Known::Nothing; grid.variables.len()];
         let seen = Spec::evidence(&grid.spec.network(), &nothing);
         let network = grid.spec.network();
-        let network = network.with_memory_budget(full_bytes(&network, &seen) * 2 / 3);
+        let full = full_bytes(&network, &seen);
 
-        let belief = network.marginals(&seen).unwrap();
+        let belief = network.with_memory_budget(full * 2 / 3).marginals(&seen).unwrap();
         let ln_total = grid.ln_total(None, ln_add);
         assert_close(belief.ln_score(), ln_total);
         let middle = grid.variables[150];
         assert_close(belief.get(&name(middle)).unwrap()[1], (grid.ln_total(Some(middle), ln_add) - ln_total).exp());
-        let best = network.map(&seen).unwrap();
+        // The best state needs no derivatives, so it takes a smaller budget to make it compute messages again.
+        let best = network.with_memory_budget(full / 2).map(&seen).unwrap();
         assert_close(best.ln_score, grid.ln_total(None, f64::max));
         assert_close(grid.spec.ln_weight(&nothing, &grid.spec.states_of(&best.state)), best.ln_score);
     }

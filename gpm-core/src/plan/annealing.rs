@@ -19,6 +19,8 @@ const WARM: f64 = 0.1;
 const HOT: f64 = 0.6;
 /// A product is left alone while it costs less than this share of the mean.
 const NEGLIGIBLE: f64 = 0.003;
+/// Passing over so many products in each round takes as long as one move.
+const VISITS_PER_MOVE: usize = 32;
 /// The factors that are drawn from.
 const TOLERANCES: usize = 32;
 
@@ -59,14 +61,16 @@ pub enum Reach {
 /// Anneals in ever longer runs, each from the best tree so far. `moves_for` says how many moves in all a tree of so many
 /// multiplications is worth.
 pub fn improve(best: &mut ProductTree, reach: Reach, prices: Prices, moves_for: impl Fn(f64) -> f64) {
+    if moves_for(best.work()) < (ROUNDS_PER_LEVEL * best.nodes.len() / VISITS_PER_MOVE) as f64 {
+        return;
+    }
     let mut annealer = Annealer::new(best, reach, prices);
-    let mut has_moved = false;
     let mut best_price = prices.of_tree(best);
     let mut rounds = FIRST_ROUNDS;
     loop {
         annealer.find_costly(best);
         let left = moves_for(best.work()) - annealer.moves;
-        let affordable = (left / (annealer.costly.len() + best.nodes.len() / 32 + 1) as f64) as usize;
+        let affordable = (left / (annealer.costly.len() + best.nodes.len() / VISITS_PER_MOVE + 1) as f64) as usize;
         // The last run takes all that is left.
         rounds = if affordable < 4 * rounds { affordable } else { rounds };
         if rounds < ROUNDS_PER_LEVEL || annealer.costly.is_empty() {
@@ -78,17 +82,13 @@ pub fn improve(best: &mut ProductTree, reach: Reach, prices: Prices, moves_for: 
         if price < best_price {
             *best = tree;
             best_price = price;
-            has_moved = true;
         }
         if rounds == affordable {
             break;
         }
         rounds *= 3;
     }
-    // A large tree is sorted even so, for the memory's sake.
-    if has_moved || best.work() > 1e6 {
-        best.sort();
-    }
+    best.sort();
 }
 
 struct Annealer {
@@ -158,7 +158,7 @@ impl Annealer {
                     self.try_move(tree, self.costly[position], &tolerances);
                 }
             }
-            self.moves += (ROUNDS_PER_LEVEL * (self.costly.len() + tree.nodes.len() / 32)) as f64;
+            self.moves += (ROUNDS_PER_LEVEL * (self.costly.len() + tree.nodes.len() / VISITS_PER_MOVE)) as f64;
         }
     }
 

@@ -6,7 +6,6 @@ use super::contraction::{Assembler, Place, Table, span};
 use super::packing::{self, Packing};
 use super::tree::TableId;
 use super::{Goal, Outline, Task, Treatment};
-use crate::family::strides;
 use crate::ground::Ground;
 use crate::ir::VariableId;
 use crate::program::{Op, Pair, Program, WEIGHTS};
@@ -135,7 +134,7 @@ pub(super) fn compile(ground: &Ground, outline: &Outline, spacing: f64) -> Plan 
         },
         tables: vec![None; tree.nodes.len()],
         piece_scopes: Vec::new(),
-        loads: Vec::new(),
+        loads: Vec::with_capacity(outline.pieces.len()),
         choices: Vec::new(),
         choice_axes: Vec::new(),
     };
@@ -210,12 +209,14 @@ impl Compiler<'_> {
     fn place_piece(&mut self, leaf: TableId, packing: Packing) {
         let Outline { task, tree, pieces, .. } = self.outline;
         let in_piece = &self.ground.pieces[pieces[leaf]].scope;
-        let strides = strides(&in_piece.iter().map(|&variable| self.ground.cards[variable]).collect::<Vec<_>>());
-        let strided = || in_piece.iter().copied().zip(strides.iter().copied());
-        let stride_of = |axis| strided().find(|&(variable, _)| variable == axis).map_or(0, |(_, stride)| stride);
+        let cards = &self.ground.cards;
+        let stride_of = |variable| match in_piece.iter().position(|&other| other == variable) {
+            Some(position) => in_piece[position + 1..].iter().map(|&inner| cards[inner]).product(),
+            None => 0,
+        };
 
-        let mut scope = tree.nodes[leaf].scope.clone();
-        scope.sort_by_key(|&variable| std::cmp::Reverse(stride_of(variable)));
+        let mut scope = in_piece.clone();
+        scope.retain(|variable| tree.nodes[leaf].scope.contains(variable));
         let table = self.assembler.lay_out(&scope, packing, Place::Unused);
         let mut axes: Vec<LoadAxis> = Vec::new();
         for stride in self.assembler.strides_of(&table) {
@@ -227,7 +228,8 @@ impl Compiler<'_> {
             let merged = axes.pop_if(|outer| continues(outer)).map_or(1, |outer| outer.length);
             axes.push(LoadAxis { length: merged * length, ..axis });
         }
-        let fixed = strided().filter(|&(variable, _)| task.treatment(variable).is_fixed()).collect();
+        let fixed = in_piece.iter().filter(|&&variable| task.treatment(variable).is_fixed());
+        let fixed = fixed.map(|&variable| (variable, stride_of(variable))).collect();
         self.loads.push(Load { piece: pieces[leaf], at: table.at.clone(), derivative: 0, axes, fixed });
         self.tables[leaf] = Some(table);
         if task.goal == Goal::Counts {

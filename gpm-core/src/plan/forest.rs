@@ -63,8 +63,12 @@ impl Forest {
             self.tree.nodes[leaf].scope.iter().for_each(|&variable| hosts[variable].push(leaf));
         }
         let key = |tree: &ProductTree, table: TableId, leaf| Reverse((tree.nodes[table].entries as u64, table, leaf));
-        let mut waiting: BinaryHeap<_> = self.tops().map(|leaf| key(&self.tree, leaf, leaf)).collect();
-        while let Some(Reverse((_, guest, guest_leaf))) = waiting.pop() {
+        let mut leaves: Vec<_> = self.tops().map(|leaf| key(&self.tree, leaf, leaf)).collect();
+        leaves.sort_unstable();
+        let mut products = BinaryHeap::new();
+        while let Some(Reverse((_, guest, guest_leaf))) =
+            leaves.pop_if(|leaf| Some(&*leaf) > products.peek()).or_else(|| products.pop())
+        {
             let nodes = &self.tree.nodes;
             let scope = &nodes[guest].scope;
             let rarest = scope.iter().min_by_key(|&&variable| self.holders[variable]);
@@ -82,7 +86,7 @@ impl Forest {
             let fitting = candidates[..position].iter().copied().filter(fits);
             if let Some(leaf) = fitting.min_by_key(|&leaf| host_of(leaf).entries as u64) {
                 successors[leaf] = self.join([successors[leaf], guest]);
-                waiting.push(key(&self.tree, successors[leaf], leaf));
+                products.push(key(&self.tree, successors[leaf], leaf));
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::annealing::{self, Prices, Reach};
 use super::forest::Forest;
-use super::order::{self, EACH_RULE_ONCE, Problem};
+use super::order::{self, EACH_RULE_ONCE, ONE_PASS, Problem};
 use super::products::{Node, ProductTree};
 use super::{Bottleneck, Goal, Plan, Task, Treatment, compile};
 use crate::ground::Ground;
@@ -51,7 +51,7 @@ impl Outline {
         let order = order::search(&Problem { cards: &ground.cards, scopes: &scopes, phases: &phases }, order_effort)?;
         let tree = forest.finish(scopes, &order, may_anneal);
         let mut outline = Self { task, work: tree.work(), tree, pieces };
-        if may_anneal {
+        if may_anneal && effort != ONE_PASS {
             // Small tables that wander would slow the search down, so at first they stay in their hosts.
             outline.anneal(Reach::Above(last_absorbing), effort, 1.0);
             outline.anneal(Reach::Polish, effort, 1.0);
@@ -77,11 +77,15 @@ impl Outline {
         Self { task, work: tree.work(), tree, pieces: self.pieces.clone() }
     }
 
-    /// The same with more variables observed, improved for a time that a single run may repay.
+    /// The same task with more variables observed, searched for a time that a single run may repay.
     #[must_use]
-    pub fn observing(&self, treatments: Vec<Treatment>) -> Self {
-        let mut outline = self.fixing(treatments);
-        outline.anneal(Reach::Polish, outline.work() / 500.0, 1.0);
+    pub fn observing(&self, ground: &Ground, treatments: Vec<Treatment>) -> Self {
+        // Where the evidence cuts the graph apart, a greedy pass beats the tree that was annealed without it.
+        let task = Task { treatments, goal: self.task.goal };
+        let work_left = self.work - self.work_saved(|variable| task.treatment(variable).is_fixed());
+        let fresh = Self::search(ground, task.clone(), ONE_PASS).ok().filter(|fresh| fresh.work < work_left);
+        let mut outline = fresh.unwrap_or_else(|| self.fixing(task.treatments));
+        outline.anneal(Reach::Polish, outline.work / 500.0, 1.0);
         outline
     }
 

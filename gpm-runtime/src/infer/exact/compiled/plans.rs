@@ -247,7 +247,7 @@ fn plan(distribution: &Distribution, task: &Task, is_from_universal: bool) -> Re
     let ground = distribution.model.ground();
     let universal = || distribution.model.tabulation().outline();
     let outline = if is_from_universal && let Ok(universal) = universal() {
-        Ok(universal.observing(task.treatments.clone()))
+        Ok(universal.observing(ground, task.treatments.clone()))
     } else if *task == Task::universal(ground) {
         universal().clone()
     } else {

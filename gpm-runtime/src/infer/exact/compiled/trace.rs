@@ -15,19 +15,25 @@ struct Product<'a> {
 
 impl Product<'_> {
     /// Visits the weight of each joint state, the last variable changing fastest.
-    #[inline]
+    #[inline(always)]
     fn for_each_weight(&self, mut visit: impl FnMut(f64)) {
         let (last, outer) = self.open.split_last().expect("a choice has a variable");
+        let mut visit_row = |[x, y]: [usize; 2]| {
+            for state in 0..last.card {
+                let (x, y) = (self.memory[x + state * last.steps[0]], self.memory[y + state * last.steps[1]]);
+                visit(if self.is_linear { x * y } else { x + y });
+            }
+        };
+        if outer.is_empty() {
+            return visit_row(self.starts);
+        }
         for row in 0..outer.iter().map(|axis| axis.card).product() {
             let [mut x, mut y] = self.starts;
             for (axis, state) in states_at(outer, row) {
                 x += state * axis.steps[0];
                 y += state * axis.steps[1];
             }
-            for state in 0..last.card {
-                let (x, y) = (self.memory[x + state * last.steps[0]], self.memory[y + state * last.steps[1]]);
-                visit(if self.is_linear { x * y } else { x + y });
-            }
+            visit_row([x, y]);
         }
     }
 
@@ -46,9 +52,18 @@ impl Product<'_> {
     }
 
     /// The joint state whose share of the total weight holds `uniform`. Rounding never picks one of weight zero.
+    #[inline]
     fn draw(&self, uniform: f64) -> usize {
-        let largest = if self.is_linear { 0.0 } else { self.best().1 };
-        let plain = |weight: f64| if self.is_linear { weight } else { libm::exp(weight - largest) };
+        if self.is_linear {
+            return self.draw_by(uniform, |weight| weight);
+        }
+        let largest = self.best().1;
+        self.draw_by(uniform, |ln_weight| libm::exp(ln_weight - largest))
+    }
+
+    /// The same, given how a weight becomes a plain number.
+    #[inline]
+    fn draw_by(&self, uniform: f64, plain: impl Fn(f64) -> f64) -> usize {
         let mut total = 0.0;
         self.for_each_weight(|weight| total += plain(weight));
         let mut left = uniform * total;
@@ -86,7 +101,7 @@ fn states_at(axes: &[ChoiceAxis], mut index: usize) -> impl Iterator<Item = (&Ch
 }
 
 impl Workspace {
-    #[inline]
+    #[inline(always)]
     fn product(&self, choice: &Choice, states: &[usize]) -> Product<'_> {
         let mut starts = choice.starts;
         for axis in &self.plan.choice_axes[choice.known.clone()] {
