@@ -151,7 +151,20 @@ impl LinearGaussian {
         GivenKnown { residuals, gaps, triangle, centre }
     }
 
-    /// (child - centre)ᵀ · cov⁻¹ · (child - centre) for each row. The covariance must not be singular.
+    /// (child - centre)ᵀ · cov⁻¹ · (child - centre) for a row without gaps. The covariance must not be singular.
+    fn square(&self, row: &[f64]) -> f64 {
+        let child = &row[self.dimensions.inputs..];
+        let mut whitened = Vec::with_capacity(child.len());
+        let mut square = 0.0;
+        for (step, (&coordinate, variance)) in self.cov.order.iter().zip(&self.cov.diagonal).enumerate() {
+            let distance = child[coordinate] - self.centre(coordinate, row) - inner(self.lower(step), &whitened);
+            whitened.push(distance);
+            square += distance * distance / variance;
+        }
+        square
+    }
+
+    /// The same for each row of a batch.
     pub fn squares(&self, batch: &Batch, squares: &mut Lane) {
         self.scaled_squares(batch, [0.0, 1.0], squares);
     }
@@ -258,7 +271,11 @@ impl Density for LinearGaussian {
             };
             return -0.5 * (0..child.len()).filter(|&i| !child[i].is_nan()).map(of_coordinate).sum::<f64>();
         }
-        self.condition(row).residuals.ln_density()
+        let is_whole = !self.is_singular() && !child.iter().any(|x| x.is_nan());
+        match is_whole.then(|| self.square(row)).filter(|square| square.is_finite()) {
+            Some(square) => self.ln_peak - 0.5 * square,
+            None => self.condition(row).residuals.ln_density(),
+        }
     }
 
     fn ln_densities(&self, batch: &Batch, ln_densities: &mut Lane) {

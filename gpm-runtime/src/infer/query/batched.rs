@@ -299,20 +299,22 @@ impl FactorView {
             let width = query.width(variable);
             let coordinates = lanes.split_off_mut(..width).expect("the widths add up");
             let reals = &query.columns[variable].reals;
+            let has_gaps = query.has_gaps(variable);
+            let consecutive = self.consecutive(run, position);
             for (coordinate, lane) in coordinates.iter_mut().enumerate() {
-                match self.consecutive(run, position) {
+                match consecutive.clone() {
                     _ if reals.is_empty() => lane.fill(0.0),
                     Some(elements) if width == 1 => lane[..run.count].copy_from_slice(&reals[elements]),
                     Some(elements) => {
-                        let rows = reals[elements.start * width..elements.end * width].chunks_exact(width);
-                        lane.iter_mut().zip(rows).for_each(|(place, row)| *place = row[coordinate]);
+                        let places = lane.iter_mut().zip(elements);
+                        places.for_each(|(place, element)| *place = reals[element * width + coordinate]);
                     }
                     None => {
                         let places = lane.iter_mut().zip(self.elements(run, position));
                         places.for_each(|(place, element)| *place = reals[element * width + coordinate]);
                     }
                 }
-                if query.has_gaps(variable) {
+                if has_gaps {
                     lane.iter_mut().for_each(|real| *real = if real.is_nan() { 0.0 } else { *real });
                 }
             }
@@ -329,13 +331,13 @@ impl FactorView {
         tables: &mut [f64],
         scratch: &mut Scratch,
     ) {
-        let Scratch { batch, bases, groups, lanes, states, .. } = scratch;
+        let Scratch { batch, bases, groups, lanes: of_outcomes, states, .. } = scratch;
         let last = query.scope(self.factor).len() - 1;
         let outcomes = query.card(query.scope(self.factor)[last]);
         let is_softmax = query.model.slot_of(self.factor).layout.family == Family::Softmax;
-        lanes.resize(outcomes + 1);
-        let [lane, of_outcomes @ ..] = &mut lanes[..=outcomes] else { unreachable!("there is at least one") };
+        let lane = &mut [0.0; BATCH];
         if is_softmax {
+            of_outcomes.resize(outcomes);
             states.clear();
             states.resize(run.count, 0);
             self.add_states(query, run, last, [1, outcomes as u32 - 1], states);

@@ -36,8 +36,6 @@ impl LevelledRow {
     pub fn set(&mut self, ln: &[f64]) {
         ln.clone_into(&mut self.ln);
         ln.clone_into(&mut self.linear);
-        // Whole vectors are quicker than a few single numbers.
-        self.linear.resize(ln.len().next_multiple_of(8), 0.0);
         exp_all(&mut self.linear);
     }
 

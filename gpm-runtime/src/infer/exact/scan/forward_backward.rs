@@ -135,9 +135,11 @@ impl HiddenChain<'_> {
                 transitions.backward(likelihoods, rows, &mut beta, &mut counts);
             }
             self.link.absorb(&steps, &mut counts, accumulator)?;
-            self.likelihood.absorb(&steps, &rows[k..], accumulator)?;
+            match steps.start {
+                1 => self.likelihood.absorb(&(0..steps.end), rows, accumulator)?,
+                _ => self.likelihood.absorb(&steps, &rows[k..], accumulator)?,
+            }
         }
-        self.likelihood.absorb(&(0..1), &rows[..k], accumulator)?;
         self.likelihood.finish(accumulator)?;
         if let Some(belief) = accumulator.beliefs.get_mut(self.variable) {
             belief.probabilities = rows;
