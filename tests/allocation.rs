@@ -95,3 +95,67 @@ fn a_cut_takes_a_fixed_number_of_bytes_for_each_site() {
         assert!(peak.bytes_max < (most * depth * side * side) as u64, "{}", peak.bytes_max);
     }
 }
+
+model! {
+    struct Tracker {
+        plate t {
+            w[t]: [f64; 4];
+            x[t]: [f64; 2];
+            w[0] = Normal { mean: 0, cov: 1 };
+            w[t] <- w[t - 1] = Normal { mean: 0, weights: [[1, 0, 1, 0], [0, 1, 0, 1], [0, 0, 1, 0], [0, 0, 0, 1]], cov: 0.1 };
+            x[t] <- w[t] = Normal { mean: 0, weights: [[1, 0, 0, 0], [0, 1, 0, 0]], cov: 0.3 };
+        }
+    }
+
+    struct Driven {
+        plate t {
+            given push[t]: f64;
+            on[t]: bool;
+            x[t]: f64;
+            on[0] = 0.5;
+            on[t] <- on[t - 1] = |was| if was { 0.9 } else { push[t] };
+            x[t] <- on[t] = Normal { mean: [0, 2], cov: 1 };
+        }
+    }
+
+    struct Blend {
+        part: 0..3;
+        x: [f64; 2];
+        part = [0.3, 0.3, 0.4];
+        x <- part = Normal { mean: [[-1, 0], [0, 1], [1, 0]], cov: 1 };
+    }
+}
+
+/// Of a hundred calls, after the first few.
+fn allocations_of(mut call: impl FnMut(f64)) -> u64 {
+    let mut run = |calls: u32| (0..calls).for_each(|at| call(f64::from(at % 7) / 7.0));
+    run(10);
+    allocation_counter::measure(|| run(100)).count_total
+}
+
+#[test]
+fn a_filters_step_allocates_nothing_with_its_evidence_and_its_answer() {
+    let mut tracker = Tracker::new().filter();
+    let track = |x: f64| {
+        let fix = [x, if x < 0.3 { f64::NAN } else { -x }];
+        assert!(tracker.predict(&Tracker::step()).unwrap().x().cov[[0, 0]] > 0.0);
+        assert!(tracker.step(&Tracker::step().x(fix)).unwrap().w().cov[[0, 0]] > 0.0);
+    };
+    assert_eq!(allocations_of(track), 0);
+    let mut mixed = Drift::new().filter();
+    assert_eq!(allocations_of(|y| assert!(mixed.step(&Drift::step().count(2).y(y)).unwrap().fast()[true] > 0.0)), 0);
+    let mut driven = Driven::new().filter();
+    assert_eq!(allocations_of(|x| assert!(driven.step(&Driven::step(x).x(x)).unwrap().on()[true] > 0.0)), 0);
+}
+
+#[test]
+fn a_row_and_the_query_of_a_short_sequence_allocate_nothing() {
+    let blend = Blend::new();
+    assert_eq!(
+        allocations_of(|x| assert!(blend.marginals(&Blend::evidence().x([x, 1.0])).unwrap().part()[0] > 0.0)),
+        0
+    );
+    let mut solver = Drift::new().solver().unwrap();
+    let seen = Drift::evidence().count([2; 8]).y([0.5; 8]);
+    assert_eq!(allocations_of(|_| assert!(solver.marginals(&seen).unwrap().fast()[[3, 1]] > 0.0)), 0);
+}

@@ -193,7 +193,7 @@ impl States {
     pub const BOOL: Self = Self::Listed(&["false", "true"]);
 
     /// How many there are.
-    pub fn extent(&self) -> Extent {
+    pub const fn extent(&self) -> Extent {
         match self {
             Self::Numbered(extent) => *extent,
             Self::Listed(names) => Extent::Fixed(names.len()),
@@ -203,7 +203,7 @@ impl States {
     }
 
     /// How many there are, or 0 while that is an open size.
-    pub fn count(&self) -> usize {
+    pub const fn count(&self) -> usize {
         match self.extent() {
             Extent::Fixed(count) => count,
             Extent::Size(_) => 0,

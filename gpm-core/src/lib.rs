@@ -12,6 +12,7 @@ mod interactions;
 pub mod ir;
 pub mod limits;
 pub mod row;
+pub mod step;
 mod storage;
 pub mod wording;
 

@@ -27,7 +27,7 @@ pub const UAI_ITEMS: usize = 1 << 22;
 /// XML elements inside one another.
 pub const NESTING: usize = 256;
 /// Numbers in the values and buffers of a model without the feature `std`.
-pub const EMBEDDED_NUMBERS: usize = 1 << 16;
+pub const EMBEDDED_NUMBERS: usize = 1 << 18;
 
 /// The most plates that one variable is in. Marginals add two axes, and `ndarray` has six.
 pub const AXES: usize = 4;

@@ -71,18 +71,24 @@ pub enum List<T: 'static> {
 impl<T> List<T> {
     /// The list of nothing.
     pub const EMPTY: Self = Self::Static(&[]);
+
+    /// Its items.
+    #[inline(always)]
+    pub const fn as_slice(&self) -> &[T] {
+        match self {
+            Self::Static(items) => items,
+            #[cfg(feature = "std")]
+            Self::Owned(items) => items.as_slice(),
+        }
+    }
 }
 
 impl<T> Deref for List<T> {
     type Target = [T];
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &[T] {
-        match self {
-            Self::Static(items) => items,
-            #[cfg(feature = "std")]
-            Self::Owned(items) => items,
-        }
+        self.as_slice()
     }
 }
 

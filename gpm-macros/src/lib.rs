@@ -2,7 +2,6 @@
 //!
 //! `syntax` parses a declaration, `lower` resolves and checks it, and `emit` writes Rust.
 
-mod buckets;
 mod circuit;
 mod derive;
 mod emit;

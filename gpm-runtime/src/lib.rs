@@ -53,6 +53,7 @@ mod model;
 #[cfg(feature = "std")]
 mod network;
 mod plain;
+mod step;
 #[cfg(feature = "std")]
 mod structure;
 #[cfg(feature = "std")]
@@ -145,10 +146,23 @@ pub mod __private {
     pub mod embedded {
         pub use super::{
             REMAINDER, Schema, call, debug_state, exactly, factor, flat_index, ir, is_row, joint_states, never, row,
-            slot, state_offsets, variable, width,
+            slot, state_offsets, step, variable, width,
         };
         pub use crate::__embedded_model as model;
         pub use crate::embedded::*;
+    }
+
+    /// For plans of one step.
+    pub mod step {
+        pub use gpm_core::step::*;
+
+        #[cfg(feature = "std")]
+        pub use crate::declared::plan::{accepted, stack_len};
+        #[cfg(feature = "std")]
+        pub use crate::evidence::listed::inline_room;
+        #[cfg(feature = "std")]
+        pub use crate::infer::stepwise::MOST_TABULATED;
+        pub use crate::step::Compiled;
     }
 
     pub use crate::macros::AllValuesWritten;
@@ -164,7 +178,7 @@ pub mod __private {
         crate::declared::settle,
         crate::declared::slots::{ParamsReader, ParamsWriter},
         crate::declared::state::{debug_case, field, pairs, partial_field, partial_state, partial_value},
-        crate::declared::vectors::{owned_moments, put_reading, with_slice},
+        crate::declared::vectors::{owned_moments, with_reading, with_slice},
         crate::evidence::case::Case,
         crate::evidence::{Cell, Findings},
         crate::family::{Fields, Rule, ScalarRule, has_field},
@@ -177,7 +191,7 @@ pub mod __private {
         crate::network::model::StraightLine,
         crate::network::params::params,
         crate::network::vocabulary::{vocabulary, with_vocabulary},
-        crate::support::storage::{Shared, Storage},
+        crate::support::storage::{MOST_INLINE, Room, Shared, Storage, Stored},
     };
     #[cfg(feature = "serde")]
     pub use {

@@ -89,14 +89,15 @@ fn a_small_declared_network_runs_its_own_code_until_something_is_set() {
 
 #[test]
 fn a_chain_takes_its_kernels_however_its_pair_is_ordered() {
-    let states = [None, Some(true), None, None, Some(false), None];
-    let (forwards, backwards) = (Forwards::evidence().w(states), Backwards::evidence().w(states));
+    let mut states = vec![None; 600];
+    (states[1], states[4]) = (Some(true), Some(false));
+    let (forwards, backwards) = (Forwards::evidence().w(&states), Backwards::evidence().w(&states));
     for (question, kernel) in [(Question::Marginals, Kernel::ForwardBackward), (Question::Map, Kernel::Viterbi)] {
         let plan = Backwards::new().query_plan(question, &backwards).unwrap();
         assert_eq!(plan, Forwards::new().query_plan(question, &forwards).unwrap());
         assert_eq!(routes(&plan), [("w".into(), Schedule::Scan, vec![kernel])]);
         assert_eq!(plan.parts[0].declined, [(Schedule::Compiled, Declined::NoTables)]);
-        assert_close(plan.parts[0].multiplications, 6.0 * 4.0);
+        assert_close(plan.parts[0].multiplications, 600.0 * 4.0);
     }
     // w[2] and w[3] lie between a true and a false.
     let weight = |a: usize, b: usize| {
@@ -139,7 +140,7 @@ fn each_part_of_a_model_gets_its_own_schedule() {
 fn an_intervention_leaves_a_chain_on_the_scan() {
     let model = Markov::new();
     let set_readings = Markov::evidence().x(Do([true, false, true]));
-    assert_eq!(routes(&model.query_plan(Question::Marginals, &set_readings).unwrap())[0].2, [Kernel::ForwardBackward]);
+    assert_eq!(routes(&model.query_plan(Question::Marginals, &set_readings).unwrap())[0].2, [Kernel::Step]);
     assert_close(model.marginals(&set_readings).unwrap().w()[[1, 1]], 0.3 * 0.9 + 0.7 * 0.2);
 
     let seen = Markov::evidence().w(Do([None, Some(false), None])).x([true; 3]);

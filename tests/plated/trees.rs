@@ -394,7 +394,8 @@ fn a_chain_may_compute_each_matrix() {
         let solution = tables.solve();
 
         let (model, seen) = (Drifting::new(), Drifting::evidence(&stays).count(&counts));
-        assert_eq!(model.query_plan(Question::Marginals, &seen).unwrap().parts[0].kernels, [Kernel::ForwardBackward]);
+        let kernel = if length < 10 { Kernel::Step } else { Kernel::ForwardBackward };
+        assert_eq!(model.query_plan(Question::Marginals, &seen).unwrap().parts[0].kernels, [kernel]);
         assert_close(model.ln_evidence(&seen).unwrap(), solution.ln_total);
         let belief = model.marginals(&seen).unwrap();
         assert_marginals(belief.w(), &solution.marginals);

@@ -47,7 +47,8 @@ impl Emitter<'_> {
     pub(super) fn accessor(&self, variable: VariableId, answer: &Answer, read: &TokenStream) -> TokenStream {
         let (ident, docs) = (&self.contents.variables[variable].ident, self.docs_of(variable));
         let returned = self.answer_type(variable, answer);
-        let borrowing = |name| quote!(#docs #[inline] #[must_use] pub fn #name(&self) -> #returned { #read });
+        let inline = self.inlining();
+        let borrowing = |name| quote!(#docs #inline #[must_use] pub fn #name(&self) -> #returned { #read });
 
         let is_conversion = CONVERSIONS.iter().any(|name| ident.unraw() == name);
         let Some(OwnedAnswer { kind, read }) = is_conversion.then(|| self.owned(variable, answer, read)).flatten()

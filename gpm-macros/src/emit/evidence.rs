@@ -86,14 +86,16 @@ impl Emitter<'_> {
         let doc = format!("What is known about one step of [`{model}`], for its filter. Start with [`{model}::step`].");
         let starts = quote! {
             /// One step for a filter, that says nothing yet apart from the givens.
+            #[inline]
             pub fn step
         };
-        self.is_sequence().then(|| self.findings_type(&name, &doc, &starts, self.has_plain_vectors()))
+        self.is_sequence().then(|| self.findings_type(&name, &doc, &starts, true))
     }
 
     /// A type with a setter for each variable, and the function of the model that `starts` one.
-    fn findings_type(&self, name: &Ident, doc: &str, starts: &TokenStream, has_plain_vectors: bool) -> Item {
-        let (count, numbers) = (number(self.variables().len()), self.numbers_type());
+    fn findings_type(&self, name: &Ident, doc: &str, starts: &TokenStream, is_step: bool) -> Item {
+        let (count, numbers) = (number(self.variables().len()), self.evidence_numbers(is_step));
+        let has_plain_vectors = is_step && self.has_plain_vectors();
         let inner = quote!(__crate::Evidence<[__crate::__private::Cell; #count], #numbers>);
         let newtype = self.newtype(name, doc, &inner);
         let public = quote!(#[must_use = "a setter returns the new evidence"] #newtype);
@@ -162,21 +164,40 @@ impl Emitter<'_> {
         let (kind, id) = (self.type_of(variable), number(variable));
         let is_modelled_vector =
             matches!(declared.domain, Domain::Vector(_)) && !self.contents.ir.variables[variable].given;
+        let room = match self.draft {
+            Some(_) => quote!(const { __gpm::step::inline_room(&__SCHEMA, #id) }),
+            None => quote!(__gpm::step::NOTHING),
+        };
+        let in_place = |put: TokenStream| quote!(let mut seen = self; #put; seen);
         let (finding, put) = if has_plain_vectors && is_modelled_vector {
             let vector = self.given_type(variable);
-            (quote!(impl __gpm::embedded::Reading<#vector>), quote!(__gpm::put_reading(&mut self.0, #id, finding)))
+            (
+                quote!(impl __gpm::embedded::Reading<#vector>),
+                quote!(Self(__gpm::with_reading(self.0, #id, #room, finding))),
+            )
         } else if self.is_counted_cell(variable) {
             let card = self.card_of(variable);
-            (self.finding_type(variable), quote!(__crate::Finding::<#kind, #card>::apply(finding, &mut self.0, #id)))
+            (
+                self.finding_type(variable),
+                in_place(quote!(__crate::Finding::<#kind, #card>::apply(finding, &mut seen.0, #id))),
+            )
+        } else if self.may_have_steps() && !self.is_cell(variable) {
+            (
+                self.finding_type(variable),
+                quote!(Self(__crate::Evidence::with_listed::<#kind>(self.0, #id, #room, &finding))),
+            )
         } else {
-            (self.finding_type(variable), quote!(__crate::Evidence::put_cells::<#kind>(&mut self.0, #id, &finding)))
+            (
+                self.finding_type(variable),
+                in_place(quote!(__crate::Evidence::put_cells::<#kind>(&mut seen.0, #id, &finding))),
+            )
         };
+        let inline = self.inlining();
         quote! {
             #docs
-            #[inline]
-            pub fn #ident(mut self, finding: #finding) -> Self {
-                #put;
-                self
+            #inline
+            pub fn #ident(self, finding: #finding) -> Self {
+                #put
             }
         }
     }

@@ -11,7 +11,9 @@ use crate::lower::{Domain, Variable};
 impl Emitter<'_> {
     /// For all elements, or for those of one step.
     fn accessors(&self, name: &Ident, doc: &str, is_step: bool) -> Item {
-        let numbers = self.numbers_type();
+        let numbers = self.answer_numbers(is_step);
+        let model = &self.model.name;
+        let net = quote!(<#model as __gpm::step::Compiled>::NET);
         let inner = quote!(__crate::Marginals<#numbers>);
         let public = self.newtype(name, doc, &inner);
         let has_plain_vectors = is_step && self.has_plain_vectors();
@@ -20,16 +22,17 @@ impl Emitter<'_> {
         let accessors =
             self.variables().filter(|&variable| has_marginal(&self.contents.variables[variable])).map(|variable| {
                 let axes = if is_step { 0 } else { self.contents.ir.variables[variable].axes.len() };
-                let moments = quote!(self.0.posterior().moments(#variable));
+                let moments = quote!(self.0.typed_moments(#net, #variable));
                 let (answer, read) = match (&self.contents.variables[variable].domain, axes) {
-                    (Domain::Real | Domain::Count, 0) => (Answer::Scalar, quote!(self.0.posterior().scalar(#variable))),
+                    (Domain::Real | Domain::Count, 0) => (Answer::Scalar, quote!(self.0.typed_scalar(#net, #variable))),
                     (Domain::Real | Domain::Count, _) => (Answer::Moments { mean: axes, cov: axes }, moments),
                     (Domain::Vector(_), _) if has_plain_vectors => {
                         (Answer::SliceAnd(view(2)), quote!(__gpm::with_slice(#moments)))
                     }
                     (Domain::Vector(_), _) => (Answer::Moments { mean: axes + 1, cov: axes + 2 }, moments),
-                    (_, 0) => (Answer::Marginal, quote!(self.0.typed(#variable))),
-                    _ => (Answer::Probabilities(axes + 1), quote!(self.0.posterior().probabilities(#variable))),
+                    _ if self.is_cell(variable) => (Answer::Marginal, quote!(self.0.typed(#variable))),
+                    (_, 0) => (Answer::Marginal, quote!(self.0.typed_step(#net, #variable))),
+                    _ => (Answer::Probabilities(axes + 1), quote!(self.0.typed_probabilities(#net, #variable))),
                 };
                 self.accessor(variable, &answer, &read)
             });

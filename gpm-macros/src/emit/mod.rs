@@ -11,6 +11,7 @@ mod limits;
 mod marginals;
 mod model_type;
 mod params;
+mod plan;
 mod schema;
 mod shared;
 mod sizes;
@@ -38,7 +39,7 @@ const MOST_INLINE_STATES: usize = 128;
 
 /// Every parameter and local of the generated impls, and of `__queries!`. `tests/surroundings.rs` has an item of each name.
 const BINDINGS: &str = "bytes case columns count data derivatives deserializer evidence f finding hasher indices json kept lengths \
-    ln_score marginals method model network next other pairs params path place question read rng sampler seen serializer sizes slots \
+    ln_score marginals method model network next other pairs params path question read rng room sampler seen serializer sizes slots \
     state states step table tables take total turn values variable variables vocabulary weight weights work";
 
 /// One generated item: what users name, and the impls, which share a block with the model's static data.
@@ -50,16 +51,19 @@ struct Item {
 struct Emitter<'a> {
     model: &'a Model,
     contents: &'a Contents,
+    /// With the feature `std`, the plan of a row or a step, if the macro makes one.
+    draft: Option<gpm_core::step::Draft>,
 }
 
 pub fn model(model: &Model) -> TokenStream {
-    let emitter = Emitter { model, contents: &model.contents };
+    let mut emitter = Emitter { model, contents: &model.contents, draft: None };
+    emitter.draft = emitter.small_draft();
     let (items, data) = emitter.items();
     emitter.assemble(items, &quote!(__crate::__private), data)
 }
 
 pub fn embedded_model(model: &Model) -> TokenStream {
-    let emitter = Emitter { model, contents: &model.contents };
+    let emitter = Emitter { model, contents: &model.contents, draft: None };
     let (items, data) = emitter.embedded_items();
     emitter.assemble(items, &quote!(__crate::__private::embedded), data)
 }
@@ -166,7 +170,8 @@ impl Emitter<'_> {
         items.extend(self.sizes());
         let (schema, blueprint) = (self.schema(), self.blueprint());
         let (size_numbers, limits) = (self.size_numbers(), self.limits());
-        (items, quote!(#schema #blueprint #size_numbers #limits))
+        let compiled = self.compiled();
+        (items, quote!(#schema #blueprint #size_numbers #limits #compiled))
     }
 
     /// Whether a variable is discrete and outside every plate, so that one state is its whole value.

@@ -98,7 +98,7 @@ impl Emitter<'_> {
     fn model_impl(&self) -> TokenStream {
         let [name, evidence, marginals, state, partial, params] =
             ["", "Evidence", "Marginals", "State", "PartialState", "Params"].map(|suffix| self.named(suffix));
-        let numbers = self.numbers_type();
+        let numbers = self.answer_numbers(false);
         let straight_line = self.straight_line();
         let params_conversions = self.params_conversions();
         quote! {
@@ -159,11 +159,13 @@ impl Emitter<'_> {
 
     fn sequence_impl(&self) -> Option<TokenStream> {
         let [name, step, belief] = ["", "Step", "Belief"].map(|suffix| self.named(suffix));
+        let numbers = self.answer_numbers(true);
         self.is_sequence().then(|| {
             quote! {
                             impl #name {
                                 /// A filter before its first step.
                                 #[must_use]
+                                #[inline]
                                 pub fn filter(&self) -> __crate::Filter<Self> {
                                     __crate::Filter::new(self)
                                 }
@@ -172,12 +174,15 @@ impl Emitter<'_> {
                             impl __crate::Sequence for #name {
                                 type Step = #step;
                                 type Belief = #belief;
+                                type StepNumbers = #numbers;
 
+                                #[inline]
                                 fn findings_of_step(step: &#step) -> __gpm::Findings<'_> {
                                     step.0.findings()
                                 }
 
-                                fn belief(marginals: __crate::Marginals<Self::Numbers>) -> #belief {
+                                #[inline]
+                                fn belief(marginals: __crate::Marginals<Self::StepNumbers>) -> #belief {
                                     #belief(marginals)
                                 }
                             }

@@ -1,16 +1,20 @@
 //! The posterior of each variable on its own.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
 use gpm_core::ir::{StateName, Variable, VariableId};
+use gpm_core::step::Net;
 use gpm_core::wording::{Probability, bar, with_precision};
-use ndarray::{ArrayView1, ArrayView2};
+use ndarray::{ArrayView, ArrayView1, ArrayView2, Dimension};
 
+use super::flat::{BeliefView, Flat};
 use super::{Posterior, State};
 use crate::Error;
 use crate::evidence::element_number;
 use crate::plain::{Marginal, Moments, SchemaRef, argmax};
+use crate::step::Outcome;
 use crate::support::storage::{Shared, Storage};
 
 /// The posterior marginal of every variable. `Display` draws a table with bars.
@@ -20,15 +24,32 @@ use crate::support::storage::{Shared, Storage};
 pub struct Marginals<N = Shared<f64>> {
     pub(crate) schema: SchemaRef,
     pub(crate) numbers: N,
+    /// The ln score is this plus ln `total`, which is taken only if it is asked for.
     pub(crate) ln_score: f64,
-    /// Of the variables that have no entries among the numbers, if there are any.
+    pub(crate) total: f64,
+    /// Of the variables that are no cells. Without it, any such are [among the numbers](Flat).
     posterior: Option<Arc<Posterior>>,
+    /// The length of the plate of those, or 0.
+    steps: usize,
 }
 
 impl<N: Storage<f64>> Marginals<N> {
     #[inline]
     pub(crate) fn blank(schema: &SchemaRef) -> Self {
-        Self { numbers: N::filled(0.0, schema.total_states()), schema: schema.clone(), ln_score: 0.0, posterior: None }
+        Self {
+            numbers: N::filled(0.0, schema.total_states()),
+            schema: schema.clone(),
+            ln_score: 0.0,
+            total: 1.0,
+            posterior: None,
+            steps: 0,
+        }
+    }
+
+    /// From the numbers that a step wrote. `steps` is 0 for a row or a filter's step.
+    #[inline(always)]
+    pub(crate) fn of_flat(schema: SchemaRef, numbers: N, steps: usize, outcome: Outcome) -> Self {
+        Self { schema, numbers, ln_score: outcome.ln_scale, total: outcome.total, posterior: None, steps }
     }
 
     /// Of a model without columns.
@@ -40,7 +61,7 @@ impl<N: Storage<f64>> Marginals<N> {
 
     /// The same, stored as another type keeps them.
     pub(crate) fn into_storage<Other: Storage<f64>>(self) -> Marginals<Other> {
-        let copy = Marginals::of_numbers(&self.schema, self.numbers.as_ref(), self.ln_score);
+        let copy = Marginals::of_numbers(&self.schema, self.numbers.as_ref(), self.ln_score());
         Marginals { posterior: self.posterior, ..copy }
     }
 
@@ -54,9 +75,76 @@ impl<N: Storage<f64>> Marginals<N> {
         marginals
     }
 
+    #[inline(always)]
+    fn flat(&self) -> Flat<'_> {
+        Flat { model: &self.schema.model, numbers: self.numbers.as_ref(), steps: self.steps.max(1) }
+    }
+
+    /// The marginals of every variable in the general form, if some variable is no cell.
+    pub(crate) fn posterior(&self) -> Option<Cow<'_, Posterior>> {
+        match &self.posterior {
+            Some(posterior) => Some(Cow::Borrowed(posterior)),
+            None => self.schema.has_columns().then(|| Cow::Owned(self.flat().to_posterior(self.shape(0)))),
+        }
+    }
+
+    /// Of a variable that is no cell. `net` is the model's plan, or none.
+    #[inline(always)]
+    pub(crate) fn belief(&self, net: &Net, variable: VariableId) -> BeliefView<'_> {
+        match &self.posterior {
+            Some(posterior) => posterior.view(variable),
+            None => self.flat().belief(net, variable),
+        }
+    }
+
+    /// Some of a variable's numbers, with its plates first. Each further axis has this `length`.
+    #[inline(always)]
+    fn array<'a, D: Dimension>(
+        &self,
+        variable: VariableId,
+        numbers: &'a [f64],
+        length: usize,
+    ) -> ArrayView<'a, f64, D> {
+        let plates = self.shape(variable);
+        let mut shape = D::zeros(D::NDIM.unwrap_or(0));
+        for axis in 0..shape.ndim() {
+            shape[axis] = plates.get(axis).copied().unwrap_or(length);
+        }
+        ArrayView::from_shape(shape, numbers).expect("the macro and the runtime count alike")
+    }
+
+    /// With the states as the last axis.
     #[doc(hidden)]
-    pub fn posterior(&self) -> &Posterior {
-        self.posterior.as_deref().expect("the variable has a column")
+    #[inline(always)]
+    pub fn typed_probabilities<D: Dimension>(&self, net: &Net, variable: VariableId) -> ArrayView<'_, f64, D> {
+        let BeliefView { probabilities, card, .. } = self.belief(net, variable);
+        self.array(variable, probabilities, card)
+    }
+
+    /// Of a discrete variable at one step.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn typed_step<D>(&self, net: &Net, variable: VariableId) -> Marginal<'_, D> {
+        Marginal::of(self.belief(net, variable).probabilities)
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn typed_moments<M: Dimension, C: Dimension>(
+        &self,
+        net: &Net,
+        variable: VariableId,
+    ) -> Moments<ArrayView<'_, f64, M>, ArrayView<'_, f64, C>> {
+        let BeliefView { means, covs, width, .. } = self.belief(net, variable);
+        Moments { mean: self.array(variable, means, width), cov: self.array(variable, covs, width) }
+    }
+
+    /// Of an `f64` or a count outside any plate.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn typed_scalar(&self, net: &Net, variable: VariableId) -> Moments<f64, f64> {
+        let BeliefView { means, covs, .. } = self.belief(net, variable);
+        Moments { mean: means[0], cov: covs[0] }
     }
 
     /// The mean and covariance of a real variable or a count, or of an element such as `x[3]`. An `f64` has one coordinate.
@@ -70,7 +158,7 @@ impl<N: Storage<f64>> Marginals<N> {
                 "`{variable}` is discrete, so it has probabilities; `get` them"
             )));
         }
-        let (belief, width) = (self.posterior().belief(id), self.posterior().entries[id].width);
+        let belief @ BeliefView { width, .. } = self.belief(Net::NONE, id);
         let mean = &belief.means[element * width..][..width];
         let cov = &belief.covs[element * width * width..][..width * width];
         let cov = ArrayView2::from_shape([width; 2], cov).expect("it is square");
@@ -78,8 +166,13 @@ impl<N: Storage<f64>> Marginals<N> {
     }
 
     /// The lengths of a variable's plates.
+    #[inline(always)]
     pub(crate) fn shape(&self, variable: VariableId) -> &[usize] {
-        self.posterior.as_ref().map_or(&[], |posterior| &posterior.entries[variable].shape)
+        match &self.posterior {
+            Some(posterior) => &posterior.entries[variable].shape,
+            None if self.steps > 0 => std::slice::from_ref(&self.steps),
+            None => &[],
+        }
     }
 
     fn find_element(&self, text: &str) -> Result<(VariableId, usize), Error> {
@@ -88,18 +181,15 @@ impl<N: Storage<f64>> Marginals<N> {
     }
 
     /// ln P(evidence) + ln Z. Without cliques, Z is 1.
+    #[inline]
     pub fn ln_score(&self) -> f64 {
-        self.ln_score
+        if self.total == 1.0 { self.ln_score } else { self.total.ln() + self.ln_score }
     }
 
     #[inline]
     pub(crate) fn at(&self, variable: VariableId) -> &[f64] {
         let states = self.schema.states_of(variable);
-        if states.is_empty() {
-            &self.posterior().belief(variable).probabilities
-        } else {
-            &self.numbers.as_ref()[states]
-        }
+        if states.is_empty() { self.belief(Net::NONE, variable).probabilities } else { &self.numbers.as_ref()[states] }
     }
 
     #[doc(hidden)]
@@ -149,7 +239,7 @@ impl<N: Storage<f64>> Marginals<N> {
 
     /// Each variable's most probable state or count, or its mean. Together they may be improbable; `map` finds the best joint state.
     pub fn modes(&self) -> State {
-        if let Some(posterior) = &self.posterior {
+        if let Some(posterior) = self.posterior() {
             return State::of_case(&self.schema, posterior.modes());
         }
         let indices = (0..self.schema.variables()).map(|variable| argmax(self.at(variable))).collect();
@@ -159,10 +249,11 @@ impl<N: Storage<f64>> Marginals<N> {
 
 impl<N: Storage<f64>> PartialEq for Marginals<N> {
     fn eq(&self, other: &Self) -> bool {
+        let cells = ..self.schema.total_states();
         self.schema == other.schema
-            && self.ln_score == other.ln_score
-            && self.numbers.as_ref() == other.numbers.as_ref()
-            && self.posterior == other.posterior
+            && self.ln_score() == other.ln_score()
+            && self.numbers.as_ref().get(cells) == other.numbers.as_ref().get(cells)
+            && self.posterior() == other.posterior()
     }
 }
 
@@ -186,7 +277,7 @@ impl<N: Storage<f64>> fmt::Display for Marginals<N> {
                 write!(f, "{}{}", std::mem::replace(&mut separator, "\n"), line.trim_end())?;
             }
         }
-        let Some(posterior) = &self.posterior else { return Ok(()) };
+        let Some(posterior) = self.posterior() else { return Ok(()) };
         f.write_str(separator)?;
         posterior.describe(&self.schema.model, f)
     }
@@ -194,7 +285,7 @@ impl<N: Storage<f64>> fmt::Display for Marginals<N> {
 
 impl<N: Storage<f64>> fmt::Debug for Marginals<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.posterior.is_some() {
+        if self.schema.has_columns() {
             return fmt::Display::fmt(self, f);
         }
         f.debug_map().entries(self.iter().map(|each| (each.name(), each.probabilities))).finish()

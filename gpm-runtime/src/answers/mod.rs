@@ -1,6 +1,7 @@
 //! What queries give back: states, marginals and factors.
 
 pub mod factor;
+pub mod flat;
 pub mod marginals;
 pub mod posterior;
 pub mod state;

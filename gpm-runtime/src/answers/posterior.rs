@@ -7,8 +7,9 @@ use gpm_core::family::entries;
 use gpm_core::ir::{Kind, Model, VariableId};
 use gpm_core::plates::element_text;
 use gpm_core::wording::{Probability, Rounded, with_precision};
-use ndarray::{Array1, Array2, ArrayView, Dimension, IxDyn};
+use ndarray::{Array1, Array2};
 
+use super::flat::BeliefView;
 use crate::evidence::{Case, Column, IGNORED};
 use crate::family::counts::{CountComponent, mode_of_mixture};
 use crate::plain::{Moments, argmax};
@@ -97,40 +98,10 @@ impl Posterior {
         Self { entries: self.entries.iter().enumerate().map(entry).collect(), seen: Case::default() }
     }
 
-    fn view<'a, D: Dimension>(
-        &self,
-        variable: VariableId,
-        numbers: &'a [f64],
-        inner: &[usize],
-    ) -> ArrayView<'a, f64, D> {
-        let shape = IxDyn(&[&self.entries[variable].shape[..], inner].concat());
-        ArrayView::from_shape(shape, numbers)
-            .and_then(ArrayView::into_dimensionality)
-            .expect("the macro and the runtime count alike")
-    }
-
-    /// With the states as the last axis.
-    #[doc(hidden)]
-    pub fn probabilities<D: Dimension>(&self, variable: VariableId) -> ArrayView<'_, f64, D> {
-        self.view(variable, &self.belief(variable).probabilities, &[self.entries[variable].card])
-    }
-
-    #[doc(hidden)]
-    pub fn moments<M: Dimension, C: Dimension>(
-        &self,
-        variable: VariableId,
-    ) -> Moments<ArrayView<'_, f64, M>, ArrayView<'_, f64, C>> {
-        let Belief { means, covs, .. } = self.belief(variable);
-        let Entry { width, kind, .. } = &self.entries[variable];
-        let inner = [*width; 2];
-        let axes = usize::from(matches!(kind, Kind::Vector(_)));
-        Moments { mean: self.view(variable, means, &inner[..axes]), cov: self.view(variable, covs, &inner[..2 * axes]) }
-    }
-
-    /// Of an `f64` or a count outside any plate.
-    #[doc(hidden)]
-    pub fn scalar(&self, variable: VariableId) -> Moments<f64, f64> {
-        Moments { mean: self.belief(variable).means[0], cov: self.belief(variable).covs[0] }
+    pub(crate) fn view(&self, variable: VariableId) -> BeliefView<'_> {
+        let Belief { probabilities, means, covs, .. } = self.belief(variable);
+        let Entry { card, width, .. } = self.entries[variable];
+        BeliefView { probabilities, means, covs, card, width }
     }
 
     /// Each element's most probable state or count, or its mean.

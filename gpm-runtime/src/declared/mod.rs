@@ -4,6 +4,7 @@ mod blanks;
 pub mod blueprint;
 pub mod finding;
 pub mod params;
+pub mod plan;
 pub mod slots;
 pub mod state;
 pub mod vectors;

@@ -3,26 +3,29 @@
 use gpm_core::ir::VariableId;
 use ndarray::{Array, ArrayView, ArrayView1, Dimension};
 
-use crate::embedded::{OBSERVED, Reading};
+use crate::embedded::Reading;
 use crate::evidence::{Cell, Evidence};
 use crate::plain::{Do, Moments};
 use crate::support::storage::Storage;
 
 /// Takes what a step's setter takes without the feature `std`.
-pub fn put_reading<const N: usize, C: Storage<Cell>, W: Storage<f64>>(
-    seen: &mut Evidence<C, W>,
+#[inline(always)]
+pub fn with_reading<const N: usize, C: Storage<Cell>, W: Storage<f64>>(
+    seen: Evidence<C, W>,
     variable: VariableId,
+    room: gpm_core::step::Span,
     reading: impl Reading<[f64; N]>,
-) {
+) -> Evidence<C, W> {
     let mut coordinates = [0.0; N];
     // The query finds any mistake in them.
     match reading.write(&mut coordinates) {
-        OBSERVED => seen.put_cells::<f64>(variable, &coordinates),
-        _ => seen.put_cells::<f64>(variable, &Do(coordinates)),
+        false => seen.with_listed::<f64>(variable, room, &coordinates),
+        true => seen.with_listed::<f64>(variable, room, &Do(coordinates)),
     }
 }
 
 /// The mean as a slice, which it is without the feature `std`.
+#[inline(always)]
 pub fn with_slice<C>(Moments { mean, cov }: Moments<ArrayView1<'_, f64>, C>) -> Moments<&[f64], C> {
     Moments { mean: mean.to_slice().expect("a posterior's means are in one run"), cov }
 }

@@ -1,17 +1,11 @@
 //! What is known, as one array.
 
-use super::{Net, Variable};
-use crate::Error;
+use gpm_core::step::{Net, Variable};
+
 use crate::plain::{Discrete, Do, Likelihood, Weight, place_weights};
+use crate::step::frame::{Mark, put};
 
-/// The marks of a variable.
-pub(crate) const OBSERVED: u8 = 0;
-const SET: u8 = 1;
-const INVALID: u8 = 2;
-/// The squares of larger values could overflow.
-const LARGEST: f64 = 1e150;
-
-/// For each variable, a mark and then the ln weight of each state, or its coordinates with NaN for gaps.
+/// A [frame](crate::step::frame).
 #[derive(Debug, Clone)]
 pub struct Evidence<const N: usize>(pub(super) [f64; N]);
 
@@ -21,39 +15,36 @@ pub struct Evidence<const N: usize>(pub(super) [f64; N]);
     note = "give a `{D}`, an `Option` of one, `Do(value)`, or a `Likelihood` of {N} weights"
 )]
 pub trait Finding<D, const N: usize> {
-    /// Gives the mark.
-    fn write(self, ln_weights: &mut [f64]) -> u8;
+    /// Writes it over zeros.
+    fn write(self, numbers: &mut [f64]) -> Mark;
 }
 
 impl<D: Discrete, const N: usize> Finding<D, N> for D {
-    fn write(self, ln_weights: &mut [f64]) -> u8 {
-        ln_weights.fill(f64::NEG_INFINITY);
-        let Some(ln_weight) = ln_weights.get_mut(self.to_state()) else { return INVALID };
-        *ln_weight = 0.0;
-        OBSERVED
+    #[inline]
+    fn write(self, numbers: &mut [f64]) -> Mark {
+        Mark::put_state(self.to_state(), false, numbers)
     }
 }
 
 impl<D: Discrete, const N: usize> Finding<D, N> for Option<D> {
-    fn write(self, ln_weights: &mut [f64]) -> u8 {
-        ln_weights.fill(0.0);
-        self.map_or(OBSERVED, |value| Finding::<D, N>::write(value, ln_weights))
+    #[inline]
+    fn write(self, numbers: &mut [f64]) -> Mark {
+        self.map_or(Mark::UNSEEN, |value| Finding::<D, N>::write(value, numbers))
     }
 }
 
 impl<D: Discrete, const N: usize> Finding<D, N> for Do<D> {
-    fn write(self, ln_weights: &mut [f64]) -> u8 {
-        Finding::<D, N>::write(self.0, ln_weights).max(SET)
+    #[inline]
+    fn write(self, numbers: &mut [f64]) -> Mark {
+        Mark::put_state(self.0.to_state(), true, numbers)
     }
 }
 
 impl<D: Discrete, E: Weight<D>, const N: usize> Finding<D, N> for Likelihood<[E; N]> {
-    fn write(self, weights: &mut [f64]) -> u8 {
-        place_weights(self.0, weights);
-        let is_valid = weights.iter().all(|weight| (0.0..f64::INFINITY).contains(weight))
-            && weights.iter().any(|&weight| weight > 0.0);
-        weights.iter_mut().for_each(|weight| *weight = libm::log(*weight));
-        if is_valid { OBSERVED } else { INVALID }
+    #[inline]
+    fn write(self, numbers: &mut [f64]) -> Mark {
+        place_weights(self.0, numbers);
+        Mark::of_weights(numbers)
     }
 }
 
@@ -63,76 +54,80 @@ impl<D: Discrete, E: Weight<D>, const N: usize> Finding<D, N> for Likelihood<[E;
     note = "give a `{T}`, an `Option` of one, or `Do(value)`"
 )]
 pub trait Reading<T> {
-    /// Gives the mark.
-    fn write(self, values: &mut [f64]) -> u8;
+    /// Writes its coordinates, with NaN for gaps. Says whether they are set by `Do`.
+    fn write(self, values: &mut [f64]) -> bool;
 }
 
 impl<const N: usize> Reading<[f64; N]> for [f64; N] {
-    fn write(self, values: &mut [f64]) -> u8 {
+    #[inline]
+    fn write(self, values: &mut [f64]) -> bool {
         values.copy_from_slice(&self);
-        if self.iter().any(|value| value.abs() > LARGEST) { INVALID } else { OBSERVED }
+        false
     }
 }
 
 impl Reading<f64> for f64 {
-    fn write(self, values: &mut [f64]) -> u8 {
+    #[inline]
+    fn write(self, values: &mut [f64]) -> bool {
         Reading::write([self], values)
     }
 }
 
 impl Reading<u32> for u32 {
-    fn write(self, values: &mut [f64]) -> u8 {
+    #[inline]
+    fn write(self, values: &mut [f64]) -> bool {
         Reading::write(f64::from(self), values)
     }
 }
 
 impl<T: Reading<T>> Reading<T> for Option<T> {
-    fn write(self, values: &mut [f64]) -> u8 {
+    #[inline]
+    fn write(self, values: &mut [f64]) -> bool {
         values.fill(f64::NAN);
-        self.map_or(OBSERVED, |value| value.write(values))
+        self.is_some_and(|value| value.write(values))
     }
 }
 
 impl<T: Reading<T>> Reading<T> for Do<T> {
-    fn write(self, values: &mut [f64]) -> u8 {
-        self.0.write(values).max(if values.iter().any(|value| value.is_nan()) { INVALID } else { SET })
+    #[inline]
+    fn write(self, values: &mut [f64]) -> bool {
+        self.0.write(values);
+        true
     }
 }
 
 impl<const N: usize> Evidence<N> {
     /// That says nothing.
+    #[inline]
     pub fn nothing(net: &Net) -> Self {
-        let mut numbers = [0.0; N];
+        let mut frame = [0.0; N];
         for variable in net.variables.iter().filter(|variable| variable.width > 0) {
-            numbers[variable.seen()].fill(f64::NAN);
+            frame[variable.seen + 1..][..variable.width].fill(f64::NAN);
         }
-        Self(numbers)
+        Self(frame)
     }
 
-    /// Replaces what is known of a variable.
-    pub fn put(&mut self, variable: &Variable, write: impl FnOnce(&mut [f64]) -> u8) {
-        self.0[variable.starts.mark] = write(&mut self.0[variable.seen()]).into();
+    /// Replaces what is known of a discrete variable.
+    #[inline]
+    pub fn put_finding<D, const K: usize>(&mut self, variable: &Variable, finding: impl Finding<D, K>) {
+        put(&mut self.0, variable, |numbers| {
+            numbers.fill(0.0);
+            finding.write(numbers)
+        });
+    }
+
+    /// The same for any other.
+    #[inline]
+    pub fn put_reading<T>(&mut self, variable: &Variable, reading: impl Reading<T>) {
+        put(&mut self.0, variable, |values| {
+            let is_set = reading.write(values);
+            Mark::of_reals(values, is_set)
+        });
     }
 }
 
 impl<const N: usize> PartialEq for Evidence<N> {
     fn eq(&self, other: &Self) -> bool {
         self.0.iter().zip(other.0).all(|(a, b)| *a == b || (a.is_nan() && b.is_nan()))
-    }
-}
-
-impl Variable {
-    pub(super) fn is_set(&self, seen: &[f64]) -> bool {
-        seen[self.starts.mark] == f64::from(SET)
-    }
-
-    /// Reports the mistake that a setter put off, or a gap in a given.
-    pub(super) fn check(&self, seen: &[f64], is_given: bool) -> Result<(), Error> {
-        let is_certain = seen[self.seen()].iter().filter(|number| number.is_finite()).count() == self.width.max(1);
-        if seen[self.starts.mark] == f64::from(INVALID) || (is_given && !is_certain) {
-            Err(Error::value(self.refusal))
-        } else {
-            Ok(())
-        }
     }
 }

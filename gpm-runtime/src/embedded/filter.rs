@@ -1,14 +1,11 @@
-//! Filtering a chain. Its real variables are one table over the discrete ones that switch them, and the rest is elimination.
+//! Filtering a chain.
 
 use core::fmt;
 
-use gpm_core::row::ln_add_exp;
-
-use super::elimination::Elimination;
-use super::gaussian::Gaussian;
-use super::net::joint;
-use super::{Evidence, Instance, Marginals, Net, Parameters, Values};
+use super::{Declared, Evidence, Instance, Marginals, Parameters, Values, explain};
 use crate::Error;
+use crate::step::frame::Window;
+use crate::step::{self, Answer, Arithmetic, Interpreted, Later, Memory, Purpose, Stop, is_unrolled, shift_frames};
 
 /// A declared model with one plate, which has a `filter`.
 pub trait Sequence: Clone {
@@ -19,16 +16,23 @@ pub trait Sequence: Clone {
 
     #[doc(hidden)]
     type Past: Clone + Default;
+    #[doc(hidden)]
+    type Cache: Clone + Default;
     /// Also gives the step's ln score.
     #[doc(hidden)]
-    fn advance(&self, turn: Turn<'_, Self::Past>, step: &Self::Step) -> Result<(Self::Belief, f64, Self::Past), Error>;
+    fn advance(&self, turn: Turn<'_, Self::Past, Self::Cache>, step: &Self::Step)
+    -> Result<(Self::Belief, f64), Error>;
 }
 
 /// Follows a chain as its observations arrive, in memory that does not grow. Clone it to look several steps ahead.
 #[derive(Clone)]
 pub struct Filter<M: Sequence> {
     model: M,
-    past: M::Past,
+    /// The step of index i reads the past at i mod 2, and writes the other. One that fails has then changed nothing.
+    pasts: [M::Past; 2],
+    cache: M::Cache,
+    /// That remainder, which goes on changing once the count of steps has saturated.
+    is_odd: bool,
     steps: usize,
     ln_score: f64,
 }
@@ -36,7 +40,14 @@ pub struct Filter<M: Sequence> {
 impl<M: Sequence> Filter<M> {
     /// As `model.filter()` gives.
     pub fn new(model: &M) -> Self {
-        Self { model: model.clone(), past: M::Past::default(), steps: 0, ln_score: 0.0 }
+        Self {
+            model: model.clone(),
+            pasts: Default::default(),
+            cache: M::Cache::default(),
+            is_odd: false,
+            steps: 0,
+            ln_score: 0.0,
+        }
     }
 
     /// Takes in the next step, and gives its marginals given all steps so far.
@@ -44,9 +55,11 @@ impl<M: Sequence> Filter<M> {
     /// # Errors
     /// If the step is not valid or is impossible, or the belief would be a mixture. The filter is then as it was.
     pub fn step(&mut self, step: &M::Step) -> Result<M::Belief, Error> {
-        let (belief, ln_step, past) =
-            self.model.advance(Turn { steps: self.steps, past: &self.past, moves: true }, step)?;
-        self.past = past;
+        let [even, odd] = &mut self.pasts;
+        let (before, after) = if self.is_odd { (odd, even) } else { (even, odd) };
+        let turn = Turn { index: self.steps, purpose: Purpose::Filter, before, after, cache: &mut self.cache };
+        let (belief, ln_step) = self.model.advance(turn, step)?;
+        self.is_odd = !self.is_odd;
         self.steps = self.steps.saturating_add(1);
         self.ln_score += ln_step;
         Ok(belief)
@@ -57,7 +70,9 @@ impl<M: Sequence> Filter<M> {
     /// # Errors
     /// As `step`.
     pub fn predict(&self, next: &M::Step) -> Result<M::Belief, Error> {
-        self.model.advance(Turn { steps: self.steps, past: &self.past, moves: false }, next).map(|(belief, ..)| belief)
+        let (before, after) = (&self.pasts[usize::from(self.is_odd)], &mut M::Past::default());
+        let turn = Turn { index: self.steps, purpose: Purpose::Answer, before, after, cache: &mut M::Cache::default() };
+        self.model.advance(turn, next).map(|(belief, _)| belief)
     }
 
     /// How many steps it has taken.
@@ -77,122 +92,75 @@ impl<M: Sequence> fmt::Debug for Filter<M> {
     }
 }
 
-/// The evidence of the steps in reach, a Gaussian over their reals, and the ln belief over their states.
+/// Numbers that start as zeros.
 #[derive(Debug, Clone)]
-pub struct Past<const N: usize> {
-    numbers: [f64; N],
-}
+pub struct Buffer<const N: usize>([f64; N]);
 
-/// Where a filter is, and whether it moves on.
-#[derive(Debug)]
-pub struct Turn<'a, P> {
-    steps: usize,
-    past: &'a P,
-    moves: bool,
-}
-
-impl<const N: usize> Default for Past<N> {
+impl<const N: usize> Default for Buffer<N> {
     fn default() -> Self {
-        Self { numbers: [0.0; N] }
+        Self([0.0; N])
     }
+}
+
+/// Where a filter is, and what a step may change.
+#[derive(Debug)]
+pub struct Turn<'a, P, C> {
+    index: usize,
+    purpose: Purpose,
+    before: &'a P,
+    after: &'a mut P,
+    cache: &'a mut C,
+}
+
+/// Writes the values that a step computes into a copy of all of them.
+fn compute<M: Declared>(window: Window<'_>, index: usize, values: &mut [f64]) -> Result<(), Stop> {
+    let net = M::NET;
+    window.check(Interpreted::new(net, index, Arithmetic::Plain), index)?;
+    for planned in net.plan_of(index).instances.of(&net.instances) {
+        let instance = Instance {
+            window,
+            scope: planned.scope.of(&net.nodes),
+            index: index.saturating_add_signed(planned.offset),
+        };
+        let fault = Values::write(net, values, |values| M::COMPUTE(planned.factor, &instance, values));
+        if fault.is_some() || !super::values::prepare(net, planned.slot, values) {
+            return Err(Stop::Values(planned.slot));
+        }
+    }
+    Ok(())
 }
 
 impl<const N: usize> Parameters<N> {
     /// See [`Sequence`].
-    pub fn advance<const E: usize, const M: usize, const P: usize>(
+    #[inline]
+    pub fn advance<M: Declared, const E: usize, const A: usize, const P: usize, const C: usize>(
         &self,
-        net: &Net,
-        Turn { steps, past, moves }: Turn<'_, Past<P>>,
-        Evidence(seen): &Evidence<E>,
-        states: &mut [usize],
-        mut work: &mut [f64],
-    ) -> Result<(Marginals<M>, Past<P>), Error> {
-        let mut values = self.checked(net)?;
-        let plan = &net.plans[steps.min(net.plans.len() - 1)];
-        let lengths = net.lengths();
-        net.check(plan, seen)?;
-        let window = (net.lags + 1) * E;
-        let gaussian_len = lengths.reals * (1 + lengths.reals);
-        let [computed, messages, posteriors, switches, weights, rows] =
-            [lengths.computed, lengths.messages, lengths.messages, lengths.switches, lengths.switches, gaussian_len]
-                .map(|length| work.split_off_mut(..length).expect("the lengths add up"));
-        let mut next = Past::<P>::default();
-        let (reals, carried) = past.numbers[window..].split_at(gaussian_len);
-        next.numbers[..E].copy_from_slice(seen);
-        next.numbers[E..window].copy_from_slice(&past.numbers[..window - E]);
-
-        if !plan.computed.is_empty() {
-            computed.copy_from_slice(values);
-            for &(factor, slot, scope, offset) in plan.computed {
-                let index = steps.saturating_add_signed(offset);
-                let instance = Instance { net, window: &next.numbers[..window], scope, index };
-                let fault = Values::write(net, computed, |values| (net.compute)(factor, &instance, values));
-                if fault.is_some() || !net.slots[slot].prepare(computed) {
-                    return Err(Error::value(net.slots[slot].refusal));
-                }
-            }
-            values = computed;
+        Turn { index, purpose, before: Buffer(before), after: Buffer(after), cache: Buffer(cache) }: Turn<
+            '_,
+            Buffer<P>,
+            Buffer<C>,
+        >,
+        Evidence(frame): &Evidence<E>,
+        work: &mut [f64],
+    ) -> Result<Marginals<A>, Error> {
+        let mut values = self.checked::<M>()?;
+        after[..E].copy_from_slice(frame);
+        shift_frames(M::NET, before, after);
+        let mut computed;
+        if const { !M::NET.instances.as_slice().is_empty() } {
+            computed = *values;
+            compute::<M>(Window::new(M::NET, after, before), index, &mut computed).map_err(explain::<M>)?;
+            values = &computed;
         }
 
-        let mut gaussian = Gaussian {
-            net,
-            rows,
-            step: lengths.step_reals,
-            count: lengths.reals,
-            is_degenerate: false,
-            is_swamped: false,
-        };
-        let extend = |gaussian: &mut Gaussian<'_>, switch: usize, states: &mut [usize]| {
-            net.enter(plan.switches, switch, states);
-            gaussian.rows.copy_from_slice(reals);
-            let is_possible = net.ln_likelihood(plan.switches, seen, states) > f64::NEG_INFINITY;
-            if is_possible { gaussian.extend(plan, values, seen, states) } else { f64::NEG_INFINITY }
-        };
-        let count = joint(net.variables, plan.switches);
-        (0..count).for_each(|switch| switches[switch] = extend(&mut gaussian, switch, states));
-        if gaussian.is_degenerate && switches[..count].iter().filter(|ln| ln.is_finite()).count() > 1 {
-            return Err(Error::improper(
-                "what is observed has a singular `cov`, and so no density by which to weigh the hidden states",
-            ));
+        let mut memory = Memory { values, opaque: &(), before, after, work, cache };
+        let mut numbers = [0.0; A];
+        let answer = &mut Answer::single(&mut numbers);
+        let mut outcome = Err(Stop::Interpret);
+        if const { is_unrolled(M::NET) } && index >= M::NET.plans.len() - 1 {
+            outcome = step::run(Later::<M>::NEW, index, purpose, memory.lend(), Some(answer));
         }
-
-        if gaussian.is_swamped {
-            return Err(Error::precision(
-                "this reading is so far from its forecast that rounding would swamp the answer, which needs the feature `std`",
-            ));
-        }
-
-        let mut query = Elimination { net, plan, values, seen, carried, switches, states, messages };
-        let mut marginals = Marginals { ln_score: query.forward(ln_add_exp)?, numbers: [0.0; M] };
-        let (next_reals, next_carried) = next.numbers[window..].split_at_mut(gaussian_len);
-        for (at, ln) in next_carried[..joint(net.variables, plan.root().own)].iter_mut().enumerate() {
-            *ln = query.ln_product(plan.root(), at) - marginals.ln_score;
-        }
-        query.backward(posteriors, &mut marginals.numbers, weights);
-
-        let mut total = 0.0;
-        for (switch, &weight) in weights.iter().enumerate().filter(|&(_, &weight)| weight > 0.0) {
-            if count > 1 {
-                extend(&mut gaussian, switch, states);
-            }
-            let is_first = total == 0.0;
-            total += weight;
-            for variable in net.variables.iter().filter(|variable| variable.width > 0) {
-                gaussian.mix(variable, weight / total, &mut marginals.numbers[variable.answer()]);
-            }
-            if moves {
-                gaussian.age();
-                if !is_first && next_reals != gaussian.rows {
-                    return Err(Error::unsupported(
-                        "hidden states switch a hidden real that later steps read, which needs the feature `std`",
-                    ));
-                }
-                next_reals.copy_from_slice(gaussian.rows);
-            }
-        }
-        match marginals.numbers.iter().all(|number| number.is_finite()) {
-            true => Ok((marginals, next)),
-            false => Err(Error::precision("a mean or a variance of this step has overflowed")),
-        }
+        let outcome = outcome.or_else(|_| step::interpret(M::NET, index, purpose, memory, Some(answer)));
+        Ok(Marginals { numbers, ln_score: outcome.map_err(explain::<M>)?.ln_total() })
     }
 }

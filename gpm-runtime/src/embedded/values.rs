@@ -2,63 +2,51 @@
 
 use core::ops::{Deref, DerefMut};
 
-use gpm_core::family::{Shape, entries};
-use gpm_core::ir::Family;
+use gpm_core::family::entries;
+use gpm_core::ir::{Family, SlotId};
 use gpm_core::row::{Fault, LITERAL_TOLERANCE};
+use gpm_core::step::{Net, Slot};
 
-use super::gaussian::factorise;
-use super::{Net, Slot};
+use super::Declared;
 use crate::Error;
+use crate::plain::Discrete;
 use crate::plain::cursor::Cursor;
-use crate::plain::{Discrete, argmax};
+use crate::step::frame::Window;
+use crate::step::{Soundness, derive};
 
-/// A model's values. Tables are kept as energies, and covariances as their square roots.
+/// A model's values, and what is derived from them.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Parameters<const N: usize> {
     values: [f64; N],
     /// The first slot that is not valid.
-    fault: Option<usize>,
+    fault: Option<SlotId>,
 }
 
 impl<const N: usize> Parameters<N> {
     /// The declared values.
-    pub fn new(net: &Net) -> Self {
+    pub fn new<M: Declared>() -> Self {
+        let net = M::NET;
         let mut values = [0.0; N];
-        let unwritten = Values::write(net, &mut values, net.declare);
+        let unwritten = Values::write(net, &mut values, M::DECLARE);
         let mut shared = (0..net.slots.len()).filter(|&slot| !net.slots[slot].is_computed);
-        let fault = unwritten.or_else(|| shared.find(|&slot| !net.slots[slot].prepare(&mut values)));
+        let fault = unwritten.or_else(|| shared.find(|&slot| !prepare(net, slot, &mut values)));
         Self { values, fault }
     }
 
-    pub(super) fn checked(&self, net: &Net) -> Result<&[f64], Error> {
-        self.fault.map_or(Ok(&self.values), |slot| Err(Error::bad_values(net.slots[slot].refusal)))
+    #[inline]
+    pub(super) fn checked<M: Declared>(&self) -> Result<&[f64; N], Error> {
+        self.fault.map_or(Ok(&self.values), |slot| Err(Error::bad_values(M::INVALID_VALUES[slot])))
     }
 }
 
-impl Slot {
-    pub(super) fn shape(&self) -> Shape<'static> {
-        Shape { role: self.role, cards: &self.cards[self.selectors..] }
-    }
-
-    /// Brings its values into the form in which they are kept. Returns whether they are valid.
-    pub(super) fn prepare(&self, values: &mut [f64]) -> bool {
-        let [outputs, inputs] = self.widths;
-        values[self.start..self.end()].chunks_exact_mut(self.block_len()).all(|block| match self.family {
-            Family::Poisson => block[0] >= 0.0,
-            Family::Normal | Family::DiagonalNormal => {
-                let cov = &mut block[outputs * (1 + inputs)..];
-                let is_diagonal = cov.iter().enumerate().all(|(at, &entry)| entry == 0.0 || at % (outputs + 1) == 0);
-                (is_diagonal || self.family == Family::Normal) && factorise(cov, outputs)
-            }
-            family => {
-                let is_valid = family.with(|family| family.settle(self.shape(), block, LITERAL_TOLERANCE)).is_ok();
-                if family == Family::Table {
-                    block.iter_mut().for_each(|weight| *weight = -libm::log(*weight));
-                }
-                is_valid
-            }
-        })
-    }
+/// Checks a slot's values as they are written, and works out what is derived from them. Says whether they are valid.
+pub(super) fn prepare(net: &Net, slot: SlotId, values: &mut [f64]) -> bool {
+    let slot = &net.slots[slot];
+    let settles =
+        |block: &mut [f64]| slot.family.with(|family| family.settle(slot.shape(net), block, LITERAL_TOLERANCE)).is_ok();
+    let is_settled =
+        !slot.family.is_tabular() || slot.written.of_mut(values).chunks_exact_mut(slot.block_len).all(settles);
+    is_settled && derive(net, slot, values) != Soundness::Invalid
 }
 
 /// A number, or nested arrays of them.
@@ -125,8 +113,8 @@ impl<L: FieldList, T: Numbers> FieldList for (L, &'static str, T) {
 /// Writes values, slot by slot.
 #[derive(Debug)]
 pub struct Values<'a> {
-    slots: &'static [Slot],
-    slot: usize,
+    net: &'static Net,
+    slot: &'static Slot,
     cursor: Cursor<&'a mut [f64]>,
 }
 
@@ -146,27 +134,38 @@ impl DerefMut for Values<'_> {
 
 impl<'a> Values<'a> {
     /// Gives the slot of the first fault.
-    pub(super) fn write(net: &Net, values: &'a mut [f64], write: impl FnOnce(&mut Values<'_>)) -> Option<usize> {
-        let mut this = Self { slots: net.slots, slot: 0, cursor: Cursor::over(values) };
+    pub(super) fn write(
+        net: &'static Net,
+        values: &'a mut [f64],
+        write: impl FnOnce(&mut Values<'_>),
+    ) -> Option<usize> {
+        let mut this = Self { net, slot: &Slot::BLANK, cursor: Cursor::over(values) };
         write(&mut this);
-        this.fault.map(|(position, _)| net.slots.partition_point(|slot| slot.end() <= position))
+        this.fault
+            .map(|(position, _)| net.slots.partition_point(|slot| slot.written.start + slot.written.len <= position))
     }
 
     /// Goes to the start of a slot.
     pub fn slot(&mut self, slot: usize) {
-        self.slot = slot;
-        self.cursor.next = self.slots[slot].start;
+        self.slot = &self.net.slots[slot];
+        self.cursor.next = self.slot.written.start;
     }
 
     /// Writes one field of the next set, from the numbers after `first` and the axes after `skipped`. Says whether they fit.
     fn put<T: Numbers>(&mut self, name: &str, numbers: &T, skipped: usize, first: usize) -> bool {
-        let [outputs, inputs] = self.slots[self.slot].widths;
+        let Slot { outputs, inputs, family, .. } = *self.slot;
+        let shape = (skipped..).map_while(T::length);
+        let is_diagonal = name == "cov" && family == Family::DiagonalNormal;
+        if is_diagonal && shape.clone().eq([outputs; 2]) {
+            let place = &mut self.cursor.values[self.cursor.next + outputs * (1 + inputs)..][..outputs];
+            place.iter_mut().enumerate().for_each(|(i, variance)| *variance = numbers.at(first + i * (outputs + 1)));
+            return (0..outputs * outputs).all(|at| at % (outputs + 1) == 0 || numbers.at(first + at) == 0.0);
+        }
         let (start, columns) = match name {
             "weights" => (outputs, inputs),
-            "cov" => (outputs * (1 + inputs), outputs),
+            "cov" => (outputs * (1 + inputs), if is_diagonal { 1 } else { outputs }),
             _ => (0, 1),
         };
-        let shape = (skipped..).map_while(T::length);
         let place = &mut self.cursor.values[self.cursor.next + start..][..outputs * columns];
         let is_lone = T::length(skipped).is_none();
         let is_long = |length: &usize| *length != 1;
@@ -187,7 +186,7 @@ impl<'a> Values<'a> {
         if !fits {
             self.cursor.report(Fault::NotFinite(f64::NAN));
         }
-        self.cursor.next += self.slots[self.slot].block_len();
+        self.cursor.next += self.slot.block_len;
     }
 
     /// One field of the next set.
@@ -204,7 +203,7 @@ impl<'a> Values<'a> {
 
     /// One field of all sets: the same for each or, if that does not fit, with leading axes over the discrete parents.
     pub fn every<T: Numbers>(&mut self, name: &str, numbers: &T) {
-        let cards = self.slots[self.slot].cards;
+        let cards = self.slot.nodes.of(&self.net.cards);
         let is_each = cards.iter().enumerate().all(|(axis, &card)| T::length(axis) == Some(card));
         for set in 0..entries(cards) {
             let fits = self.put(name, numbers, 0, 0)
@@ -217,9 +216,7 @@ impl<'a> Values<'a> {
 /// What the values of one instance of a factor read.
 #[derive(Debug)]
 pub struct Instance<'a> {
-    pub(super) net: &'a Net,
-    /// The evidence of each step in reach, the latest first.
-    pub(super) window: &'a [f64],
+    pub(super) window: Window<'a>,
     pub(super) scope: &'a [usize],
     pub(super) index: usize,
 }
@@ -232,13 +229,11 @@ impl<'a> Instance<'a> {
 
     /// The coordinates of a given.
     pub fn reals(&self, position: usize) -> &'a [f64] {
-        let node = self.scope[position];
-        let length = self.window.len() / (self.net.lags + 1);
-        &self.window[node / self.net.variables.len() * length..][self.net.variable(node).seen()]
+        self.window.of(self.scope[position]).numbers
     }
 
     /// A discrete given.
     pub fn state<D: Discrete>(&self, position: usize) -> D {
-        D::from_state(argmax(self.reals(position)))
+        D::from_state(self.window.of(self.scope[position]).state().unwrap_or(0))
     }
 }

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use ndarray::{ArrayBase, Data, Dimension};
 
+use super::listed::{Content, Outline};
 use super::{Column, GAP, LARGEST, Sparse};
 use crate::plain::{Discrete, Do, Likelihood, place_weights};
 
@@ -15,6 +16,11 @@ pub trait Cell: Clone {
     fn push_all(cells: &[Self], column: &mut Column);
     #[doc(hidden)]
     fn cells(column: &Column) -> impl Iterator<Item = Self>;
+    /// Whether `number` is all of it.
+    #[doc(hidden)]
+    const IS_NUMBER: bool = true;
+    #[doc(hidden)]
+    fn number(&self) -> f64;
 }
 
 impl<D: Discrete> Cell for D {
@@ -29,6 +35,11 @@ impl<D: Discrete> Cell for D {
 
     fn cells(column: &Column) -> impl Iterator<Item = Self> {
         column.states.iter().map(|&state| D::from_state(state as usize))
+    }
+
+    #[inline(always)]
+    fn number(&self) -> f64 {
+        f64::from(self.to_state().min(gpm_core::limits::STATES) as u32)
     }
 }
 
@@ -45,6 +56,11 @@ impl Cell for f64 {
     fn cells(column: &Column) -> impl Iterator<Item = Self> {
         column.reals.iter().copied()
     }
+
+    #[inline(always)]
+    fn number(&self) -> f64 {
+        *self
+    }
 }
 
 impl Cell for u32 {
@@ -59,6 +75,11 @@ impl Cell for u32 {
 
     fn cells(column: &Column) -> impl Iterator<Item = Self> {
         column.reals.iter().map(|&count| count as Self)
+    }
+
+    #[inline(always)]
+    fn number(&self) -> f64 {
+        f64::from(*self)
     }
 }
 
@@ -76,6 +97,12 @@ impl Cell for Sparse {
 
     fn cells(column: &Column) -> impl Iterator<Item = Self> {
         column.sparse.iter().cloned()
+    }
+
+    const IS_NUMBER: bool = false;
+
+    fn number(&self) -> f64 {
+        f64::NAN
     }
 }
 
@@ -102,6 +129,18 @@ pub trait Cells<D> {
     {
         items.iter().for_each(|item| item.pour(depth, column));
     }
+
+    /// Its shape, if it is a small rectangle of plain numbers.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn outline(&self) -> Option<Outline> {
+        None
+    }
+
+    /// Writes the numbers of that rectangle.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn list(&self, _numbers: &mut [f64]) {}
 }
 
 impl<D: Cell> Cells<D> for D {
@@ -114,6 +153,16 @@ impl<D: Cell> Cells<D> for D {
     fn pour_each(items: &[Self], _: usize, column: &mut Column) {
         D::push_all(items, column);
     }
+
+    #[inline(always)]
+    fn outline(&self) -> Option<Outline> {
+        D::IS_NUMBER.then_some(Outline::NUMBER)
+    }
+
+    #[inline(always)]
+    fn list(&self, numbers: &mut [f64]) {
+        numbers[0] = self.number();
+    }
 }
 
 impl<D: Cell> Cells<D> for Option<D> {
@@ -121,6 +170,28 @@ impl<D: Cell> Cells<D> for Option<D> {
     fn pour(&self, _: usize, column: &mut Column) {
         D::push(self.clone(), column);
     }
+
+    #[inline(always)]
+    fn outline(&self) -> Option<Outline> {
+        D::IS_NUMBER.then_some(Outline::NUMBER)
+    }
+
+    #[inline(always)]
+    fn list(&self, numbers: &mut [f64]) {
+        numbers[0] = self.as_ref().map_or(f64::NAN, D::number);
+    }
+}
+
+#[inline(always)]
+fn outline_of_all<D, T: Cells<D>>(items: &[T]) -> Option<Outline> {
+    let each = items.first()?.outline()?;
+    each.times(items.len()).filter(|_| items.iter().all(|item| item.outline() == Some(each)))
+}
+
+#[inline(always)]
+fn list_all<D, T: Cells<D>>(items: &[T], numbers: &mut [f64]) {
+    let length = items.first().and_then(T::outline).map_or(1, Outline::count);
+    items.iter().zip(numbers.chunks_exact_mut(length)).for_each(|(item, numbers)| item.list(numbers));
 }
 
 #[inline]
@@ -142,6 +213,16 @@ macro_rules! lists {
             fn pour(&self, depth: usize, column: &mut Column) {
                 pour_all(&[self.len()], [&self[..]], depth, column);
             }
+
+            #[inline(always)]
+            fn outline(&self) -> Option<Outline> {
+                outline_of_all(&self[..])
+            }
+
+            #[inline(always)]
+            fn list(&self, numbers: &mut [f64]) {
+                list_all(&self[..], numbers);
+            }
         }
     )*};
 }
@@ -155,11 +236,33 @@ impl<D, T: Cells<D>, S: Data<Elem = T>, I: Dimension> Cells<D> for ArrayBase<S, 
             None => pour_all(self.shape(), self.iter().map(std::slice::from_ref), depth, column),
         }
     }
+
+    #[inline]
+    fn outline(&self) -> Option<Outline> {
+        let each = self.first()?.outline().filter(|&each| each == Outline::NUMBER)?;
+        let whole = self.shape().iter().rev().try_fold(each, |inner, &length| inner.times(length))?;
+        self.iter().all(|item| item.outline() == Some(each)).then_some(whole)
+    }
+
+    #[inline]
+    fn list(&self, numbers: &mut [f64]) {
+        self.iter().zip(numbers.chunks_exact_mut(1)).for_each(|(item, number)| item.list(number));
+    }
 }
 
 impl<D, T: Cells<D>, S: Data<Elem = T>, I: Dimension> Cells<D> for &ArrayBase<S, I, T> {
     fn pour(&self, depth: usize, column: &mut Column) {
         (**self).pour(depth, column);
+    }
+
+    #[inline]
+    fn outline(&self) -> Option<Outline> {
+        (**self).outline()
+    }
+
+    #[inline]
+    fn list(&self, numbers: &mut [f64]) {
+        (**self).list(numbers);
     }
 }
 
@@ -169,6 +272,16 @@ impl<D, C: Cells<D>> Cells<D> for Do<C> {
     fn pour(&self, depth: usize, column: &mut Column) {
         pour_all(&[], [std::slice::from_ref(&self.0)], depth, column);
         column.is_set = vec![true];
+    }
+
+    #[inline(always)]
+    fn outline(&self) -> Option<Outline> {
+        Some(Outline { content: Content::Interventions, ..self.0.outline()? })
+    }
+
+    #[inline(always)]
+    fn list(&self, numbers: &mut [f64]) {
+        self.0.list(numbers);
     }
 }
 
@@ -185,6 +298,16 @@ impl<D> Cells<WeightOf<D>> for f64 {
     #[inline]
     fn pour_each(weights: &[Self], _: usize, column: &mut Column) {
         column.weights.extend_from_slice(weights);
+    }
+
+    #[inline(always)]
+    fn outline(&self) -> Option<Outline> {
+        Some(Outline::NUMBER)
+    }
+
+    #[inline(always)]
+    fn list(&self, numbers: &mut [f64]) {
+        numbers[0] = *self;
     }
 }
 
@@ -215,6 +338,16 @@ impl<D: Discrete, C: Cells<WeightOf<D>>> Cells<D> for Likelihood<C> {
             let entries = states.iter().map(|&state| state as usize).zip(weights.to_vec());
             place_weights::<usize>(entries, weights);
         }
+    }
+
+    #[inline(always)]
+    fn outline(&self) -> Option<Outline> {
+        Some(Outline { content: Content::Weights, ..self.0.outline()? })
+    }
+
+    #[inline(always)]
+    fn list(&self, numbers: &mut [f64]) {
+        self.0.list(numbers);
     }
 }
 

@@ -1,10 +1,11 @@
 //! A view of evidence that does not depend on where it is stored.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use gpm_core::ir::VariableId;
 
-use super::{Case, Cell, Evidence, check_likelihood};
+use super::{Case, Cell, Column, Evidence, check_likelihood};
 use crate::Error;
 use crate::plain::{Do, Likelihood, Schema, SchemaRef};
 
@@ -13,8 +14,9 @@ use crate::plain::{Do, Likelihood, Schema, SchemaRef};
 pub struct Findings<'a> {
     pub(crate) schema: &'a Schema,
     pub(crate) cells: &'a [Cell],
-    pub(super) weights: &'a [f64],
-    /// Their logarithms, if those are known better. See [`LogEvidence`].
+    /// The weights of the cells' states, and then the listed arrays.
+    pub(crate) numbers: &'a [f64],
+    /// The logarithms of those weights, if those are known better. See [`LogEvidence`].
     pub(super) ln_weights: &'a [f64],
     /// States that a search has decided on, which rule out the others but keep their likelihood.
     pub(crate) pins: &'a [(VariableId, usize)],
@@ -46,7 +48,7 @@ impl LogEvidence {
 impl<'a> Findings<'a> {
     /// Hard findings only.
     pub(crate) fn of_cells(schema: &'a Schema, cells: &'a [Cell]) -> Self {
-        Self { schema, cells, weights: &[], ln_weights: &[], pins: &[], is_plain: false, case: None, row_weight: 1.0 }
+        Self { schema, cells, numbers: &[], ln_weights: &[], pins: &[], is_plain: false, case: None, row_weight: 1.0 }
     }
 
     /// All that is known, with each cell as a column of one element.
@@ -55,6 +57,7 @@ impl<'a> Findings<'a> {
         let mut case = self.case.map_or_else(|| Cow::Owned(Case::of(&self.schema.model)), Cow::Borrowed);
         for variable in self.known() {
             match (self.cells[variable], self.cells[variable].state()) {
+                _ if let Some(column) = self.listed_column(variable) => case.to_mut().columns[variable] = Some(column),
                 (Cell::Set(_), state) => case.to_mut().put::<usize>(variable, &Do(state)),
                 (_, Some(state)) => case.to_mut().put::<usize>(variable, &state),
                 _ => case.to_mut().put::<usize>(variable, &Likelihood(self.likelihood(variable).unwrap_or_default())),
@@ -68,6 +71,12 @@ impl<'a> Findings<'a> {
         let column = self.case.and_then(|case| case.columns[variable].as_ref());
         self.cells.get(variable).is_some_and(|cell| cell.state().is_some())
             || column.is_some_and(|column| column.has_values())
+            || (variable < self.cells.len() && self.listed_column(variable).is_some_and(|column| column.has_values()))
+    }
+
+    fn listed_column(self, variable: VariableId) -> Option<Arc<Column>> {
+        let (outline, numbers) = self.listed(variable)?;
+        Some(Column::of_listed(outline, numbers, self.schema.model.variables[variable].is_discrete()))
     }
 
     pub(crate) fn with_cells(self, cells: &'a [Cell]) -> Self {
@@ -89,7 +98,7 @@ impl<'a> Findings<'a> {
 
     pub(crate) fn likelihood(self, variable: VariableId) -> Option<&'a [f64]> {
         let is_weighed = matches!(self.cells[variable], Cell::Weighed | Cell::BadLikelihood);
-        is_weighed.then(|| &self.weights[self.schema.states_of(variable)])
+        is_weighed.then(|| &self.numbers[self.schema.states_of(variable)])
     }
 
     /// ln of the weight that the evidence gives a state.
@@ -153,8 +162,8 @@ impl<'a> Findings<'a> {
                 states.for_each(|state| set(state, 0.0, 1.0));
                 set(ends[0] + seen, 1.0, 1.0);
             } else if cell == Cell::Weighed {
-                let largest = self.weights[states.clone()].iter().copied().fold(0.0, f64::max);
-                states.for_each(|state| set(state, self.weights[state], largest));
+                let largest = self.numbers[states.clone()].iter().copied().fold(0.0, f64::max);
+                states.for_each(|state| set(state, self.numbers[state], largest));
                 ln_scale += largest.ln();
             }
         }
@@ -172,6 +181,7 @@ impl<'a> Findings<'a> {
             Cell::Seen(state) => format!("{name} = {}", states.name(state as usize)),
             Cell::Set(state) => format!("do({name} = {})", states.name(state as usize)),
             Cell::NoSuchState(state) => format!("{name} = {state}"),
+            _ if let Some((_, numbers)) = self.listed(variable) => format!("{name} = {numbers:?}"),
             _ => format!("{name} = Likelihood({:?})", self.likelihood(variable).unwrap_or_default()),
         }
     }

@@ -7,6 +7,7 @@ pub mod case;
 pub mod cells;
 pub mod codes;
 mod findings;
+pub mod listed;
 mod named;
 pub mod sparse;
 pub mod table;
@@ -49,6 +50,15 @@ pub enum Cell {
     NoSuchState(u32),
     /// Likewise.
     BadLikelihood,
+    /// An array among the evidence's own numbers. See [`listed`].
+    Listed {
+        /// Where it is.
+        start: u16,
+        /// As in its outline.
+        lengths: [u16; 2],
+        /// Likewise.
+        content: listed::Content,
+    },
 }
 
 impl Cell {
@@ -69,8 +79,9 @@ impl Cell {
 pub struct Evidence<C = Shared<Cell>, W = Shared<f64>> {
     schema: SchemaRef,
     cells: C,
-    /// An entry per state, once some variable has a likelihood.
-    weights: Option<W>,
+    /// Once some variable has a likelihood or is listed: a weight for each state of the cells, and then `listed` numbers.
+    numbers: Option<W>,
+    listed: u16,
     /// Whether every cell has always been unseen, seen or weighed.
     is_plain: bool,
     /// The columns, the edges and the lengths, once one of those is known. A variable with a column has an unseen cell.
@@ -87,12 +98,18 @@ fn check_likelihood(schema: &Schema, variable: VariableId, weights: &[f64]) -> R
     checked.map_err(|why| invalid_likelihood(&schema.model.variables[variable], why))
 }
 
+/// It takes no reference into the evidence, which can then stay in registers.
+fn without_column(mut case: Arc<Case>, variable: VariableId) -> Arc<Case> {
+    Arc::make_mut(&mut case).columns[variable] = None;
+    case
+}
+
 impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn nothing(schema: SchemaRef) -> Self {
         let cells = C::filled(Cell::Unseen, schema.variables());
-        Self { cells, schema, weights: None, is_plain: true, case: None, row_weight: 1.0 }
+        Self { cells, schema, numbers: None, listed: 0, is_plain: true, case: None, row_weight: 1.0 }
     }
 
     /// How many rows a fit counts this as, unless it is paired with another weight. That is 1, but for a weighted row from
@@ -105,7 +122,9 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
     pub(crate) fn of_case(schema: SchemaRef, case: &Case) -> Self {
         let mut evidence = Self::nothing(schema);
         for (variable, column) in case.columns.iter().enumerate() {
-            if let Some(column) = column {
+            if let Some(column) = column
+                && !evidence.list_column(variable, column)
+            {
                 evidence.put_column(variable, column.clone());
             }
         }
@@ -198,12 +217,12 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
         self.set(variable, finding).map(|()| self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, variable: VariableId, cell: Cell) {
         self.is_plain &= matches!(cell, Cell::Unseen | Cell::Seen(_) | Cell::Weighed);
         self.cells.edit()[variable] = cell;
-        if let Some(case) = &mut self.case {
-            Arc::make_mut(case).columns[variable] = None;
+        if let Some(case) = self.case.take() {
+            self.case = Some(without_column(case, variable));
         }
     }
 
@@ -221,7 +240,7 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
 
     /// There are as many `entries` as the variable has states.
     pub(crate) fn put_likelihood<D>(&mut self, variable: VariableId, entries: impl IntoIterator<Item: Weight<D>>) {
-        let all = self.weights.get_or_insert_with(|| W::filled(1.0, self.schema.total_states()));
+        let all = self.numbers.get_or_insert_with(|| W::filled(1.0, self.schema.total_states()));
         let weights = &mut all.edit()[self.schema.states_of(variable)];
         place_weights(entries, weights);
         let is_valid = check_likelihood(&self.schema, variable, weights).is_ok();
@@ -229,14 +248,14 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
     }
 
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn findings(&self) -> Findings<'_> {
-        let weights = self.weights.as_ref().map_or(&[][..], AsRef::as_ref);
+        let numbers = self.numbers.as_ref().map_or(&[][..], AsRef::as_ref);
         let case = self.case.as_deref();
         Findings {
             schema: &self.schema,
             cells: self.cells.as_ref(),
-            weights,
+            numbers,
             ln_weights: &[],
             pins: &[],
             is_plain: self.is_plain,
@@ -248,11 +267,15 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
     /// A copy of findings about these variables.
     #[doc(hidden)]
     pub fn of_findings(schema: SchemaRef, seen: Findings<'_>) -> Self {
-        if let Some(case) = seen.case.and_then(|_| seen.to_case().ok()) {
+        if seen.has_arrays()
+            && let Ok(case) = seen.to_case()
+        {
             return Self { row_weight: seen.row_weight, ..Self::of_case(schema, &case) };
         }
         let mut evidence = Self { row_weight: seen.row_weight, ..Self::nothing(schema) };
-        evidence.cells.edit()[..seen.cells.len()].copy_from_slice(seen.cells);
+        for (copy, &cell) in evidence.cells.edit().iter_mut().zip(seen.cells) {
+            *copy = if matches!(cell, Cell::Listed { .. }) { Cell::Unseen } else { cell };
+        }
         evidence.is_plain = seen.cells.iter().all(|cell| matches!(cell, Cell::Unseen | Cell::Seen(_) | Cell::Weighed));
         for (variable, weights) in seen.known().filter_map(|variable| Some((variable, seen.likelihood(variable)?))) {
             let column = || Column::of::<usize>(&Likelihood(weights));
@@ -274,7 +297,7 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
 impl<C: Storage<Cell>, W: Storage<f64>> PartialEq for Evidence<C, W> {
     fn eq(&self, other: &Self) -> bool {
         let (this, that) = (self.findings(), other.findings());
-        if this.case.is_some() || that.case.is_some() {
+        if this.has_arrays() || that.has_arrays() {
             return self.schema == other.schema && this.to_case() == that.to_case();
         }
         self.schema == other.schema
@@ -286,7 +309,9 @@ impl<C: Storage<Cell>, W: Storage<f64>> PartialEq for Evidence<C, W> {
 impl<C: Storage<Cell>, W: Storage<f64>> fmt::Display for Evidence<C, W> {
     /// The findings, as `rain = true, do(sprinkler = false)`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(Ok(case)) = self.case.as_ref().map(|_| self.findings().to_case()) {
+        if self.findings().has_arrays()
+            && let Ok(case) = self.findings().to_case()
+        {
             return case.describe(&self.schema.model, f);
         }
         let findings: Vec<_> = self.findings().known().map(|variable| self.findings().describe(variable)).collect();

@@ -9,6 +9,7 @@ use gpm_core::ir::Family;
 use gpm_core::limits::DEFAULT_MEMORY_BUDGET;
 
 use super::exact::compiled::Pool;
+use super::stepwise::Plans;
 use crate::Error;
 use crate::answers::StateView;
 use crate::evidence::{Case, Evidence, Findings};
@@ -25,10 +26,16 @@ pub struct Distribution {
     pub budget: u64,
     /// Idle engines. Their plans suit one model and one budget, and any values.
     pub pool: Arc<Pool>,
-    /// What the compiled engine reads, made on first use.
-    tables: Arc<OnceLock<Tables>>,
+    tables: Arc<Derived>,
     /// The same values on each part of the model that the compiled engine has taken.
     parts: Arc<Mutex<Vec<Self>>>,
+}
+
+/// The values in the forms that engines read, each made on first use.
+#[derive(Default)]
+struct Derived {
+    compiled: OnceLock<Tables>,
+    steps: Plans,
 }
 
 impl Distribution {
@@ -99,7 +106,11 @@ impl Distribution {
     /// For the compiled engine: a state of a clique that costs more than a huge `ceiling` is forbidden.
     pub fn with_ceiling(&self, ceiling: f64) -> Self {
         let tables = Tables::with_ceiling(&self.model, self.values(), ceiling);
-        Self { tables: Arc::new(tables.into()), pool: Arc::default(), ..self.clone() }
+        Self {
+            tables: Arc::new(Derived { compiled: tables.into(), steps: Plans::default() }),
+            pool: Arc::default(),
+            ..self.clone()
+        }
     }
 
     /// The same posterior, from levelled tables.
@@ -129,7 +140,12 @@ impl Distribution {
 
     #[inline]
     pub fn tables(&self) -> &Tables {
-        self.tables.get_or_init(|| Tables::new(&self.model, self.values()))
+        self.tables.compiled.get_or_init(|| Tables::new(&self.model, self.values()))
+    }
+
+    #[inline(always)]
+    pub fn step_plans(&self) -> &Plans {
+        &self.tables.steps
     }
 
     pub fn logarithms(&self) -> &[f64] {

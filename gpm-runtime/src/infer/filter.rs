@@ -193,7 +193,6 @@ impl Past {
     }
 
     /// Checks evidence that no step has seen, as from a file, and gives what a belief after it must be over.
-    #[cfg(feature = "serde")]
     pub fn implied_carried(&self, distribution: &Distribution) -> Result<Carried, Error> {
         let model = &*distribution.model;
         let (reaches, window_length) = reaches(model.ir())?;

@@ -10,5 +10,6 @@ pub mod gaussian;
 pub mod query;
 pub mod sample;
 pub mod sites;
+pub mod stepwise;
 
 pub use distribution::Distribution;

@@ -47,4 +47,4 @@ pub(crate) use weights::{
 };
 pub(crate) use wide_float::Wide;
 
-pub const LN_TWO_PI: f64 = 1.837_877_066_409_345_5;
+pub use crate::plain::float::LN_TWO_PI;

@@ -98,7 +98,7 @@ impl<M: Model> Forecast<M> {
         let model = &self.by_name.schema.model;
         let id = variable.id(&self.by_name.schema)?;
         let declared = &model.variables[id];
-        let posterior = self.by_name.posterior();
+        let posterior = &*self.by_name.posterior().expect("a forecast has a plate");
         let shape = match declared.kind {
             Kind::Real | Kind::Count if !declared.axes.is_empty() => vec![self.steps],
             Kind::Vector(_) if !declared.axes.is_empty() => vec![self.steps, posterior.entries[id].width],
@@ -169,6 +169,6 @@ impl<M: Sequence> Filter<M> {
     pub fn forecast(&self, future: impl Horizon<M>) -> Result<Forecast<M>, Error> {
         let network = self.model.network();
         check_can_forecast(network.model())?;
-        Ok(Forecast::new(network, after_filter(network.distribution(), &self.past, &future.to_case(network)?)?))
+        Ok(Forecast::new(network, after_filter(network.distribution(), &*self.general()?, &future.to_case(network)?)?))
     }
 }

@@ -7,11 +7,12 @@ use crate::Error;
 use crate::answers::{Marginals, State, StateView};
 use crate::evidence::Findings;
 use crate::plain::{Schema, Sealed};
+use crate::step::Compiled;
 use crate::support::storage::Storage;
 
 /// A [`Network`] or a type that [`model!`](!) declared. Use it to write code over any model, through
 /// [`Solver::new`](crate::Solver::new).
-pub trait Model: Sealed + Clone + Send + Sync {
+pub trait Model: Sealed + Compiled + Clone + Send + Sync {
     /// A value for every variable.
     type State: Send;
     /// Values for the variables that `map_over` was asked about.
@@ -51,6 +52,8 @@ pub trait Model: Sealed + Clone + Send + Sync {
 }
 
 impl Sealed for Network {}
+
+impl Compiled for Network {}
 
 /// The universal plan of a small model as straight-line code.
 #[derive(Debug, Clone, Copy)]

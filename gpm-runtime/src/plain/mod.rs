@@ -5,10 +5,13 @@ pub mod cursor;
 #[cfg(feature = "std")]
 pub mod difference;
 pub mod domain;
+pub mod float;
 pub mod likelihood;
 pub mod schema;
 
-pub use answers::{Best, Do, Marginal, Moments, argmax};
+#[cfg(feature = "std")]
+pub use answers::argmax;
+pub use answers::{Best, Do, Marginal, Moments};
 pub use domain::Discrete;
 pub use likelihood::{Likelihood, Weight, place_weights};
 #[cfg(feature = "std")]

@@ -11,7 +11,6 @@ use syn::Ident;
 
 use super::accessors::Answer;
 use super::{Emitter, Item, docs_or};
-use crate::buckets::plans;
 use crate::lower::Domain;
 use crate::mistakes::mistake;
 
@@ -49,8 +48,8 @@ impl Emitter<'_> {
     pub(super) fn embedded_items(&self) -> (Vec<Item>, TokenStream) {
         let (name, is_chain) = (&self.model.name, self.is_sequence());
         let planned = (self.model.is_sound && !self.contents.variables.is_empty())
-            .then(|| self.obstacle().map_or_else(|| plans(&self.contents.ir).map_err(|error| error.to_string()), Err));
-        let Some(Ok((plans, reaches))) = planned else {
+            .then(|| self.obstacle().map_or_else(|| self.draft().map_err(|error| error.to_string()), Err));
+        let Some(Ok(draft)) = planned else {
             let help = "without it, a model has all its values written, and is discrete or a chain of tables, normals and counts";
             let error = planned
                 .and_then(Result::err)
@@ -69,7 +68,7 @@ impl Emitter<'_> {
                 /// The model with the declared values.
                 #[must_use]
                 pub fn new() -> Self {
-                    Self(__gpm::Parameters::new(__NET))
+                    Self(__gpm::Parameters::new::<Self>())
                 }
             }
 
@@ -80,7 +79,7 @@ impl Emitter<'_> {
             }
         });
         let items = [model, self.embedded_evidence(&seen), self.embedded_marginals(&belief)];
-        (items.into_iter().chain((!is_chain).then(|| self.plain_state())).collect(), self.net(&plans, &reaches))
+        (items.into_iter().chain((!is_chain).then(|| self.plain_state())).collect(), self.net(&draft))
     }
 
     fn wrapper(&self, name: &Ident, docs: &TokenStream, inner: &TokenStream) -> Item {
@@ -93,15 +92,11 @@ impl Emitter<'_> {
         Item { public, impls: TokenStream::new() }
     }
 
-    fn buffers(&self) -> TokenStream {
-        let name = &self.model.name;
-        quote!(let (states, work) = (&mut [0; #name::__LENGTHS.nodes], &mut [0.0; #name::__LENGTHS.work]);)
-    }
-
     fn embedded_queries(&self) -> TokenStream {
         let [name, evidence, marginals, state] =
             ["", "Evidence", "Marginals", "State"].map(|suffix| self.named(suffix));
-        let buffers = self.buffers();
+        let count = self.variables().len();
+        let buffers = quote!(let (states, room) = (&mut [0; #count], &mut [0.0; #name::__LENGTHS.past + #name::__LENGTHS.forward]););
         let errors = quote!(#[doc = "\n\n# Errors\nIf the evidence is impossible or not valid, or a value of the model is not valid."]);
         let idents = self.idents();
         let ids = self.variables();
@@ -110,22 +105,22 @@ impl Emitter<'_> {
                 /// The exact posterior of every variable.
                 #errors
                 pub fn marginals(&self, seen: &#evidence) -> ::core::result::Result<#marginals, __crate::Error> {
-                    #buffers
-                    self.0.marginals(__NET, &seen.0, states, work).map(#marginals)
+                    let room = &mut [0.0; #name::__LENGTHS.past + #name::__LENGTHS.work];
+                    self.0.marginals::<Self, _, _>(&seen.0, room).map(#marginals)
                 }
 
                 /// The most probable joint state.
                 #errors
                 pub fn map(&self, seen: &#evidence) -> ::core::result::Result<__crate::Best<#state>, __crate::Error> {
                     #buffers
-                    self.0.map(__NET, &seen.0, states, work, #state::from_indices)
+                    self.0.map::<Self, _, _>(&seen.0, states, room, #state::from_indices)
                 }
 
                 /// An exact draw from the posterior.
                 #errors
                 pub fn sample(&self, seen: &#evidence, rng: &mut (impl __crate::rand::Rng + ?::core::marker::Sized)) -> ::core::result::Result<#state, __crate::Error> {
                     #buffers
-                    self.0.sample(__NET, &seen.0, states, work, rng).map(|()| #state::from_indices(states))
+                    self.0.sample::<Self, _>(&seen.0, states, room, rng).map(|()| #state::from_indices(states))
                 }
             }
 
@@ -140,7 +135,7 @@ impl Emitter<'_> {
     }
 
     fn embedded_filter(&self) -> TokenStream {
-        let ([name, step, belief], buffers) = (["", "Step", "Belief"].map(|suffix| self.named(suffix)), self.buffers());
+        let [name, step, belief] = ["", "Step", "Belief"].map(|suffix| self.named(suffix));
         quote! {
             impl #name {
                 /// A filter before its first step.
@@ -153,13 +148,14 @@ impl Emitter<'_> {
             impl __gpm::Sequence for #name {
                 type Step = #step;
                 type Belief = #belief;
-                type Past = __gpm::Past<{ #name::__LENGTHS.past }>;
+                type Past = __gpm::Buffer<{ #name::__LENGTHS.past }>;
+                type Cache = __gpm::Buffer<{ #name::__LENGTHS.cache }>;
 
-                fn advance(&self, turn: __gpm::Turn<'_, Self::Past>, step: &#step) -> ::core::result::Result<(#belief, f64, Self::Past), __crate::Error> {
-                    #buffers
-                    let (marginals, next) = self.0.advance(__NET, turn, &step.0, states, work)?;
+                #[inline]
+                fn advance(&self, turn: __gpm::Turn<'_, Self::Past, Self::Cache>, step: &#step) -> ::core::result::Result<(#belief, f64), __crate::Error> {
+                    let marginals = self.0.advance::<Self, _, _, _, _>(turn, &step.0, &mut [0.0; #name::__LENGTHS.work])?;
                     let ln_score = marginals.ln_score;
-                    ::core::result::Result::Ok((#belief(marginals), ln_score, next))
+                    ::core::result::Result::Ok((#belief(marginals), ln_score))
                 }
             }
         }
@@ -169,23 +165,24 @@ impl Emitter<'_> {
         let (model, starts) = (&self.model.name, if self.is_sequence() { quote!(step) } else { quote!(evidence) });
         let docs = docs_or(&[], &format!("What is known. Start with [`{model}::{starts}`]."));
         let attributes = quote!(#docs #[must_use = "a setter returns the new evidence"]);
-        let mut item = self.wrapper(name, &attributes, &quote!(Evidence<{ #model::__LENGTHS.evidence }>));
+        let mut item = self.wrapper(name, &attributes, &quote!(Evidence<{ #model::__LENGTHS.frame }>));
         let setters = self.variables().map(|id| {
             let ident = &self.contents.variables[id].ident;
             let docs = self.docs_of(id);
             let kind = self.given_type(id);
             let card = self.card_of(id);
-            let bound = if self.contents.ir.variables[id].is_discrete() {
-                quote!(__gpm::Finding::<#kind, #card>)
+            let (bound, put) = if self.contents.ir.variables[id].is_discrete() {
+                (quote!(__gpm::Finding::<#kind, #card>), quote!(put_finding::<#kind, #card>))
             } else {
-                quote!(__gpm::Reading::<#kind>)
+                (quote!(__gpm::Reading::<#kind>), quote!(put_reading::<#kind>))
             };
             let names_states = self.names_states(id);
             let taken = if self.contents.ir.variables[id].given { kind } else { quote!(impl #bound #names_states) };
             quote! {
                 #docs
+                #[inline]
                 pub fn #ident(mut self, finding: #taken) -> Self {
-                    __crate::__private::embedded::Evidence::put(&mut self.0, &__PLACES[#id], |place| #bound::write(finding, place));
+                    __crate::__private::embedded::Evidence::#put(&mut self.0, &__PLACES[#id], finding);
                     self
                 }
             }
@@ -195,8 +192,9 @@ impl Emitter<'_> {
         item.impls = quote! {
             impl #model {
                 /// Evidence that says nothing yet, apart from the givens.
+                #[inline]
                 pub fn #starts(#(#givens: #kinds),*) -> #name {
-                    #name(__gpm::Evidence::nothing(__NET))#(.#givens(#givens))*
+                    #name(__gpm::Evidence::nothing(__PLAN))#(.#givens(#givens))*
                 }
             }
 
@@ -208,7 +206,7 @@ impl Emitter<'_> {
     fn embedded_marginals(&self, name: &Ident) -> Item {
         let model = &self.model.name;
         let docs = docs_or(&[], "The posterior of each variable.");
-        let mut item = self.wrapper(name, &docs, &quote!(Marginals<{ #model::__LENGTHS.marginals }>));
+        let mut item = self.wrapper(name, &docs, &quote!(Marginals<{ #model::__LENGTHS.answer }>));
         let is_called = |id: usize, name: &str| self.contents.variables[id].ident == name;
         let accessors = self.variables().filter(|&id| !is_called(id, "modes")).map(|id| {
             let (answer, read) = match self.contents.variables[id].domain {

@@ -59,11 +59,11 @@ impl<N: Storage<f64>> Serialize for OfVariable<'_, N> {
             let shape = [plates, &[keys.len()]].concat();
             return Array { shape: &shape, numbers: marginals.at(variable), keys: &keys }.serialize(serializer);
         }
-        let belief = marginals.posterior().belief(variable);
-        let width = marginals.posterior().entries[variable].width;
+        let belief = marginals.belief(gpm_core::step::Net::NONE, variable);
+        let width = belief.width;
         let coordinates: &[usize] = if let Kind::Vector(_) = kind { &[width] } else { &[] };
-        let mean = Array { shape: &[plates, coordinates].concat(), numbers: &belief.means, keys: &[] };
-        let cov = Array { shape: &[plates, coordinates, coordinates].concat(), numbers: &belief.covs, keys: &[] };
+        let mean = Array { shape: &[plates, coordinates].concat(), numbers: belief.means, keys: &[] };
+        let cov = Array { shape: &[plates, coordinates, coordinates].concat(), numbers: belief.covs, keys: &[] };
         serialize_moments(mean, cov, serializer)
     }
 }

@@ -46,6 +46,9 @@ struct FilterFile {
     coordinates: Vec<HiddenValue>,
     /// The belief is their sum.
     parts: Vec<SavedPart>,
+    /// The numbers that the score and the parts were rounded from, in a form that may change. They are used only if they give those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unrounded: Option<Numbers>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -109,6 +112,7 @@ impl FilterFile {
             states,
             coordinates,
             parts: past.branches.iter().map(part).collect(),
+            unrounded: None,
         })
     }
 
@@ -210,7 +214,11 @@ impl<M: Sequence> Filter<M> {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let network = self.model.network();
         check_has_one_plate(network.model())?;
-        save(path.as_ref(), FILTER, VERSION, &FilterFile::of(network, &self.past)?)
+        let mut file = FilterFile::of(network, &*self.general()?)?;
+        let stream = self.stream.as_ref().filter(|_| self.is_streaming && self.steps() > 0);
+        file.unrounded =
+            stream.map(|stream| Numbers([&[self.past.ln_score, self.totals], stream.numbers(self.steps())].concat()));
+        save(path.as_ref(), FILTER, VERSION, &file)
     }
 
     /// Reads what [`save`](Self::save) wrote for a model of this structure. With the same model, the filter goes on
@@ -225,9 +233,20 @@ impl<M: Sequence> Filter<M> {
         let network = model.network();
         check_has_one_plate(network.model())?;
         network.distribution().check_values()?;
-        let file: FilterFile = load_up_to(path, FILTER, VERSION)?;
+        let mut file: FilterFile = load_up_to(path, FILTER, VERSION)?;
         let name = &network.schema().model.name;
         let refuse = |why| Error::file(path, None, format_args!("this is not a saved filter of `{name}`: {why}"));
-        Ok(Self { model: model.clone(), past: file.into_past(network).map_err(refuse)? })
+        let unrounded = file.unrounded.take();
+        let mut filter =
+            Self { past: file.into_past(network).map_err(refuse)?, is_streaming: false, ..Self::new(model) };
+        if let Some((stream, Numbers(numbers))) = filter.stream.as_mut().zip(unrounded)
+            && let [ln_score, totals, ref numbers @ ..] = numbers[..]
+            && ln_score + totals.ln() == filter.past.ln_score
+            && (1e-150..1e150).contains(&totals)
+            && stream.restore(network.distribution(), &filter.past, numbers).is_some()
+        {
+            (filter.past.ln_score, filter.totals, filter.is_streaming) = (ln_score, totals, true);
+        }
+        Ok(filter)
     }
 }

@@ -16,18 +16,21 @@ use crate::infer::Distribution;
 use crate::infer::exact::compiled::Lease;
 use crate::infer::exact::plan::{Kernel, QueryPlan, Question};
 use crate::infer::exact::questions::Asked;
+use crate::infer::stepwise;
 use crate::plain::Best;
-use crate::support::storage::Storage;
+use crate::support::storage::{Shared, Storage};
 
 /// Answers a model's queries on reused buffers. Each method is documented on [`Network`](crate::Network), and fails as it does there.
 ///
 /// Once a kind of query has been asked, asking again allocates nothing, as long as the last answer has been dropped. A
-/// large model may plan for a new pattern of evidence, `joint` and the `_many` methods allocate what they return, and a
-/// model with plates or real variables reuses only its plans. A solver serves one thread at a time.
+/// large model may plan for a new pattern of evidence, and `joint` and the `_many` methods allocate what they return. With
+/// plates or real variables, that holds only for the `marginals` and `ln_evidence` of a row or a short sequence. A solver serves one thread at a time.
 pub struct Solver<M: Model> {
     model: M,
     engine: Lease,
     marginals: Option<Marginals<M::Numbers>>,
+    /// The numbers of the last answer that a step wrote, unless they are inline.
+    spare: Option<Shared<f64>>,
     state: Option<State>,
     variables: Vec<VariableId>,
 }
@@ -45,7 +48,14 @@ impl<M: Model> Solver<M> {
 
     #[doc(hidden)]
     pub fn lazy(model: &M) -> Self {
-        Self { model: model.clone(), engine: Lease::default(), marginals: None, state: None, variables: Vec::new() }
+        Self {
+            model: model.clone(),
+            engine: Lease::default(),
+            marginals: None,
+            spare: None,
+            state: None,
+            variables: Vec::new(),
+        }
     }
 
     /// The model that it answers for.
@@ -57,16 +67,51 @@ impl<M: Model> Solver<M> {
     #[inline]
     pub fn marginals_once(model: &M, seen: &M::Evidence) -> Result<M::Marginals, Error> {
         let distribution = model.network().distribution();
+        if let Some(marginals) = stepwise::unrolled_marginals::<M, _>(distribution, M::findings(seen), &mut None) {
+            return Ok(M::wrap(marginals));
+        }
+        if const { M::MAY_HAVE_STEPS }
+            && let Some(marginals) = Self::by_steps(distribution, seen, &mut None)
+        {
+            return Ok(marginals);
+        }
         let mut marginals = Marginals::blank(distribution.schema());
         let mut engine = Lease::default();
-        let filled = Self::fill(distribution, &mut engine, M::findings(seen), &mut marginals);
+        let filled = Self::fill_whole(distribution, &mut engine, M::findings(seen), &mut marginals);
         engine.give_back(distribution);
         filled.map(|()| M::wrap(marginals))
     }
 
-    /// By the model's straight-line code, if it has any and plain numbers will do.
+    /// By a plan of one step, if the model has one that serves.
+    #[inline(never)]
+    fn by_steps(
+        distribution: &Distribution,
+        seen: &M::Evidence,
+        spare: &mut Option<Shared<f64>>,
+    ) -> Option<M::Marginals> {
+        stepwise::marginals::<M, _>(distribution, M::findings(seen), spare).map(M::wrap)
+    }
+
     #[inline]
     fn fill(
+        distribution: &Distribution,
+        engine: &mut Lease,
+        seen: Findings<'_>,
+        marginals: &mut Marginals<M::Numbers>,
+    ) -> Result<(), Error> {
+        if const { M::MAY_HAVE_STEPS }
+            && let Some(answer) = stepwise::unrolled_marginals::<M, _>(distribution, seen, &mut None)
+                .or_else(|| stepwise::marginals::<M, _>(distribution, seen, &mut None))
+        {
+            *marginals = answer;
+            return Ok(());
+        }
+        Self::fill_whole(distribution, engine, seen, marginals)
+    }
+
+    /// By the model's straight-line code, if it has any and plain numbers will do, or else by a schedule.
+    #[inline]
+    fn fill_whole(
         distribution: &Distribution,
         engine: &mut Lease,
         seen: Findings<'_>,
@@ -93,8 +138,30 @@ impl<M: Model> Solver<M> {
     #[inline]
     pub fn marginals(&mut self, seen: &M::Evidence) -> Result<M::Marginals, Error> {
         let distribution = self.model.network().distribution();
+        if let Some(marginals) = stepwise::unrolled_marginals::<M, _>(distribution, M::findings(seen), &mut self.spare)
+        {
+            return Ok(M::wrap(marginals));
+        }
+        if const { M::NET.exists() } { self.marginals_apart(seen) } else { self.marginals_otherwise(seen) }
+    }
+
+    /// Out of line, so that it leaves unrolled code its registers.
+    #[inline(never)]
+    fn marginals_apart(&mut self, seen: &M::Evidence) -> Result<M::Marginals, Error> {
+        self.marginals_otherwise(seen)
+    }
+
+    #[inline(always)]
+    fn marginals_otherwise(&mut self, seen: &M::Evidence) -> Result<M::Marginals, Error> {
+        let distribution = self.model.network().distribution();
+        if const { M::MAY_HAVE_STEPS }
+            && (M::NET.exists() || !distribution.model.is_product_of_tables)
+            && let Some(marginals) = Self::by_steps(distribution, seen, &mut self.spare)
+        {
+            return Ok(marginals);
+        }
         let marginals = self.marginals.get_or_insert_with(|| Marginals::blank(distribution.schema()));
-        Self::fill(distribution, &mut self.engine, M::findings(seen), marginals)?;
+        Self::fill_whole(distribution, &mut self.engine, M::findings(seen), marginals)?;
         Ok(M::wrap(marginals.clone()))
     }
 
@@ -156,7 +223,11 @@ impl<M: Model> Solver<M> {
     /// See [`Network::query_plan`](crate::Network::query_plan).
     pub fn query_plan(&mut self, question: Question, seen: &M::Evidence) -> Result<QueryPlan, Error> {
         let seen = M::findings(seen);
-        let mut plan = self.model.network().distribution().query_plan(&mut self.engine, seen, question)?;
+        let distribution = self.model.network().distribution();
+        let mut plan = distribution.query_plan(&mut self.engine, seen, question)?;
+        if let Some(by_steps) = stepwise::query_plan::<M>(distribution, seen, question).filter(|_| M::MAY_HAVE_STEPS) {
+            return Ok(by_steps);
+        }
         if question == Question::Marginals && M::STRAIGHT_LINE.is_some() && !seen.has_interventions() {
             plan.parts[0].kernels = vec![Kernel::StraightLine];
         }
@@ -175,7 +246,13 @@ impl<M: Model> Solver<M> {
 
     /// See [`Network::ln_evidence`](crate::Network::ln_evidence).
     pub fn ln_evidence(&mut self, seen: &M::Evidence) -> Result<f64, Error> {
-        self.model.network().distribution().ln_evidence(&mut self.engine, M::findings(seen))
+        let distribution = self.model.network().distribution();
+        if const { M::MAY_HAVE_STEPS }
+            && let Some(ln_evidence) = stepwise::ln_evidence::<M>(distribution, M::findings(seen))
+        {
+            return Ok(ln_evidence);
+        }
+        distribution.ln_evidence(&mut self.engine, M::findings(seen))
     }
 
     /// See [`Network::ln_partition`](crate::Network::ln_partition).

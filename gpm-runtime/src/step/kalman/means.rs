@@ -1,0 +1,125 @@
+//! The part of a Kalman step that reads the data.
+//!
+//! ```text
+//! mean = c + F · last mean,   and then for each reading:   surprise = y - d - h · mean,   mean += gain · surprise
+//! ```
+
+use super::form::{Form, value_at};
+use super::gains::{Gains, unexplained};
+use super::{Likelihood, Note, Size, Stage, add_scaled, dot, room};
+use crate::step::Stop;
+
+/// The readings may shrink a mean to this share of what it was, and leave all but its last few digits right.
+const SHRUNK: f64 = 1e-4;
+/// Beyond this share, fewer than six of its digits are right.
+const MOST_SHRUNK: f64 = 1e-10;
+/// The rounding of a reading that is this many deviations from 0 shows in its ln density.
+const COARSE: f64 = 1e10;
+/// A reading that has no variance may miss its forecast by this share of the forecast's terms.
+const SLACK: f64 = 1e-9;
+
+impl Stage<'_> {
+    /// Writes the targets, in which a gap counts as 0.
+    #[inline(always)]
+    pub(super) fn aim(&mut self, frame: &[f64]) {
+        let (n, m) = (self.lengths.states, self.lengths.readings);
+        let (form, gains) = (Form::of(&self.lengths, self.form), Gains::of(&self.lengths, self.gains));
+        for j in 0..m {
+            let (value, offset) = (value_at(frame, form.places[n + j]), form.offsets[n + j]);
+            self.targets[j] = if value.is_nan() { -offset } else { value - offset };
+        }
+        if self.notes[Note::IS_CORRELATED] == 1.0 {
+            explain_noise(&gains.is_observed[n..], gains.noise, self.targets);
+        }
+    }
+
+    /// Writes the `next` mean and root and, for a smoother, the `tape`: the predicted mean, and then G and S.
+    #[inline(always)]
+    pub(super) fn move_means<const N: usize>(
+        &mut self,
+        size: Size<N>,
+        last: Option<&[f64]>,
+        frame: &[f64],
+        next: &mut [f64],
+        tape: &mut [f64],
+    ) -> Result<Likelihood, Stop> {
+        self.aim(frame);
+        let n = size.get();
+        let (form, gains) = (Form::of(&self.lengths, self.form), Gains::of(&self.lengths, self.gains));
+        let (mut on_stack, mut spare) = (([0.0; N], [0.0; N]), &mut *self.spare);
+        let (predicted, mean) = (room(&mut on_stack.0, &mut spare, n), room(&mut on_stack.1, &mut spare, n));
+        predicted.copy_from_slice(&form.offsets[..n]);
+        if let Some(last) = last {
+            for k in 0..n {
+                add_scaled(predicted, last[k], &form.transition[k * n..][..n]);
+            }
+        }
+        mean.copy_from_slice(predicted);
+
+        let is_doubtful = self.notes[Note::IS_DOUBTFUL] == 1.0;
+        let mut likelihood = Likelihood { ln_density: self.notes[Note::LN_PEAK], is_degenerate: false, is_doubtful };
+        for i in 0..n {
+            if gains.is_observed[i] == 1.0 {
+                let value = value_at(frame, form.places[i]);
+                let surprise = value - mean[i];
+                likelihood.weigh(value, surprise, gains.precisions[i], || form.offsets[i].abs());
+                add_scaled(mean, surprise, &gains.gains[i * n..][..n]);
+                mean[i] = value;
+            }
+        }
+        for (j, &target) in self.targets.iter().enumerate() {
+            if gains.is_observed[n + j] == 1.0 {
+                let h = &gains.observation[j * n..][..n];
+                let surprise = target - dot(h, mean);
+                let offset = form.offsets[n + j];
+                let terms = || h.iter().zip(&*mean).fold(offset.abs(), |sum, (h, z)| sum + (h * z).abs());
+                likelihood.weigh(target + offset, surprise, gains.precisions[n + j], terms);
+                add_scaled(mean, surprise, &gains.gains[(n + j) * n..][..n]);
+            }
+        }
+
+        next[..n].copy_from_slice(mean);
+        next[n..n * (1 + n)].copy_from_slice(gains.root);
+        if !tape.is_empty() {
+            tape[..n].copy_from_slice(predicted);
+            tape[n..n * (1 + 2 * n)].copy_from_slice(gains.backward);
+        }
+        let mut has_shrunk = false;
+        for i in 0..n {
+            has_shrunk |= mean[i].abs() < SHRUNK * predicted[i].abs();
+        }
+        for i in (0..n).filter(|&i| has_shrunk && gains.is_observed[i] == 0.0) {
+            let variance = gains.cov[i * n + i];
+            let is_within = |least: f64| mean[i].abs() < least && variance < least * least;
+            likelihood.is_doubtful |= is_within(SHRUNK * predicted[i].abs());
+            if variance > 0.0 && is_within(MOST_SHRUNK * predicted[i].abs()) {
+                return Err(Stop::Swamped);
+            }
+        }
+        Ok(likelihood)
+    }
+}
+
+impl Likelihood {
+    /// Takes in one reading. `terms` gives the size of what its forecast is the sum of.
+    #[inline(always)]
+    fn weigh(&mut self, value: f64, surprise: f64, precision: f64, terms: impl FnOnce() -> f64) {
+        if precision == 0.0 {
+            self.is_degenerate = true;
+            self.ln_density -= if surprise.abs() <= SLACK * (value.abs() + terms()) { 0.0 } else { f64::INFINITY };
+        }
+        self.ln_density -= 0.5 * (surprise * precision * surprise);
+        self.is_doubtful |= value * precision * value > COARSE * COARSE;
+    }
+}
+
+/// Does to the targets what whitening did to the rows.
+#[inline(never)]
+fn explain_noise(is_observed: &[f64], multipliers: &[f64], targets: &mut [f64]) {
+    let m = targets.len();
+    for j in (0..m).filter(|&j| is_observed[j] == 1.0) {
+        for i in unexplained(is_observed, j) {
+            targets[i] -= multipliers[i * m + j] * targets[j];
+        }
+    }
+}
