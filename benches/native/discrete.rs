@@ -64,12 +64,18 @@ macro_rules! cases {
             pub fn run(x: &[f64]) {
                 let name = |case: &str| format!("{case}/{}", $states);
                 let (chain, series) = (Chain::new(), &x[..STEPS]);
-                let filter = || {
-                    let mut filter = chain.filter();
-                    series.iter().fold(0.0, |_, &x| filter.step(&Chain::step().x(x)).unwrap().w()[0])
-                };
-                let step = |belief, &x| black_box(combine(PEER.to_child(belief), PEER.likelihood(x)));
-                compare(&name("hmm_step"), STEPS, filter, || series.iter().fold(PEER.start, step)[0]);
+                let gapped: Vec<_> = series.iter().map(|&x| if x.abs() < 0.4 { f64::NAN } else { x }).collect();
+                for (case, series) in [("hmm_step", series), ("hmm_step_with_gaps", &gapped)] {
+                    let filter = || {
+                        let mut filter = chain.filter();
+                        series.iter().fold(0.0, |_, &x| filter.step(&Chain::step().x(x)).unwrap().w()[0])
+                    };
+                    let step = |belief, &x: &f64| {
+                        let predicted = PEER.to_child(belief);
+                        black_box(if x.is_nan() { predicted } else { combine(predicted, PEER.likelihood(x)) })
+                    };
+                    compare(&name(case), STEPS, filter, || series.iter().fold(PEER.start, step)[0]);
+                }
 
                 let mut solver = chain.solver().unwrap();
                 compare(

@@ -157,7 +157,7 @@ pub mod __private {
         pub use gpm_core::step::*;
 
         #[cfg(feature = "std")]
-        pub use crate::declared::plan::{accepted, stack_len};
+        pub use crate::declared::plan::{accepted, frame_len, stack_len, states_of};
         #[cfg(feature = "std")]
         pub use crate::evidence::listed::inline_room;
         #[cfg(feature = "std")]

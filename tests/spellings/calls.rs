@@ -146,7 +146,7 @@ impl Asker<'_> {
         });
         self.note("statistics", EXACT, |_| Ok(flatten(&network.statistics(seen)?)));
         self.note("query_plan", EXACT, |_| {
-            Ok(vec![network.query_plan(Question::Marginals, seen)?.parts[0].variables.len() as f64])
+            Ok(vec![network.query_plan(Question::Map, seen)?.parts[0].variables.len() as f64])
         });
         self.note("sample", SAMPLED, |this| {
             let random = &mut StdRng::seed_from_u64(1);

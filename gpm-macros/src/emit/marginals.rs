@@ -30,6 +30,10 @@ impl Emitter<'_> {
                         (Answer::SliceAnd(view(2)), quote!(__gpm::with_slice(#moments)))
                     }
                     (Domain::Vector(_), _) => (Answer::Moments { mean: axes + 1, cov: axes + 2 }, moments),
+                    _ if self.is_cell(variable) && self.contents.sizes.is_empty() => (
+                        Answer::Marginal,
+                        quote!(self.0.typed_at(const { __gpm::step::states_of(&__SCHEMA, #variable) })),
+                    ),
                     _ if self.is_cell(variable) => (Answer::Marginal, quote!(self.0.typed(#variable))),
                     (_, 0) => (Answer::Marginal, quote!(self.0.typed_step(#net, #variable))),
                     _ => (Answer::Probabilities(axes + 1), quote!(self.0.typed_probabilities(#net, #variable))),

@@ -12,6 +12,8 @@ use crate::lower::Domain;
 const MOST_VARIABLES: usize = 48;
 const MOST_FIRST_STEPS: usize = 12;
 const MOST_CONTRACTIONS: usize = 256;
+/// The step of a model with more variables takes too long for a call to matter.
+const MOST_INLINED: usize = 4;
 
 /// A field of a plan, as an expression.
 trait Quoted {
@@ -178,6 +180,14 @@ impl Emitter<'_> {
         };
         let count = self.variables().len();
         let plan = self.plan(draft, &quote!(__gpm::step::MOST_TABULATED));
+        let in_caller = (count <= MOST_INLINED).then(|| {
+            quote! {
+                #[cfg_attr(not(debug_assertions), inline(always))]
+                fn in_caller<__T>(__run: impl ::core::ops::FnOnce() -> __T) -> __T {
+                    __run()
+                }
+            }
+        });
         quote! {
             #plan
 
@@ -194,6 +204,13 @@ impl Emitter<'_> {
                 fn with_stack<__T>(__run: impl ::core::ops::FnOnce(&mut [f64]) -> __T) -> __T {
                     __run(&mut [0.0; __gpm::step::stack_len(__PLAN)])
                 }
+
+                #[inline(always)]
+                fn with_frame<__T>(__run: impl ::core::ops::FnOnce(&mut [f64]) -> __T) -> __T {
+                    __run(&mut [0.0; __gpm::step::frame_len(__PLAN)])
+                }
+
+                #in_caller
             }
         }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use gpm_core::ir::{StateName, Variable, VariableId};
-use gpm_core::step::Net;
+use gpm_core::step::{Net, Span};
 use gpm_core::wording::{Probability, bar, with_precision};
 use ndarray::{ArrayView, ArrayView1, ArrayView2, Dimension};
 
@@ -110,7 +110,7 @@ impl<N: Storage<f64>> Marginals<N> {
         for axis in 0..shape.ndim() {
             shape[axis] = plates.get(axis).copied().unwrap_or(length);
         }
-        ArrayView::from_shape(shape, numbers).expect("the macro and the runtime count alike")
+        ArrayView1::from(numbers).into_shape_with_order(shape).expect("the macro and the runtime count alike")
     }
 
     /// With the states as the last axis.
@@ -196,6 +196,13 @@ impl<N: Storage<f64>> Marginals<N> {
     #[inline]
     pub fn typed<D>(&self, variable: VariableId) -> Marginal<'_, D> {
         Marginal::of(self.at(variable))
+    }
+
+    /// Of a cell whose `states` the macro could place.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn typed_at<D>(&self, states: Span) -> Marginal<'_, D> {
+        Marginal::of(states.of(self.numbers.as_ref()))
     }
 
     /// The probability of each state of a variable, or of an element such as `w[3]`.

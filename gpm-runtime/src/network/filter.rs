@@ -9,7 +9,7 @@ use crate::answers::Marginals;
 use crate::evidence::{Evidence, Findings};
 use crate::infer::filter::{Advance, Past, check_has_one_plate};
 use crate::infer::stepwise::Stream;
-use crate::support::storage::{Shared, Storage};
+use crate::support::storage::{Shared, Storage, moved};
 
 /// A model that has a `filter`: a declared one with one plate, or a [`Network`].
 pub trait Sequence: Model {
@@ -134,8 +134,16 @@ impl<M: Sequence> Filter<M> {
     /// # Errors
     /// If the step is not valid or is impossible, or the belief has no exact form of bounded size. The filter is then as
     /// it was.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, step: &M::Step) -> Result<M::Belief, Error> {
+        M::in_caller(
+            #[inline(always)]
+            || self.step_inline(step),
+        )
+    }
+
+    #[inline(always)]
+    fn step_inline(&mut self, step: &M::Step) -> Result<M::Belief, Error> {
         let distribution = self.model.network().distribution();
         if let Some(stream) = self.stream.as_mut().filter(|_| self.is_streaming)
             && let Some(marginals) =
@@ -143,7 +151,7 @@ impl<M: Sequence> Filter<M> {
         {
             return Ok(self.count(marginals));
         }
-        self.step_otherwise(step)
+        moved(self.step_otherwise(step))
     }
 
     /// What [`step`](Self::step) would give, without moving on. With nothing observed in `next`, that is the forecast.

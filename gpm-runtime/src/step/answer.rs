@@ -3,6 +3,7 @@
 use gpm_core::ir::VariableId;
 use gpm_core::step::{Component, Lengths, Variable};
 
+use super::Stop;
 use super::frame::Seen;
 
 /// One step's part of the marginals of some steps. Each variable has all its steps' probabilities, or all their means and
@@ -37,29 +38,44 @@ impl<'a> Answer<'a> {
     /// The mean and the covariance.
     #[inline(always)]
     pub(super) fn moments(&mut self, variable: &Variable) -> (&mut [f64], &mut [f64]) {
-        let width = variable.width;
-        let (means, covs) = self.numbers[variable.answer * self.steps..].split_at_mut(width * self.steps);
-        (&mut means[width * self.step..][..width], &mut covs[width * width * self.step..][..width * width])
+        moments_at(self.numbers, variable, self.steps, self.step)
     }
 
-    /// The mixtures of all counts are together for each step.
     #[inline(always)]
-    fn mixtures(&mut self, lengths: &Lengths) -> &mut [f64] {
-        self.part(lengths.mixtures, lengths.answer - lengths.mixtures)
+    pub(super) fn check_is_finite(&mut self, variable: &Variable) -> Result<(), Stop> {
+        let (mean, cov) = self.moments(variable);
+        // Only a finite number times 0 is 0.
+        let mut zero = 0.0;
+        for i in 0..variable.width {
+            zero += mean[i] * 0.0 + cov[i * variable.width + i] * 0.0;
+        }
+        if zero == 0.0 { Ok(()) } else { Err(Stop::Overflow) }
     }
 
+    /// The mixtures of all counts are together for each step, after all else.
     #[inline(always)]
     pub(super) fn clear_mixtures(&mut self, lengths: &Lengths) {
         if lengths.answer > lengths.mixtures {
-            self.mixtures(lengths).fill(0.0);
+            self.part(lengths.mixtures, lengths.answer - lengths.mixtures).fill(0.0);
         }
     }
 
-    /// Where a count's variable, weight and rate go, under one state of its switches.
+    /// The moments, and the first `count` numbers of a count's mixture: its variable, weight and rate under each switch.
     #[inline(always)]
-    pub(super) fn mixture_part(&mut self, lengths: &Lengths, component: &Component, entry: usize) -> &mut [f64] {
-        let start = component.mixture - lengths.mixtures + entry * Component::MIXTURE_PART;
-        &mut self.mixtures(lengths)[start..][..Component::MIXTURE_PART]
+    pub(super) fn moments_and_parts(
+        &mut self,
+        lengths: &Lengths,
+        variable: &Variable,
+        component: &Component,
+        count: usize,
+    ) -> (&mut [f64], &mut [f64], &mut [f64]) {
+        let (numbers, mixtures) = self.numbers.split_at_mut(lengths.mixtures * self.steps);
+        let (mean, cov) = moments_at(numbers, variable, self.steps, self.step);
+        if count == 0 {
+            return (mean, cov, &mut []);
+        }
+        let of_step = &mut mixtures[(lengths.answer - lengths.mixtures) * self.step..];
+        (mean, cov, &mut of_step[component.mixture - lengths.mixtures..][..count])
     }
 
     /// Writes the marginal of a variable, if it has a whole value.
@@ -78,6 +94,18 @@ impl<'a> Answer<'a> {
             cov.fill(0.0);
         }
     }
+}
+
+#[inline(always)]
+fn moments_at<'a>(
+    numbers: &'a mut [f64],
+    variable: &Variable,
+    steps: usize,
+    step: usize,
+) -> (&'a mut [f64], &'a mut [f64]) {
+    let width = variable.width;
+    let (means, covs) = numbers[variable.answer * steps..].split_at_mut(width * steps);
+    (&mut means[width * step..][..width], &mut covs[width * width * step..][..width * width])
 }
 
 /// Writes `one` at a state, and `zero` at the others. A short list is written with no index, so that it can stay in registers.

@@ -1,11 +1,11 @@
 //! A component that is one density, whose real parents are known and whose child is known or is a whole gap.
 
 use gpm_core::ir::Family;
-use gpm_core::step::{Component, Net, Slot, Term};
+use gpm_core::step::{Component, Net, Slot, Span, Term};
 
 use super::answer::mix;
 use super::frame::{Mark, Window, as_float};
-use super::{Answer, Planned, Step, Stop};
+use super::{Answer, Planned, Step, Stop, cut};
 
 /// The set of a term's parameters that one entry of its component's table chooses, along with the givens.
 #[inline(always)]
@@ -223,27 +223,67 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
             return Ok(());
         }
         let weights = self.weigh_switches(component.table, component.derivative)?;
+        let row = Span { start: component.work + Component::NOTES, len: slot.inputs + slot.outputs };
+        let places = [weights.start..weights.start + weights.len, row.start..row.start + row.len];
+        let Ok([weights, row]) = self.work.get_disjoint_mut(places) else {
+            unreachable!("the layout keeps them apart")
+        };
+        let parts = if matches!(slot.family, Family::Poisson) { weights.len() * Component::MIXTURE_PART } else { 0 };
+        let (mean, cov, parts) = answer.moments_and_parts(&net.lengths, variable, component, parts);
+        let gap = Gap { net, component, window: self.window, values: self.values };
+        let lengths = [weights.len(), row.len(), mean.len(), cov.len(), parts.len()];
+        if P::IS_UNROLLED && lengths[0] + lengths[1] + lengths[2] + lengths[3] + lengths[4] <= MOST_COPIED {
+            // The loop works on copies, so that its running index does not keep the whole step out of the registers.
+            let mut copies = [0.0; MOST_COPIED];
+            let [own_weights, own_row, own_mean, own_cov, own_parts] = cut(&mut copies, lengths);
+            own_weights.copy_from_slice(weights);
+            own_row.copy_from_slice(row);
+            gap.mix_sets(own_weights, own_row, (own_mean, own_cov), own_parts);
+            mean.copy_from_slice(own_mean);
+            cov.copy_from_slice(own_cov);
+            parts.copy_from_slice(own_parts);
+        } else {
+            gap.mix_sets(weights, row, (mean, cov), parts);
+        }
+        answer.check_is_finite(variable)
+    }
+}
+
+/// The most numbers that unrolled code copies for a gap.
+const MOST_COPIED: usize = 64;
+
+/// A component that is one density, whose child is not observed.
+#[derive(Clone, Copy)]
+struct Gap<'a> {
+    net: &'a Net,
+    component: &'a Component,
+    window: Window<'a>,
+    values: &'a [f64],
+}
+
+impl Gap<'_> {
+    /// Writes the moments under these weights of the switches, and a count's `parts`. The `row` starts with the real parents.
+    #[inline(always)]
+    fn mix_sets(self, weights: &[f64], row: &mut [f64], (mean, cov): (&mut [f64], &mut [f64]), parts: &mut [f64]) {
+        let Self { net, component, window, values } = self;
+        let term = &net.terms[component.terms.start];
+        let slot = &net.slots[term.slot];
         let mut total = 0.0;
-        for entry in 0..weights.len {
-            let weight = self.work[weights.start + entry];
+        for (entry, &weight) in weights.iter().enumerate() {
             if weight == 0.0 {
                 continue;
             }
-            let set = set_of(net, self.window, component, term, entry);
+            let set = set_of(net, window, component, term, entry);
             if matches!(slot.family, Family::Poisson) {
-                let rate = slot.written.of(self.values)[set];
-                mix(answer.moments(variable), &mut total, weight, &[rate], |_, _| rate);
-                let part = answer.mixture_part(&net.lengths, component, entry);
-                part.copy_from_slice(&[as_float(term.child), weight, rate]);
+                let rate = slot.written.of(values)[set];
+                mix((mean, cov), &mut total, weight, &[rate], |_, _| rate);
+                parts.as_chunks_mut().0[entry] = [as_float(term.child), weight, rate];
             } else {
-                let normal = NormalSet::of(slot, self.values, set);
-                let row = &mut self.work[component.work + Component::NOTES..][..slot.inputs + slot.outputs];
+                let normal = NormalSet::of(slot, values, set);
                 let (inputs, centre) = row.split_at_mut(slot.inputs);
                 normal.centre(inputs, centre);
-                mix(answer.moments(variable), &mut total, weight, centre, |i, j| normal.covariance(i, j));
+                mix((mean, cov), &mut total, weight, centre, |i, j| normal.covariance(i, j));
             }
         }
-        let (mean, cov) = answer.moments(variable);
-        if mean.iter().chain(&*cov).all(|number| number.is_finite()) { Ok(()) } else { Err(Stop::Overflow) }
     }
 }

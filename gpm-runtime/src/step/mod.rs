@@ -130,6 +130,16 @@ pub struct Step<'a, P> {
 const BY_DENSITY: f64 = 0.0;
 const BY_KALMAN: f64 = 1.0;
 
+/// Cuts a slice into parts of these lengths.
+#[inline(always)]
+fn cut<const K: usize>(mut numbers: &mut [f64], lengths: [usize; K]) -> [&mut [f64]; K] {
+    let mut parts: [&mut [f64]; K] = core::array::from_fn(|_| Default::default());
+    for (at, part) in parts.iter_mut().enumerate() {
+        (*part, numbers) = numbers.split_at_mut(lengths[at]);
+    }
+    parts
+}
+
 /// Copies the frames that stay in reach. The first is left for the new step's evidence.
 #[inline(always)]
 pub fn shift_frames(net: &Net, before: &[f64], after: &mut [f64]) {

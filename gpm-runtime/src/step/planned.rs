@@ -23,6 +23,19 @@ pub trait Compiled {
     fn with_stack<T>(run: impl FnOnce(&mut [f64]) -> T) -> T {
         run(&mut [])
     }
+
+    /// Runs a query. A small model has that inlined at every call of an optimised build, so that its evidence and its answer
+    /// can stay in registers.
+    #[inline]
+    fn in_caller<T>(run: impl FnOnce() -> T) -> T {
+        run()
+    }
+
+    /// Lends room for one frame, if the plan is unrolled.
+    #[inline(always)]
+    fn with_frame<T>(run: impl FnOnce(&mut [f64]) -> T) -> T {
+        run(&mut [])
+    }
 }
 
 /// The lists that a step goes through.

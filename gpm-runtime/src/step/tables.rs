@@ -273,13 +273,15 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
         smoothed[..betas.len()].copy_from_slice(betas);
     }
 
-    /// Writes the posterior over a table's nodes: itself times the derivative by it, normalised.
     #[inline(always)]
-    pub(super) fn posterior(is_plain: bool, table: &[f64], posterior: &mut [f64]) -> Result<(), Stop> {
-        if is_plain {
-            posterior.iter_mut().zip(table).for_each(|(derivative, entry)| *derivative *= entry);
-        } else {
-            posterior.iter_mut().zip(table).for_each(|(derivative, entry)| *derivative += entry);
+    fn times(&self, a: f64, b: f64) -> f64 {
+        if self.is_plain() { a * b } else { a + b }
+    }
+
+    /// Turns a table times the derivative by it into the posterior over its nodes.
+    #[inline(always)]
+    fn normalise(is_plain: bool, posterior: &mut [f64]) -> Result<(), Stop> {
+        if !is_plain {
             let top = largest(posterior);
             posterior.iter_mut().for_each(|entry| *entry = exp(*entry - top));
         }
@@ -299,8 +301,12 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
             marginal.copy_from_slice(&self.next[1..][..marginal.len()]);
             return Ok(());
         }
-        marginal.copy_from_slice(net.tables[finding.derivative].place.of(self.work));
-        Self::posterior(self.is_plain(), net.tables[finding.weights].place.of(self.work), marginal)
+        let weights = net.tables[finding.weights].place.of(self.work);
+        let derivatives = net.tables[finding.derivative].place.of(self.work);
+        for ((joint, &weight), &derivative) in marginal.iter_mut().zip(weights).zip(derivatives) {
+            *joint = self.times(weight, derivative);
+        }
+        Self::normalise(self.is_plain(), marginal)
     }
 
     /// Turns the derivative by a component's table into the posterior over its switches, and gives where that is.
@@ -311,9 +317,11 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
             self.work[TOTAL] = 1.0;
             return Ok(Span { start: TOTAL, len: 1 });
         }
-        let (is_plain, place) = (self.is_plain(), tables[derivative].place);
-        let (earlier, rest) = self.work.split_at_mut(place.start);
-        Self::posterior(is_plain, tables[table].place.of(earlier), &mut rest[..place.len]).map(|()| place)
+        let (entries, place) = (tables[table].place, tables[derivative].place);
+        for at in 0..place.len {
+            self.work[place.start + at] = self.times(self.work[entries.start + at], self.work[place.start + at]);
+        }
+        Self::normalise(self.is_plain(), place.of_mut(self.work)).map(|()| place)
     }
 }
 

@@ -123,3 +123,11 @@ impl<const N: usize> Stored for Room<N, false> {
     type Seen = Vec<f64>;
     type Answer = Shared<f64>;
 }
+
+/// Keeps a call from writing its result straight into the place where another branch leaves its own. That other result can then
+/// stay in registers, and is not stored in pieces and read back whole, which stalls the processor.
+#[inline(always)]
+pub fn moved<T>(result: T) -> T {
+    std::hint::black_box(&result);
+    result
+}

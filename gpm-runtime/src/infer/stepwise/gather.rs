@@ -3,6 +3,7 @@
 use gpm_core::ir::VariableId;
 use gpm_core::step::{Net, Variable};
 
+use super::is_declared;
 use crate::evidence::listed::{Content, Outline};
 use crate::evidence::{Cell, Column, Findings, GAP};
 use crate::step::frame::{Mark, put};
@@ -100,24 +101,31 @@ pub fn length<M: Compiled>(net: &Net, seen: Findings<'_>) -> Option<usize> {
     length
 }
 
-/// Writes the frame of a row or a filter's step whose findings are as a typed setter lists them. Any other is marked as
-/// not valid, and so is a `Do`. Where the setters are in sight, the compiler settles every test here.
+/// Lends the frame of a row or a filter's step whose findings are as a typed setter lists them. Any other is marked as not
+/// valid, and so is a `Do`. The frame is on the stack, so that where the setters are in sight, and nothing has been stored or
+/// locked since, the compiler settles every test here.
 #[inline(always)]
-pub fn listed_element<M: Compiled>(seen: Findings<'_>, frame: &mut [f64]) -> Option<()> {
-    if seen.case.is_some() {
+pub fn with_listed_element<M: Compiled, T>(seen: Findings<'_>, run: impl FnOnce(&[f64]) -> Option<T>) -> Option<T> {
+    if seen.case.is_some() || !is_declared::<M>(seen) {
         return None;
     }
-    each_variable::<M>(
-        M::NET,
+    M::with_frame(
         #[inline(always)]
-        |id, variable| {
-            put(
-                frame,
-                variable,
+        |frame| {
+            each_variable::<M>(
+                M::NET,
                 #[inline(always)]
-                |numbers| read_listed(variable, id, seen, numbers),
-            );
-            Some(())
+                |id, variable| {
+                    put(
+                        frame,
+                        variable,
+                        #[inline(always)]
+                        |numbers| read_listed(variable, id, seen, numbers),
+                    );
+                    Some(())
+                },
+            )?;
+            run(frame)
         },
     )
 }

@@ -102,7 +102,13 @@ impl Stepwise {
     /// The same, if an earlier query has made it.
     #[inline(always)]
     fn made<M: Compiled>(distribution: &Distribution) -> Option<&Self> {
-        distribution.step_plans().0[usize::from(!M::NET.exists())].get()?.as_deref()
+        let stepwise = distribution.step_plans().0[usize::from(!M::NET.exists())].get()?.as_deref()?;
+        stepwise.fits_budget::<M>(distribution).then_some(stepwise)
+    }
+
+    #[inline(always)]
+    fn fits_budget<M: Compiled>(&self, distribution: &Distribution) -> bool {
+        8 * self.net::<M>().lengths.total() as u64 <= distribution.budget
     }
 
     /// Its plan, as a constant where that is one.
@@ -200,13 +206,18 @@ fn for_query<'a, M: Compiled>(distribution: &'a Distribution, seen: Findings<'_>
     if !M::NET.exists() && distribution.model.is_product_of_tables {
         return None;
     }
-    Stepwise::of::<M>(distribution).filter(|_| owns::<M>(distribution, seen)).map(Arc::as_ref)
+    let stepwise = Stepwise::of::<M>(distribution)?;
+    (stepwise.fits_budget::<M>(distribution) && owns::<M>(distribution, seen)).then_some(stepwise)
 }
 
 /// Whether some evidence is that of a declared model.
 #[inline(always)]
 fn is_declared<M: Compiled>(seen: Findings<'_>) -> bool {
     M::SCHEMA.is_some_and(|schema| std::ptr::eq(schema, seen.schema))
+}
+
+pub const fn is_unrolled_row(net: &Net) -> bool {
+    !net.has_plate && is_unrolled(net)
 }
 
 /// Every marginal of a usual row, in code that calls nothing. Numbers that are not inline are written into the `spare`
@@ -217,15 +228,20 @@ pub fn unrolled_marginals<M: Compiled, N: Storage<f64>>(
     seen: Findings<'_>,
     spare: &mut Option<Shared<f64>>,
 ) -> Option<Marginals<N>> {
-    if const { M::NET.has_plate || !is_unrolled(M::NET) } {
+    if const { !is_unrolled_row(M::NET) } {
         return None;
     }
-    let stepwise = Stepwise::made::<M>(distribution).filter(|_| is_declared::<M>(seen))?;
-    let (numbers, outcome) = N::write(
-        spare,
-        M::NET.lengths.answer,
+    let (numbers, outcome) = gather::with_listed_element::<M, _>(
+        seen,
         #[inline(always)]
-        |numbers| row::unrolled::<M>(stepwise, distribution, seen, Some(numbers)),
+        |frame| {
+            N::write(
+                spare,
+                M::NET.lengths.answer,
+                #[inline(always)]
+                |numbers| row::unrolled::<M>(distribution, frame, Some(numbers)),
+            )
+        },
     )?;
     Some(Marginals::of_flat(schema_of::<M>(distribution), numbers, 0, outcome))
 }
@@ -263,8 +279,8 @@ pub fn ln_evidence<M: Compiled>(distribution: &Distribution, seen: Findings<'_>)
         return sequence::ln_total::<M>(stepwise, distribution, seen);
     }
     let mut outcome = None;
-    if const { !M::NET.has_plate && is_unrolled(M::NET) } && is_declared::<M>(seen) {
-        outcome = row::unrolled::<M>(stepwise, distribution, seen, None);
+    if const { is_unrolled_row(M::NET) } {
+        outcome = gather::with_listed_element::<M, _>(seen, |frame| row::unrolled::<M>(distribution, frame, None));
     }
     outcome.or_else(|| row::interpreted(stepwise, distribution, seen, None)).map(Outcome::ln_total)
 }
@@ -289,7 +305,7 @@ pub fn query_plan<M: Compiled>(
     };
     let components = net.plan_of(usize::MAX).components.of(&net.components);
     let multiplications = net.lengths.multiplications + components.iter().map(kalman).sum::<usize>();
-    let bytes = 8.0 * (net.lengths.total() + sequence::tape_len(net, steps)) as f64;
+    let bytes = 8.0 * (net.lengths.total() + sequence::tape_len(net, steps, question == Question::Marginals)) as f64;
     let price = Price { kernels: vec![Kernel::Step], multiplications: steps as f64 * multiplications as f64, bytes };
     Some(QueryPlan { parts: vec![price.into_plan(&distribution.model, schedule, Vec::new())] })
 }

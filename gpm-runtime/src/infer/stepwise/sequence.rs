@@ -22,6 +22,8 @@ use crate::support::storage::{Shared, Storage};
 
 /// The numbers in the tape of one block.
 const BLOCK: usize = 1 << 16;
+/// A sequence whose whole tape is no longer than this is smoothed as one block, which saves a pass.
+const WHOLE: usize = 1 << 22;
 /// Marginals of more numbers than this, or than that for one step, leave out the variables that have no gaps.
 const MOST_FLAT: usize = 4096;
 const MOST_FLAT_IN_STEP: usize = 64;
@@ -79,16 +81,17 @@ fn stride(net: &Net) -> usize {
     net.lengths.past + net.lengths.tape + 1
 }
 
-fn block_len(net: &Net) -> usize {
-    (BLOCK / stride(net)).max(64)
+/// The steps in one block.
+fn block_len(net: &Net, steps: usize, smooths: bool) -> usize {
+    let most = if smooths { WHOLE } else { BLOCK };
+    if steps.saturating_mul(stride(net)) <= most { steps } else { (BLOCK / stride(net)).max(64).min(steps) }
 }
 
 /// The numbers in the tape, whose first entry is the past before its block, and in the pasts before all blocks.
-pub fn tape_len(net: &Net, steps: usize) -> usize {
-    if steps * stride(net) <= BLOCK {
-        return (steps + 1) * stride(net) + net.lengths.past;
-    }
-    (block_len(net).min(steps) + 1) * stride(net) + steps.div_ceil(block_len(net)) * net.lengths.past
+pub fn tape_len(net: &Net, steps: usize, smooths: bool) -> usize {
+    let block_len = block_len(net, steps, smooths);
+    let blocks = if block_len == steps { 1 } else { steps.div_ceil(block_len) };
+    (block_len + 1) * stride(net) + blocks * net.lengths.past
 }
 
 /// What the steps of a sequence share.
@@ -253,15 +256,15 @@ fn run(
 ) -> Option<f64> {
     let net = &*stepwise.net;
     let (past, stride) = (net.lengths.past, stride(net));
-    let length = tape_len(net, steps);
+    let smooths = !matches!(sink, Sink::Nowhere);
+    let length = tape_len(net, steps, smooths);
     if 8 * length as u64 > distribution.budget {
         return None;
     }
-    let block_len = if steps * stride <= BLOCK { steps } else { block_len(net).min(steps) };
+    let block_len = block_len(net, steps, smooths);
     let block = |number: usize| number * block_len..steps.min((number + 1) * block_len);
     let kept = |number: usize| (block_len + 1) * stride + number * past;
     let last = if block_len == steps { 0 } else { (steps - 1) / block_len };
-    let smooths = !matches!(sink, Sink::Nowhere);
     Workspace::with(stepwise, length, |workspace| {
         workspace.numbers[..past].fill(0.0);
         let mut pass = Pass { stepwise, distribution, seen, workspace, totals: LnProduct::ONE, ln_scale: 0.0 };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Stepwise, Workspace, gather, is_declared, owns, schema_of, trusted};
+use super::{Stepwise, Workspace, gather, owns, schema_of, trusted};
 use crate::answers::Marginals;
 use crate::evidence::Findings;
 use crate::infer::Distribution;
@@ -119,14 +119,23 @@ impl Stream {
 impl Turn<'_> {
     #[inline(always)]
     fn unrolled<M: Compiled, N: Storage<f64>>(self, seen: Findings<'_>, room: Room<'_>) -> Option<Marginals<N>> {
+        if const { !is_unrolled(M::NET) } || self.index < M::NET.plans.len() - 1 {
+            return None;
+        }
+        gather::with_listed_element::<M, _>(
+            seen,
+            #[inline(always)]
+            |frame| self.unrolled_on::<M, N>(frame, room),
+        )
+    }
+
+    #[inline(always)]
+    fn unrolled_on<M: Compiled, N: Storage<f64>>(self, frame: &[f64], room: Room<'_>) -> Option<Marginals<N>> {
         let Self { stepwise, distribution, index, purpose, before } = self;
         let Room { after, workspace, spare } = room;
         let net = M::NET;
-        if const { !is_unrolled(M::NET) } || index < net.plans.len() - 1 || !is_declared::<M>(seen) {
-            return None;
-        }
         let (before, after) = (&before[..net.lengths.past], &mut after[..net.lengths.past]);
-        gather::listed_element::<M>(seen, after)?;
+        after[..frame.len()].copy_from_slice(frame);
         shift_frames(net, before, after);
         let values = workspace.computer.values(stepwise, net, distribution, Window::new(net, after, before), index)?;
         let (work, cache) = (&mut workspace.numbers, &mut workspace.cache);

@@ -18,7 +18,7 @@ use crate::infer::exact::plan::{Kernel, QueryPlan, Question};
 use crate::infer::exact::questions::Asked;
 use crate::infer::stepwise;
 use crate::plain::Best;
-use crate::support::storage::{Shared, Storage};
+use crate::support::storage::{Shared, Storage, moved};
 
 /// Answers a model's queries on reused buffers. Each method is documented on [`Network`](crate::Network), and fails as it does there.
 ///
@@ -64,12 +64,29 @@ impl<M: Model> Solver<M> {
     }
 
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn marginals_once(model: &M, seen: &M::Evidence) -> Result<M::Marginals, Error> {
-        let distribution = model.network().distribution();
-        if let Some(marginals) = stepwise::unrolled_marginals::<M, _>(distribution, M::findings(seen), &mut None) {
-            return Ok(M::wrap(marginals));
+        if const { !stepwise::is_unrolled_row(M::NET) } {
+            return Self::marginals_once_otherwise(model, seen);
         }
+        M::in_caller(
+            #[inline(always)]
+            || match stepwise::unrolled_marginals::<M, _>(model.network().distribution(), M::findings(seen), &mut None)
+            {
+                Some(marginals) => Ok(M::wrap(marginals)),
+                None => moved(Self::marginals_once_apart(model, seen)),
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn marginals_once_apart(model: &M, seen: &M::Evidence) -> Result<M::Marginals, Error> {
+        Self::marginals_once_otherwise(model, seen)
+    }
+
+    #[inline]
+    fn marginals_once_otherwise(model: &M, seen: &M::Evidence) -> Result<M::Marginals, Error> {
+        let distribution = model.network().distribution();
         if const { M::MAY_HAVE_STEPS }
             && let Some(marginals) = Self::by_steps(distribution, seen, &mut None)
         {
@@ -135,14 +152,21 @@ impl<M: Model> Solver<M> {
     }
 
     /// See [`Network::marginals`](crate::Network::marginals).
-    #[inline]
+    #[inline(always)]
     pub fn marginals(&mut self, seen: &M::Evidence) -> Result<M::Marginals, Error> {
-        let distribution = self.model.network().distribution();
-        if let Some(marginals) = stepwise::unrolled_marginals::<M, _>(distribution, M::findings(seen), &mut self.spare)
-        {
-            return Ok(M::wrap(marginals));
+        if const { !stepwise::is_unrolled_row(M::NET) } {
+            return self.marginals_otherwise(seen);
         }
-        if const { M::NET.exists() } { self.marginals_apart(seen) } else { self.marginals_otherwise(seen) }
+        M::in_caller(
+            #[inline(always)]
+            || {
+                let distribution = self.model.network().distribution();
+                match stepwise::unrolled_marginals::<M, _>(distribution, M::findings(seen), &mut self.spare) {
+                    Some(marginals) => Ok(M::wrap(marginals)),
+                    None => moved(self.marginals_apart(seen)),
+                }
+            },
+        )
     }
 
     /// Out of line, so that it leaves unrolled code its registers.
@@ -151,7 +175,7 @@ impl<M: Model> Solver<M> {
         self.marginals_otherwise(seen)
     }
 
-    #[inline(always)]
+    #[inline]
     fn marginals_otherwise(&mut self, seen: &M::Evidence) -> Result<M::Marginals, Error> {
         let distribution = self.model.network().distribution();
         if const { M::MAY_HAVE_STEPS }

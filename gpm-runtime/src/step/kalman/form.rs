@@ -2,7 +2,7 @@
 
 use gpm_core::step::{Component, KalmanLengths, Net, Span, Term};
 
-use super::{Note, Size, Stage, cut};
+use super::{Note, Stage, cut};
 use crate::step::density::{NormalSet, set_of};
 use crate::step::frame::{Window, as_float, as_number};
 use crate::step::{Interpreted, Planned, Step};
@@ -161,7 +161,7 @@ impl<'a> Step<'a, Interpreted<'a>> {
     pub(super) fn read_form(&mut self, component: &Component, switch: usize, key: f64) {
         let net = self.planned.net();
         let (window, values, lengths) = (self.window, self.values, &component.kalman);
-        let stage = Stage::of(Size::<0>(lengths.states), component, switch, self.cache);
+        let stage = Stage::of(lengths.states, component, switch, self.cache);
         let fresh = &mut stage.spare[..lengths.form()];
         fresh.fill(0.0);
         let mut reader = Reader { net, component, window, form: Form::of(lengths, fresh) };

@@ -7,7 +7,7 @@ use gpm_core::step::{Component, KalmanLengths};
 use super::form::{Form, value_at};
 use super::root::{Sums, expand};
 use super::update::update;
-use super::{Note, Size, Stage, cut};
+use super::{Note, Size, Stage, cut, with_size};
 
 /// Numbers that differ by less than this share have stopped changing.
 const SETTLED: f64 = 8.0 * f64::EPSILON;
@@ -54,21 +54,26 @@ pub(super) fn unexplained(is_observed: &[f64], j: usize) -> impl Iterator<Item =
 
 /// Works out the gains of one switch, from the prior root and the gaps that its cache has noted.
 #[inline(never)]
-pub(super) fn work_out<const N: usize>(
+pub(super) fn work_out(component: &Component, switch: usize, cache: &mut [f64], smooths: bool) {
+    with_size!(component.kalman.states, |size| work_out_sized(size, component, switch, cache, smooths));
+}
+
+#[inline(never)]
+fn work_out_sized<const N: usize>(
     size: Size<N>,
     component: &Component,
     switch: usize,
     cache: &mut [f64],
     smooths: bool,
 ) {
-    Stage::of(size, component, switch, cache).work_out_gains(size, component.has_memory(), smooths);
+    Stage::of(size.get(), component, switch, cache).work_out_gains(size, component.has_memory(), smooths);
 }
 
 impl Stage<'_> {
     /// Whether the matrices, the last root or the gaps are not those that the gains are for. It notes the new ones.
     #[inline(always)]
     pub(super) fn is_stale(&mut self, prior: Option<&[f64]>, frame: &[f64], smooths: bool) -> bool {
-        let has_moved = self.note_gaps(frame) || self.notes[Note::GAINS] < if smooths { 2.0 } else { 1.0 };
+        let has_moved = self.note_gaps(frame) || self.notes[Note::GAINS] != if smooths { 2.0 } else { 1.0 };
         let Some(prior) = prior else { return has_moved };
         let old = &mut Gains::of(&self.lengths, self.gains).prior[..prior.len()];
         let changes = prior.iter().zip(&*old).fold(0, |any, (new, old)| any | (new.to_bits() ^ old.to_bits()));

@@ -1,6 +1,6 @@
 //! The marginals of a component's gaps, from the moments of its state.
 
-use gpm_core::step::{Component, KalmanLengths, Variable};
+use gpm_core::step::{Component, KalmanLengths};
 
 use super::form::blocks;
 use super::gains::Gains;
@@ -50,17 +50,6 @@ impl Spread<'_> {
 /// The weight of the parts of a mixture so far, and that of the next.
 type Weights = (f64, f64);
 
-#[inline(always)]
-fn check_is_finite(variable: &Variable, answer: &mut Answer<'_>) -> Result<(), Stop> {
-    let (mean, cov) = answer.moments(variable);
-    // Only a finite number times 0 is 0.
-    let mut zero = 0.0;
-    for i in 0..variable.width {
-        zero += mean[i] * 0.0 + cov[i * variable.width + i] * 0.0;
-    }
-    if zero == 0.0 { Ok(()) } else { Err(Stop::Overflow) }
-}
-
 impl<'a, P: Planned<'a>> Step<'a, P> {
     /// Adds the part of one switch. The cache has that switch's gains, unless the moments are `smoothed`.
     #[inline(always)]
@@ -99,7 +88,7 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
         let (mean, cov) = match smoothed {
             Some(smoothed) => smoothed[..n * (1 + n)].split_at(n),
             None => {
-                let stage = Stage::of(Size::<0>(n), component, switch, self.cache);
+                let stage = Stage::of(n, component, switch, self.cache);
                 (&self.next[component.past..][..n], &*Gains::of(&stage.lengths, stage.gains).cov)
             }
         };
@@ -119,7 +108,7 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
                 let mean = &mean[first..][..variable.width];
                 mix_block(answer.moments(variable), (total, weight), mean, &cov[first * n + first..], n);
             }
-            check_is_finite(variable, answer)?;
+            answer.check_is_finite(variable)?;
         }
         Ok(())
     }
@@ -141,7 +130,7 @@ impl<'a> Step<'a, Interpreted<'a>> {
         if smoothed.is_some() {
             self.stage(component, switch);
         }
-        let mut stage = Stage::of(Size::<0>(n), component, switch, self.cache);
+        let mut stage = Stage::of(n, component, switch, self.cache);
         let (mean, spread) = match smoothed {
             Some(smoothed) => {
                 stage.notes[Note::GAINS] = 0.0;
@@ -175,7 +164,7 @@ impl<'a> Step<'a, Interpreted<'a>> {
                 _ => 0.0,
             };
             mix(answer.moments(variable), &mut { total }, weight, means, cov);
-            check_is_finite(variable, answer)?;
+            answer.check_is_finite(variable)?;
         }
         Ok(())
     }

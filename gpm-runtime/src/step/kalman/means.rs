@@ -6,7 +6,7 @@
 
 use super::form::{Form, value_at};
 use super::gains::{Gains, unexplained};
-use super::{Likelihood, Note, Size, Stage, add_scaled, dot, room};
+use super::{Likelihood, Note, Stage, add_scaled, dot, room};
 use crate::step::Stop;
 
 /// The readings may shrink a mean to this share of what it was, and leave all but its last few digits right.
@@ -35,19 +35,18 @@ impl Stage<'_> {
 
     /// Writes the `next` mean and root and, for a smoother, the `tape`: the predicted mean, and then G and S.
     #[inline(always)]
-    pub(super) fn move_means<const N: usize>(
+    pub(super) fn move_means<const ROOM: usize>(
         &mut self,
-        size: Size<N>,
         last: Option<&[f64]>,
         frame: &[f64],
         next: &mut [f64],
         tape: &mut [f64],
     ) -> Result<Likelihood, Stop> {
         self.aim(frame);
-        let n = size.get();
+        let n = self.lengths.states;
         let (form, gains) = (Form::of(&self.lengths, self.form), Gains::of(&self.lengths, self.gains));
-        let (mut on_stack, mut spare) = (([0.0; N], [0.0; N]), &mut *self.spare);
-        let (predicted, mean) = (room(&mut on_stack.0, &mut spare, n), room(&mut on_stack.1, &mut spare, n));
+        let (predicted, mean, mut spare) = (&mut [0.0; ROOM], &mut [0.0; ROOM], &mut *self.spare);
+        let (predicted, mean) = (room(predicted, &mut spare, n), room(mean, &mut spare, n));
         predicted.copy_from_slice(&form.offsets[..n]);
         if let Some(last) = last {
             for k in 0..n {

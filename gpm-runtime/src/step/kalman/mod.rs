@@ -17,6 +17,7 @@ mod form;
 mod gains;
 mod marginals;
 mod means;
+mod prediction;
 mod root;
 #[cfg(feature = "std")]
 mod smoother;
@@ -31,7 +32,7 @@ pub use smoother::{begin_smoothing, step_back};
 
 use super::density::states_at;
 use super::frame::{as_float, as_number};
-use super::{Answer, Interpreted, Planned, Purpose, Step, Stop};
+use super::{Answer, Interpreted, Planned, Purpose, Step, Stop, cut};
 
 /// The number of the state's coordinates. It is a constant where `N` is not 0, so that small loops unroll.
 #[derive(Clone, Copy)]
@@ -41,6 +42,11 @@ impl<const N: usize> Size<N> {
     #[inline(always)]
     fn get(self) -> usize {
         if N > 0 { N } else { self.0 }
+    }
+
+    #[inline(always)]
+    fn filter(self, component: &Component, switch: usize, ports: Ports<'_>) -> Result<Likelihood, Stop> {
+        filter::<N>(self.get(), component, switch, ports)
     }
 }
 
@@ -63,18 +69,7 @@ macro_rules! with_size {
         }
     };
 }
-#[cfg(feature = "std")]
 use with_size;
-
-/// Cuts a slice into parts of these lengths.
-#[inline(always)]
-fn cut<const K: usize>(mut numbers: &mut [f64], lengths: [usize; K]) -> [&mut [f64]; K] {
-    let mut parts: [&mut [f64]; K] = core::array::from_fn(|_| Default::default());
-    for at in 0..K {
-        (parts[at], numbers) = numbers.split_at_mut(lengths[at]);
-    }
-    parts
-}
 
 #[inline(always)]
 fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -90,11 +85,11 @@ fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     }
 }
 
-/// Room for some numbers: an array, which a constant size has, or else the start of the `spare` ones.
+/// Room for some numbers: an array, if it is long enough, or else the start of the `spare` ones.
 #[inline(always)]
 fn room<'a, 'b: 'a>(on_stack: &'a mut [f64], spare: &mut &'b mut [f64], length: usize) -> &'a mut [f64] {
-    if !on_stack.is_empty() {
-        return on_stack;
+    if !on_stack.is_empty() && length <= on_stack.len() {
+        return &mut on_stack[..length];
     }
     let (taken, rest) = core::mem::take(spare).split_at_mut(length);
     *spare = rest;
@@ -137,8 +132,8 @@ impl<'a> Stage<'a> {
     }
 
     #[inline(always)]
-    fn of<const N: usize>(size: Size<N>, component: &Component, switch: usize, cache: &'a mut [f64]) -> Self {
-        let lengths = KalmanLengths { states: size.get(), ..component.kalman };
+    fn of(states: usize, component: &Component, switch: usize, cache: &'a mut [f64]) -> Self {
+        let lengths = KalmanLengths { states, ..component.kalman };
         let copies = lengths.copies * lengths.copy();
         let [copies, first, spare] = cut(&mut cache[component.cache..], [copies, lengths.gaussian(), lengths.spare()]);
         let copy = &mut copies[Self::start(&lengths, switch)..];
@@ -157,26 +152,36 @@ struct Likelihood {
     is_doubtful: bool,
 }
 
-/// One step under one switch, whose form is in the cache. `last` is empty without memory, and `tape` but for a smoother.
-#[inline(never)]
-fn filter(
+/// What one step of a filter reads and writes. `last` is empty without memory, and `tape` but for a smoother.
+struct Ports<'a> {
+    frame: &'a [f64],
+    last: &'a [f64],
+    next: &'a mut [f64],
+    tape: &'a mut [f64],
+    cache: &'a mut [f64],
+}
+
+/// One step under one switch, whose form is in the cache. A state of up to `ROOM` coordinates stays on the stack.
+#[inline(always)]
+fn filter<const ROOM: usize>(
+    n: usize,
     component: &Component,
     switch: usize,
-    frame: &[f64],
-    last: &[f64],
-    next: &mut [f64],
-    tape: &mut [f64],
-    cache: &mut [f64],
+    ports: Ports<'_>,
 ) -> Result<Likelihood, Stop> {
-    with_size!(component.kalman.states, |size| {
-        let n = size.get();
-        let last = (!last.is_empty()).then(|| last[..n * (1 + n)].split_at(n));
-        let smooths = !tape.is_empty();
-        if Stage::of(size, component, switch, cache).is_stale(last.map(|(_, root)| root), frame, smooths) {
-            gains::work_out(size, component, switch, cache, smooths);
-        }
-        Stage::of(size, component, switch, cache).move_means(size, last.map(|(mean, _)| mean), frame, next, tape)
-    })
+    let Ports { frame, last, next, tape, cache } = ports;
+    let last = (!last.is_empty()).then(|| last[..n * (1 + n)].split_at(n));
+    let smooths = !tape.is_empty();
+    if Stage::of(n, component, switch, cache).is_stale(last.map(|(_, root)| root), frame, smooths) {
+        gains::work_out(component, switch, cache, smooths);
+    }
+    Stage::of(n, component, switch, cache).move_means::<ROOM>(last.map(|(mean, _)| mean), frame, next, tape)
+}
+
+/// The same for a plan that is data.
+#[inline(never)]
+fn filter_any_size(component: &Component, switch: usize, ports: Ports<'_>) -> Result<Likelihood, Stop> {
+    with_size!(component.kalman.states, |size| size.filter(component, switch, ports))
 }
 
 /// A component's second note, where several switches are allowed.
@@ -203,8 +208,12 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
         let smooths = self.purpose == Purpose::Smoother && component.has_memory();
         let last = if component.has_memory() { &self.last[component.past..] } else { &[] };
         let tape = if smooths { &mut self.work[component.tape..] } else { &mut [] };
-        let likelihood =
-            filter(component, switch, self.window.now, last, &mut self.next[component.past..], tape, self.cache)?;
+        let ports =
+            Ports { frame: self.window.now, last, next: &mut self.next[component.past..], tape, cache: self.cache };
+        let likelihood = match const { P::IS_UNROLLED } {
+            true => filter::<8>(component.kalman.states, component, switch, ports)?,
+            false => filter_any_size(component, switch, ports)?,
+        };
         self.is_doubtful |= likelihood.is_doubtful || likelihood.is_degenerate;
         Ok(likelihood)
     }
@@ -311,7 +320,7 @@ impl<'a> Step<'a, Interpreted<'a>> {
             }
             self.filter(component, switch)?;
             let gaussian = &self.next[component.past..][..n * (1 + n)];
-            let first = Stage::of(Size::<0>(n), component, switch, self.cache).first;
+            let first = Stage::of(n, component, switch, self.cache).first;
             if core::mem::take(&mut is_first) {
                 first.copy_from_slice(gaussian);
             }

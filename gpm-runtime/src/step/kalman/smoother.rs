@@ -73,9 +73,10 @@ fn through_gain<const N: usize>(
     let (predicted, rest) = tape[..n * (1 + 2 * n)].split_at(n);
     let (gain, noise) = rest.split_at(n * n);
     let [mean, cov, mean_errors, draw_errors, peaks, mut spare] = cut(smoothed, [n, n * n, n, n, n, n * (1 + n)]);
-    let mut on_stack = ([0.0; N], [[0.0; N]; N]);
-    let column = room(&mut on_stack.0, &mut spare, n);
-    let product = room(on_stack.1.as_flattened_mut(), &mut spare, n * n);
+    let column = &mut [0.0; N];
+    let column = room(column, &mut spare, n);
+    let product = &mut [[0.0; N]; N];
+    let product = room(product.as_flattened_mut(), &mut spare, n * n);
 
     // The signs of this step's errors, from a multiplicative hash.
     let signs = (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
