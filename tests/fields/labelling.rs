@@ -164,3 +164,38 @@ fn costs_that_are_no_numbers() {
     assert_eq!(model.map_with(Expansion::default(), &nothing).unwrap().answer.state.y.dim(), (0, 3));
     assert_eq!(model.marginals_with(LoopyBp::default(), &nothing).unwrap().y().dim(), (0, 3, 2));
 }
+
+model! {
+    /// Each clique joins its fixed site to itself once: at the first step at which it exists, or at a later one.
+    struct Anchored {
+        plate t {
+            given cost[t]: [f64; 2];
+            y[t]: 0..2;
+            clique(y[t]) = energy |y| cost[t][y];
+            clique(y[0], y[t - 1]) = energy [[0, 0.3], [0.2, 0.1]];
+            clique(y[t - 3], y[2]) = energy [[0.15, 0.1], [0.25, 0]];
+        }
+    }
+}
+
+#[test]
+fn a_fixed_index_may_meet_a_running_one_anywhere() {
+    const SITES: usize = 12;
+    for seed in 0..10 {
+        let mut all = Energies::on([], SITES, 2, &mut seeded(seed));
+        all.edges.extend((0..SITES - 1).map(|site| ([0, site], vec![0.0, 0.3, 0.2, 0.1])));
+        all.edges.extend((0..SITES - 3).map(|site| ([site, 2], vec![0.15, 0.1, 0.25, 0.0])));
+        let costs = ndarray::Array2::from_shape_vec((SITES, 2), all.costs.clone()).unwrap();
+        let seen = Anchored::evidence(costs).y(&all.known);
+
+        let model = Anchored::new();
+        let exact = model.map(&seen).unwrap();
+        let by_moves = model.map_with(Expansion::default(), &seen).unwrap().answer;
+        let by_messages = model.map_with(Trws::default(), &seen).unwrap().answer;
+        for best in [exact, by_moves, by_messages] {
+            assert_all_close(&[-best.ln_score, all.of(&flat(&best.state.y))], &[all.minimum(); 2]);
+        }
+        let belief = model.marginals_with(LoopyBp::default(), &seen).unwrap();
+        assert_near(&flat(&belief.y()), &all.marginals(), 0.01);
+    }
+}

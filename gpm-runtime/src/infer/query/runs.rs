@@ -20,7 +20,23 @@ pub fn reach(ir: &Model, factor: &Factor) -> usize {
         Index::At(position) => position + 1,
         Index::End(..) => usize::MAX,
     });
-    reaches.chain(factor.child().map(|child| ir.variables[child].given_first)).max().unwrap_or(0)
+    let given_first = factor.child().map(|child| ir.variables[child].given_first);
+    reaches.chain(given_first).fold(reach_of_meetings(factor), usize::max)
+}
+
+/// A fixed index and a running one may pick the same element, as `y[2]` and `y[t - 3]` do where t is 5. Such an instance
+/// is within this distance of an end.
+fn reach_of_meetings(factor: &Factor) -> usize {
+    let mut farthest_position = None;
+    let mut farthest_offset = 0;
+    for index in factor.repeat.accesses.iter().flatten() {
+        match *index {
+            Index::At(position) => farthest_position = farthest_position.max(Some(position)),
+            Index::Offset(_, offset) => farthest_offset = farthest_offset.max(offset.unsigned_abs()),
+            Index::End(..) => {}
+        }
+    }
+    farthest_position.map_or(0, |position| (position + 1).saturating_add(farthest_offset))
 }
 
 /// Leaves out those that an intervention has cut. Each instance has a table of `entries`.
