@@ -182,3 +182,27 @@ fn a_wide_noisy_or_is_answered_beside_a_real() {
     assert_close(network.joint(["alarm"], &seen).unwrap().values()[1], expected);
     network.sample(&seen, &mut crate::support::seeded(0)).unwrap().index("alarm").unwrap();
 }
+
+#[test]
+fn a_chain_of_mixtures_with_many_states_keeps_no_table_for_each_step() {
+    const STATES: usize = 17;
+    const STEPS: usize = 500;
+    let mut builder = Network::builder();
+    builder.plate("t").numbered("w[t]", STATES).numbered("part[t]", 2).real("x[t]");
+    builder.table("w[0]", &[], [1.0 / STATES as f64; STATES]);
+    builder.table("w[t]", &["w[t - 1]"], [1.0 / STATES as f64; STATES * STATES]);
+    builder.table("part[t]", &["w[t]"], [0.25, 0.75].repeat(STATES));
+    builder.conditional("x[t]", &["w[t]", "part[t]"], (0..2 * STATES).map(|mean| Normal::new(mean as f64, 0.01)));
+    let network = builder.build().unwrap();
+    let readings: Vec<_> = (0..STEPS).map(|step| (7 * step % (2 * STATES)) as f64).collect();
+    let seen = network.evidence([]).unwrap().with("x", &readings[..]).unwrap();
+
+    let plan = network.query_plan(Question::Map, &seen).unwrap();
+    assert!(plan.parts[0].bytes < (8 * STEPS * STATES * STATES) as f64, "{plan}");
+    // Each reading lies on one mean, ten deviations from the next.
+    let best = network.map(&seen).unwrap().state;
+    for (step, &reading) in readings.iter().enumerate() {
+        let [state, part] = ["w", "part"].map(|name| best.index(&format!("{name}[{step}]")).unwrap());
+        assert_eq!(2 * state + part, reading as usize);
+    }
+}

@@ -95,7 +95,7 @@ pub enum Declined {
     Irregular,
     /// Hidden reals are outside the plate, or are switched by hidden states across steps.
     SwitchedReals,
-    /// Its tables would be over the memory budget, or a sum would have to wait for a maximum.
+    /// Its tables would be too large, or a sum would have to wait for a maximum.
     TooWide,
     /// A factor joins more than two hidden variables.
     NotPairwise,
@@ -125,7 +125,7 @@ impl fmt::Display for Declined {
             Self::NotForward => "the plate is empty, wraps round, or has an arrow that points back",
             Self::Irregular => "a factor reaches far along the plate, or interventions cut it into many pieces",
             Self::SwitchedReals => "hidden reals are outside the plate, or are switched across steps",
-            Self::TooWide => "its tables would be over the memory budget, or a sum would have to wait for a maximum",
+            Self::TooWide => "its tables would be too large, or a sum would have to wait for a maximum",
             Self::NotPairwise => "a factor joins more than two hidden variables",
             Self::Cycle => "the pairs of hidden elements make a cycle",
             Self::NotJoined => "no hidden element is joined to another",

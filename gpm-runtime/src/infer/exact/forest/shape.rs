@@ -14,6 +14,10 @@ use crate::kernels::forest::{Branch, Forest};
 /// many times the entries that it has.
 const FREE_PADDING: usize = 256;
 const MOST_PADDING: usize = 4;
+/// Tables that differ from edge to edge are all kept. Where they must also be padded, the other schedules are quicker
+/// beyond this many states, unless one query's tables have fewer entries than it takes to plan it.
+const MOST_STATES_OF_VARYING: usize = 8;
+const ENTRIES_OF_A_PLAN: usize = 3000;
 /// A branch numbers its table with 31 bits.
 const MOST_EDGES: f64 = (1_u32 << 31) as f64;
 
@@ -156,6 +160,16 @@ fn are_arrows_valid(query: &Query<'_>, links: &[Vec<HiddenScope<'_>>]) -> bool {
     }
 }
 
+/// Whether many edges each need a padded table of their own, as those between a state and its mixture's component do.
+fn keeps_too_much_padding(query: &Query<'_>, edges: &[Edges<'_>], k: usize, nodes: usize) -> bool {
+    let padded_and_varying = edges.iter().filter(|edges| edges.cards != [k, k] && edges.link.varies());
+    let tables: usize = padded_and_varying.map(|edges| edges.positions).sum();
+    // Without the forest, each sequence of a stack is a query of its own.
+    let has_sequences = query.model.is_stacked && query.plates.lengths.len() > 1;
+    let queries = if has_sequences { query.rows_in_stack() } else { 1 };
+    k > MOST_STATES_OF_VARYING && tables > nodes / MOST_PADDING && tables * k * k > queries * ENTRIES_OF_A_PLAN
+}
+
 /// The factors that bear on a task, by how many hidden accesses they have.
 #[derive(Default)]
 struct SortedFactors<'a> {
@@ -284,6 +298,9 @@ impl<'a> Trees<'a> {
             let link =
                 TableProduct::new(query, multiplicands, [cards[0] * cards[1], positions], Posteriors::ForEachTable);
             edges.push(Edges { cards, positions, link });
+        }
+        if keeps_too_much_padding(query, &edges, k, node_count) {
+            return Err(Declined::TooWide);
         }
         let forest = Forest::of(node_count, branches).ok_or(Declined::Cycle)?;
         if !are_arrows_valid(query, &factors.links) {
