@@ -118,6 +118,17 @@ model! {
         }
     }
 
+    struct Uneven {
+        plate t {
+            given dt[t]: f64;
+            w[t]: [f64; 2];
+            x[t]: f64;
+            w[0] = Normal { mean: 0, cov: 1 };
+            w[t] <- w[t - 1] = Normal { mean: 0, weights: [[1.0, dt[t]], [0.0, 1.0]], cov: 0.1 * dt[t] };
+            x[t] <- w[t] = Normal { mean: 0, weights: [1, 0], cov: 0.3 };
+        }
+    }
+
     struct Blend {
         part: 0..3;
         x: [f64; 2];
@@ -142,6 +153,8 @@ fn a_filters_step_allocates_nothing_with_its_evidence_and_its_answer() {
         assert!(tracker.step(&Tracker::step().x(fix)).unwrap().w().cov[[0, 0]] > 0.0);
     };
     assert_eq!(allocations_of(track), 0);
+    let mut uneven = Uneven::new().filter();
+    assert_eq!(allocations_of(|x| assert!(uneven.step(&Uneven::step(x).x(x)).unwrap().w().cov[[0, 0]] > 0.0)), 0);
     let mut mixed = Drift::new().filter();
     assert_eq!(allocations_of(|y| assert!(mixed.step(&Drift::step().count(2).y(y)).unwrap().fast()[true] > 0.0)), 0);
     let mut driven = Driven::new().filter();

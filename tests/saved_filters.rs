@@ -60,6 +60,17 @@ model! {
         }
     }
 
+    /// The same with next to no noise, beside which no variance is negligible.
+    struct Dwindling {
+        plate t {
+            x[t]: [f64; 3];
+            y[t]: f64;
+            x[0] = Normal { mean: 1, cov: [1, 0, 1] };
+            x[t] <- x[t - 1] = Normal { mean: 0, weights: [1e-60, 0.7, 1], cov: [0, 0, 1e-70] };
+            y[t] <- x[t] = Normal { mean: 0, weights: [1, 1, 1], cov: 1 };
+        }
+    }
+
     struct Level {
         size d;
         plate t {
@@ -106,7 +117,8 @@ fn streams() -> Vec<(Network, Value)> {
         (Track::new().network().clone(), track),
         (Track::new().network().clone(), json!([{"bias": 0.25}, {"y": 1.0}, {"bias": 0.25, "y": 2.0}])),
         (Switching::new().network().clone(), readings.clone()),
-        (Fading::new().network().clone(), readings),
+        (Fading::new().network().clone(), readings.clone()),
+        (Dwindling::new().network().clone(), readings),
         (Coins::new().network().clone(), json!([{"heads": true}, {}, {"heads": false}])),
         (words().network().clone(), sentence),
     ]

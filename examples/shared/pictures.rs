@@ -2,16 +2,29 @@
 
 #![allow(dead_code, reason = "each user takes a part")]
 
+use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
 
 use gpm::ndarray::{Array2, Array3, Axis, s};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// Reads a PNG file.
 pub fn read(path: impl AsRef<Path>) -> Result<Array3<f64>> {
-    let picture = image::open(&path).map_err(|error| format!("{}: {error}", path.as_ref().display()))?.into_rgb8();
-    let shape = (picture.height() as usize, picture.width() as usize, 3);
-    Ok(Array3::from_shape_vec(shape, picture.into_raw())?.mapv(f64::from))
+    decode(path.as_ref()).map_err(|error| format!("{}: {error}", path.as_ref().display()).into())
+}
+
+fn decode(path: &Path) -> Result<Array3<f64>> {
+    let mut decoder = png::Decoder::new(BufReader::new(File::open(path)?));
+    decoder.set_transformations(png::Transformations::normalize_to_color8());
+    let mut reader = decoder.read_info()?;
+    let mut bytes = vec![0; reader.output_buffer_size().ok_or("the picture is too large")?];
+    let frame = reader.next_frame(&mut bytes)?;
+    // A pixel is one grey or three colours, and then perhaps its opacity.
+    let samples = frame.color_type.samples();
+    let level = |(r, c, own)| bytes[r * frame.line_size + c * samples + if samples < 3 { 0 } else { own }];
+    Ok(Array3::from_shape_fn((frame.height as usize, frame.width as usize, 3), level).mapv(f64::from))
 }
 
 /// Whether each pixel is nearer to white than to black.
@@ -40,7 +53,11 @@ pub fn save(name: &str, pictures: &[Array3<f64>], columns: usize, zoom: usize) -
     }
     let (path, (rows, across, _)) = (format!("target/plots/{name}.png"), sheet.dim());
     std::fs::create_dir_all("target/plots")?;
-    image::save_buffer(&path, &sheet.into_raw_vec_and_offset().0, across as u32, rows as u32, image::ColorType::Rgb8)?;
+    let mut encoder = png::Encoder::new(File::create(&path)?, across as u32, rows as u32);
+    encoder.set_color(png::ColorType::Rgb);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(&sheet.into_raw_vec_and_offset().0)?;
+    writer.finish()?;
     println!("Wrote {path}");
     Ok(())
 }

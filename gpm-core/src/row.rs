@@ -145,5 +145,6 @@ pub fn undo_rounding(row: &mut [f64]) {
 /// ln(eᵃ + eᵇ)
 pub fn ln_add_exp(a: f64, b: f64) -> f64 {
     let (high, low) = if a > b { (a, b) } else { (b, a) };
-    if low == f64::NEG_INFINITY { high } else { high + libm::log1p(libm::exp(low - high)) }
+    // A term that is further below the other leaves no trace in it.
+    if low == f64::NEG_INFINITY || low - high < -746.0 { high } else { high + libm::log1p(libm::exp(low - high)) }
 }

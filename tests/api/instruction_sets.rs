@@ -64,6 +64,6 @@ fn all_give_the_same_bits() {
         gpm::__private::INSTRUCTION_SET_LIMIT.store(limit, Ordering::Relaxed);
         answers().unwrap()
     };
-    let all = [3, 2, 1, 0].map(on);
+    let all = [2, 1, 0].map(on);
     assert!(all.windows(2).all(|pair| pair[0] == pair[1]));
 }

@@ -2,6 +2,7 @@
 //! tests hold to enumeration and dense algebra, and to closed forms.
 
 mod edges;
+mod extremes;
 mod models;
 #[path = "../api/support.rs"]
 #[allow(dead_code)]

@@ -320,7 +320,7 @@ impl Parts<'_> {
             component.cache = take(&mut cache, kalman.cache()).start;
             if component.has_memory() {
                 component.tape = take(&mut tape, n * (1 + 2 * n)).start;
-                component.smoothed = take(&mut smoothed, n * (5 + 2 * n)).start;
+                component.smoothed = take(&mut smoothed, n * (6 + 2 * n)).start;
             }
             if component.is_single && matches!(self.slots[self.terms[component.terms.start].slot].family, Family::Poisson) {
                 let parts = self.entries_of(component.table).saturating_mul(Component::MIXTURE_PART);

@@ -5,7 +5,7 @@ use gpm_core::step::{Net, Variable};
 use crate::plain::{Discrete, Do, Likelihood, Weight, place_weights};
 use crate::step::frame::{Mark, put};
 
-/// A [frame](crate::step::frame).
+/// A frame of a step.
 #[derive(Debug, Clone)]
 pub struct Evidence<const N: usize>(pub(super) [f64; N]);
 

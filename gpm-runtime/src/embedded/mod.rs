@@ -41,7 +41,8 @@ fn explain<M: Declared>(stop: Stop) -> Error {
             "what is observed has a singular `cov`, and so no density by which to weigh the hidden states",
         ),
         Stop::Swamped => Error::precision(
-            "this reading is so far from its forecast that rounding would swamp the answer, which needs the feature `std`",
+            "this reading is so far from its forecast that rounding would swamp the answer, which needs the feature `std`. \
+             Leave it out or, if an earlier reading was the wild one, start a new filter",
         ),
         Stop::Mixture => Error::unsupported(
             "hidden states switch a hidden real that later steps read, which needs the feature `std`",

@@ -50,7 +50,7 @@ pub enum Cell {
     NoSuchState(u32),
     /// Likewise.
     BadLikelihood,
-    /// An array among the evidence's own numbers. See [`listed`].
+    /// An array among the evidence's own numbers. See `listed.rs`.
     Listed {
         /// Where it is.
         start: u16,

@@ -10,11 +10,12 @@
 
 use std::sync::OnceLock;
 
-use fearless_simd::{Simd, SimdBase, dispatch, f64x8};
+use fearless_simd::{Simd, SimdBase, f64x8};
 use rand::Rng;
 
 use super::normal::split;
 use super::{Density, Dimensions, noise};
+use crate::math::simd::dispatch;
 use crate::math::{
     Batch, CANCELLED, Equations, LN_TWO_PI, Lane, Ldl, Residuals, Triangle, add_scaled, detect, inner, propagate,
     substitute,

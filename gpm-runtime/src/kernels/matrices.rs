@@ -2,9 +2,10 @@
 
 use std::array::from_fn;
 
-use fearless_simd::{Simd, SimdBase, dispatch, f64x8};
+use fearless_simd::{Simd, SimdBase, f64x8};
 
 use crate::math::detect;
+use crate::math::simd::dispatch;
 
 /// One cache line.
 #[derive(Debug, Clone, Copy)]

@@ -11,9 +11,10 @@
 //! The first coordinates may be the *inputs* of a regression. All the scatter that they explain is then kept as a
 //! [square root](super::root), and only the rest as plain products.
 
-use fearless_simd::{Simd, dispatch};
+use fearless_simd::Simd;
 
 use super::root::Root;
+use super::simd::dispatch;
 use super::{AlignedLanes, Batch, Lane, add_scaled, detect, inner, inners, sum};
 
 /// In plain products, what is left of a variance below this share of it is rounding.

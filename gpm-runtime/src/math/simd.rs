@@ -8,10 +8,33 @@ use fearless_simd::{Level, Simd, SimdBase, f64x8};
 
 use super::{larger, smaller};
 
+/// Evaluates an expression with the token of an instruction set. A processor that lacks AVX2 gets the target's baseline, since
+/// code for SSE 4.2 would add a third to the build time of the kernels, and little to their speed.
+macro_rules! dispatch {
+    ($level:expr, $simd:pat => $call:expr) => {{
+        let level: fearless_simd::Level = $level;
+        #[cfg(target_arch = "x86_64")]
+        let result = match (level.as_avx512(), level.as_avx2(), level.as_sse2()) {
+            (Some(token), ..) => $crate::math::simd::dispatch!(@with token, $simd => $call),
+            (_, Some(token), _) => $crate::math::simd::dispatch!(@with token, $simd => $call),
+            (.., Some(token)) => $crate::math::simd::dispatch!(@with token, $simd => $call),
+            _ => unreachable!("every such processor has SSE2"),
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let result = fearless_simd::dispatch!(level, $simd => $call);
+        result
+    }};
+    (@with $token:ident, $simd:pat => $call:expr) => {{
+        let $simd = $token;
+        fearless_simd::Simd::vectorize($token, #[inline(always)] || $call)
+    }};
+}
+pub(crate) use dispatch;
+
 /// Runs an `#[inline(always)]` function with the best instruction set of this processor.
 macro_rules! vectorised {
     ($call:expr) => {
-        fearless_simd::dispatch!($crate::math::simd::detect(), _simd => $call)
+        $crate::math::simd::dispatch!($crate::math::simd::detect(), _simd => $call)
     };
 }
 pub(crate) use vectorised;
@@ -260,7 +283,7 @@ pub fn ln_shares(terms: impl Iterator<Item = f64> + Clone) -> impl Iterator<Item
     terms.map(move |term| (term - top) - ln_sum)
 }
 
-/// For tests: 1 holds every kernel to AVX2, 2 to SSE 4.2, and 3 to the target's baseline.
+/// For tests: 1 holds every kernel to AVX2, and 2 to the target's baseline.
 pub static INSTRUCTION_SET_LIMIT: AtomicU8 = AtomicU8::new(0);
 
 /// The best instruction set of this processor.
@@ -270,8 +293,6 @@ pub fn detect() -> Level {
         0 => best,
         #[cfg(target_arch = "x86_64")]
         1 => best.and_then(Level::as_avx2).map(Level::Avx2),
-        #[cfg(target_arch = "x86_64")]
-        2 => best.and_then(Level::as_sse4_2).map(Level::Sse4_2),
         _ => None,
     };
     limited.unwrap_or(Level::baseline())

@@ -11,6 +11,7 @@ use super::SizedModel;
 use super::shared::ParamValues;
 use crate::Error;
 use crate::evidence::cells::{Cells, Tensor};
+use crate::evidence::listed::Content;
 use crate::evidence::{Case, Column, Sparse};
 use crate::family::{Fields, Parameters, Sets, ranges};
 use crate::plain::Discrete;
@@ -216,7 +217,8 @@ impl<'a> Writer<'a> {
 
     /// One field of the next set.
     pub fn field(&mut self, name: &str, numbers: &(impl Cells<f64> + ?Sized)) {
-        let written = self.put_tensor(name, &Tensor::of(numbers));
+        let written = with_listed(numbers, |shape, listed| self.put(name, shape, listed));
+        let written = written.unwrap_or_else(|| self.put_tensor(name, &Tensor::of(numbers)));
         self.next_set(written);
     }
 
@@ -240,22 +242,52 @@ impl<'a> Writer<'a> {
 
     /// One field of all sets: the same for each or, if that does not fit, with leading axes over the discrete parents.
     pub fn every(&mut self, name: &str, numbers: &(impl Cells<f64> + ?Sized)) {
-        let tensor = Tensor::of(numbers);
+        if with_listed(numbers, |shape, listed| self.put_every(name, shape, listed)).is_none() {
+            self.put_every_tensor(name, &Tensor::of(numbers));
+        }
+    }
+
+    fn put_every_tensor(&mut self, name: &str, tensor: &Tensor) {
+        if !tensor.is_ragged {
+            return self.put_every(name, &tensor.shape, &tensor.numbers);
+        }
+        for _ in 0..self.model.slots[self.slot].entries {
+            let refused = self.put_tensor(name, tensor);
+            self.next_set(refused);
+        }
+    }
+
+    fn put_every(&mut self, name: &str, shape: &[usize], numbers: &[f64]) {
         let slot = &self.model.slots[self.slot];
         let cards = &slot.layout.cards[self.model.ir().slots[self.slot].untied.len()..];
-        let is_for_each_set = !cards.is_empty()
-            && !tensor.is_ragged
-            && tensor.shape.starts_with(cards)
-            && self.put_tensor(name, &tensor).is_err();
-        let inner = is_for_each_set.then(|| &tensor.shape[cards.len()..]);
+        let inner = shape.strip_prefix(cards).filter(|_| !cards.is_empty() && !self.fits_one_set(name, shape, numbers));
         for set in 0..slot.entries {
             let written = match inner {
-                Some(inner) => self.put(name, inner, &tensor.numbers[set * entries(inner)..][..entries(inner)]),
-                None => self.put_tensor(name, &tensor),
+                Some(inner) => self.put(name, inner, &numbers[set * entries(inner)..][..entries(inner)]),
+                None => self.put(name, shape, numbers),
             };
             self.next_set(written);
         }
     }
+
+    fn fits_one_set(&mut self, name: &str, shape: &[usize], numbers: &[f64]) -> bool {
+        let fields = &self.sets().fields;
+        let found = fields.iter().zip(ranges(fields)).find(|(field, _)| field.name == name);
+        found
+            .is_some_and(|(field, range)| field.fit(shape, numbers, &mut self.cursor.values[self.cursor.next..][range]))
+    }
+}
+
+/// Lends the shape and the numbers of an array on the stack, if it is small.
+#[inline]
+fn with_listed<T>(cells: &(impl Cells<f64> + ?Sized), run: impl FnOnce(&[usize], &[f64]) -> T) -> Option<T> {
+    const MOST: usize = 64;
+    let outline = cells.outline().filter(|outline| outline.content == Content::Values && outline.count() <= MOST)?;
+    let numbers = &mut [0.0; MOST][..outline.count()];
+    cells.list(numbers);
+    let shape = outline.lengths.map(usize::from);
+    let axes = shape.iter().filter(|&&length| length > 0).count();
+    Some(run(&shape[..axes], numbers))
 }
 
 /// A distribution over a number of states that is a size.

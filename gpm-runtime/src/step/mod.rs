@@ -248,7 +248,7 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
             #[inline(always)]
             |at| match &net.components[at] {
                 component if component.has_memory() => {
-                    kalman::step_back(component, index, self.last, self.work, smoothed)
+                    kalman::step_back(component, index, [self.last, self.next], self.work, smoothed)
                 }
                 _ => Ok(()),
             },

@@ -18,7 +18,7 @@ pub trait Compiled {
     /// The schema of its evidence, if it is declared.
     const SCHEMA: Option<&'static Schema> = None;
 
-    /// Lends zeros for the work of one step, after the past if it is a row's, if the plan [keeps those on the stack](is_on_stack).
+    /// Lends zeros for the work of one step, after the past if it is a row's, if the plan keeps those on the stack.
     #[inline(always)]
     fn with_stack<T>(run: impl FnOnce(&mut [f64]) -> T) -> T {
         run(&mut [])

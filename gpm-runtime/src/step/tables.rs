@@ -1,10 +1,10 @@
 //! The discrete part of a step: contractions forwards to the root, and derivatives back.
 //!
 //! In plain numbers no entry is above 1, so an underflow errs by under 1e-300. That is nothing beside an entry of the root
-//! that is [`SAFE`]. A smaller one, or a zero, is right too if no product can have underflowed. Otherwise the step runs
-//! again in logarithms, since later evidence may bring any state back.
+//! that is [`SAFE`]. A smaller one, or a zero, is right too if no product can have underflowed, and is harmless if the
+//! chain [`mixes`]. Otherwise the step runs again in logarithms, since later evidence may bring any state back.
 
-use gpm_core::step::{Contraction, Finding, ONE, Slot, Span, Table};
+use gpm_core::step::{Contraction, Finding, Net, ONE, Slot, Span, Table};
 
 use super::answer::put_one;
 use super::frame::Mark;
@@ -16,6 +16,8 @@ const SAFE: f64 = 1e-250;
 const NORMAL: f64 = 1e-290;
 /// A belief goes back to plain numbers once no possible state is below e to this power.
 const LN_SAFE: f64 = -570.0;
+/// The rounding of an ln density beyond this shows in the sixth digit of a probability.
+const FAR: f64 = 1e10;
 /// Where the root's total is in the work.
 const TOTAL: usize = 1;
 /// The mark before a belief.
@@ -47,6 +49,37 @@ fn exponentiate(numbers: &mut [f64]) -> bool {
         }
     }
     has_underflowed
+}
+
+/// Refuses huge ln densities, of which `top` is the largest, if their rounding could decide between two switches.
+#[cold]
+fn check_far_densities(ln_densities: &[f64], top: f64) -> Result<(), Stop> {
+    if !top.is_finite() {
+        return Err(if top < 0.0 { Stop::Impossible } else { Stop::Overflow });
+    }
+    let is_unclear = |a: f64, b: f64| (a - b).abs() < -LN_LEAST + 16.0 * f64::EPSILON * a.abs();
+    let has_rival = |(at, &ln): (usize, &f64)| ln_densities[..at].iter().any(|&other| is_unclear(ln, other));
+    if ln_densities.iter().enumerate().any(has_rival) { Err(Stop::Swamped) } else { Ok(()) }
+}
+
+/// Whether each state of one step leads to every state of the next with a fair weight. No later evidence can then bring
+/// back what has underflowed in a belief.
+#[inline(never)]
+fn mixes(net: &Net, values: &[f64]) -> bool {
+    let plan = net.plan_of(usize::MAX);
+    let looks_back = |table: &Table| table.nodes.of(&net.nodes).iter().any(|&node| node >= net.variables.len());
+    let mut least = 1.0;
+    for contraction in plan.forward.of(&net.contractions) {
+        for table in contraction.tables.map(|table| &net.tables[table]).into_iter().filter(|table| looks_back(table)) {
+            match table.slot {
+                Some(slot) if net.slots[slot].is_computed => return false,
+                Some(_) => least *= table.place.of(values).iter().copied().fold(1.0, f64::min),
+                None => {}
+            }
+        }
+    }
+    let has_old_switches = plan.components.of(&net.components).iter().any(|each| looks_back(&net.tables[each.table]));
+    net.plans.len() <= 2 && least >= 1e-60 && !has_old_switches && !looks_back(&net.tables[plan.root])
 }
 
 impl<'a, P: Planned<'a>> Step<'a, P> {
@@ -112,8 +145,11 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
         let is_plain = self.is_plain();
         let entries = self.ln_table(table);
         let top = largest(entries);
-        if !top.is_finite() {
-            return Err(if top < 0.0 { Stop::Impossible } else { Stop::Overflow });
+        if !(-FAR..=FAR).contains(&top) {
+            if P::IS_UNROLLED {
+                return Err(Stop::Interpret);
+            }
+            check_far_densities(entries, top)?;
         }
         if table != ONE {
             entries.iter_mut().for_each(|entry| *entry -= top);
@@ -241,7 +277,10 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
         let total = entries.iter().fold(-0.0, |sum, entry| sum + entry);
         let smallest = entries[1..].iter().fold(entries[0], |least, &entry| if entry < least { entry } else { least });
         if smallest < SAFE && (total == 0.0 || self.least_product() < NORMAL) {
-            return Err(Stop::Logarithms);
+            let is_harmless = total >= 1e-40 && mixes(net, self.values);
+            if !is_harmless {
+                return Err(Stop::Logarithms);
+            }
         }
         let (mark, belief) = self.next[..1 + entries.len()].split_at_mut(1);
         mark[0] = IN_PLAIN_NUMBERS;

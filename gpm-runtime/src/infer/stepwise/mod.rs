@@ -4,6 +4,7 @@
 //! `None` for a query that is not valid, that it does not cover, or whose last digits it doubts, and the general schedules
 //! then answer or explain.
 
+mod choice;
 mod computed;
 mod gather;
 mod handover;
@@ -296,7 +297,7 @@ pub fn query_plan<M: Compiled>(
     let stepwise = for_query::<M>(distribution, seen).filter(|_| is_covered)?;
     let net = stepwise.net::<M>();
     let (schedule, steps) = match has_plate::<M>(distribution) {
-        true => (Schedule::Scan, sequence::length::<M>(stepwise, distribution, seen)?),
+        true => (Schedule::Scan, choice::length::<M>(stepwise, distribution, seen)?),
         false => (Schedule::Compiled, 1),
     };
     let kalman = |component: &gpm_core::step::Component| {

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use gpm_core::step::Net;
 
+use super::choice::length;
 use super::{Stepwise, Workspace, gather, schema_of, trusted};
 use crate::answers::flat::Flat;
 use crate::answers::{Belief, Marginals, Posterior};
@@ -29,51 +30,6 @@ const MOST_FLAT: usize = 4096;
 const MOST_FLAT_IN_STEP: usize = 64;
 /// The last number of a step's entry on the tape says whether unrolled code ran it.
 const UNROLLED: f64 = 1.0;
-
-/// The length of the sequence, if it is valid so far and this is the fastest way through it.
-#[inline(always)]
-pub fn length<M: Compiled>(stepwise: &Stepwise, distribution: &Distribution, seen: Findings<'_>) -> Option<usize> {
-    let net = stepwise.net::<M>();
-    let steps = gather::length::<M>(net, seen)?;
-    let fits = steps >= net.plans.len().max(2) - 1 && distribution.model.bound(0).is_none_or(|bound| bound == steps);
-    // The scan takes about as long to start as this many multiplications, and an interpreted step as this many.
-    const START: usize = 4000;
-    let step = net.lengths.multiplications + if const { is_unrolled(M::NET) } { 40 } else { 400 };
-    (fits && (steps.saturating_mul(step) <= START || beats_scan(net, seen, steps))).then_some(steps)
-}
-
-/// The scan has vector kernels for one hidden discrete variable, and reuses a Kalman smoother's steady state.
-fn beats_scan(net: &Net, seen: Findings<'_>, steps: usize) -> bool {
-    /// A Kalman smoother takes about this many steps to settle.
-    const SETTLING: usize = 256;
-    let plan = net.plan_of(usize::MAX);
-    let components = plan.components.of(&net.components);
-    let is_whole = |id: usize| match (seen.listed(id), seen.case.and_then(|case| case.columns[id].as_deref())) {
-        (Some((_, numbers)), _) => !numbers.iter().any(|number| number.is_nan()),
-        (_, column) => column.is_some_and(|column| column.summary.gaps == 0 && column.weights.is_empty()),
-    };
-    let mut has_kalman = false;
-    for component in components {
-        let mut state = component.state.of(&net.nodes).iter().map(|node| node % net.variables.len());
-        if state.all(is_whole) {
-            continue;
-        }
-        // Hidden states that switch reals across steps make a mixture.
-        let mut switches =
-            net.tables[component.table].nodes.of(&net.nodes).iter().map(|node| node % net.variables.len());
-        if component.has_memory() && !switches.all(is_whole) {
-            return false;
-        }
-        let is_regular = component.is_constant
-            && (component.table == gpm_core::step::ONE || !component.has_memory())
-            && component.leaves.of(&net.nodes).iter().all(|&leaf| is_whole(leaf));
-        has_kalman |= !is_regular || steps <= SETTLING;
-    }
-    let findings = plan.findings.of(&net.findings).iter();
-    let hidden = findings.filter(|finding| !finding.is_pinned && !is_whole(finding.variable)).count();
-    let is_one_chain = hidden <= 1 && net.tables[plan.root].nodes.len <= 1;
-    has_kalman || (!is_one_chain && hidden > 0)
-}
 
 /// The numbers in one step's entry on the tape.
 #[inline(always)]

@@ -2,11 +2,12 @@
 //!
 //! Each runs over a block of steps, with a row of `k` numbers for each.
 
-use fearless_simd::{Simd, SimdBase, dispatch, f64x4, f64x8};
+use fearless_simd::{Simd, SimdBase, f64x4, f64x8};
 
 use super::outer_products::OuterProducts;
 use super::small;
 use crate::kernels::matrices::{Arithmetic, Eight, Matrices, NARROW, load_eight, start_of, store_eight};
+use crate::math::simd::dispatch;
 use crate::math::{AlignedLanes, BATCH, detect, larger, largest, smallest};
 
 /// Messages are rescaled once their sum leaves this range.

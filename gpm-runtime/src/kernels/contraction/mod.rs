@@ -10,9 +10,10 @@ use std::marker::PhantomData;
 
 use arithmetic::{Arithmetic, Logarithms, Numbers, Vectors};
 use block::Block;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 use gpm_core::program::{Form, Op, Pair, Program, Span, VECTOR};
 
+use crate::math::simd::dispatch;
 use crate::math::{LogMax, LogSum, Max, Semiring, Sum};
 use crate::support::parallel;
 

@@ -33,6 +33,14 @@ impl<'a> Form<'a> {
             cut(numbers, [n * n, n * n, n, m * n, lengths.noise(), n + m, n + m]);
         Self { transition, loading, variances, observation, noise, offsets, places }
     }
+
+    /// Whether it has noise, and no noise or weight is extreme.
+    #[inline(never)]
+    pub fn is_ordinary(&self) -> bool {
+        let mut noises = self.variances.iter().chain(&*self.noise).filter(|&&noise| noise > 0.0).peekable();
+        let has_ordinary_noise = noises.peek().is_some() && noises.all(|&noise| noise >= 1e-60);
+        has_ordinary_noise && self.transition.iter().chain(&*self.observation).all(|weight| weight.abs() <= 1e20)
+    }
 }
 
 /// The place of a coordinate that is of an earlier step, or that has no arrow at this one. A frame has a mark there.

@@ -2,7 +2,7 @@
 //!
 //! The update first runs on plain sums. If some variance ends far below its terms, it runs again on [careful ones](Sums).
 
-use gpm_core::step::{Component, KalmanLengths};
+use gpm_core::step::{Component, KalmanLengths, ONE};
 
 use super::form::{Form, value_at};
 use super::root::{Sums, expand};
@@ -13,9 +13,8 @@ use super::{Note, Size, Stage, cut, with_size};
 const SETTLED: f64 = 8.0 * f64::EPSILON;
 /// Variances from the inverse of this up to it leave room for the products of an update.
 const VAGUEST: f64 = 1e250;
-/// Beside noise of this variance, one below that range is taken for 0, before it reaches the slow subnormal numbers.
-const ORDINARY: f64 = 1e-100;
-/// Without such noise, a variance below this may soon need a wider exponent than a float has.
+/// A variance below this may soon need a wider exponent than a float has. But if ordinary matrices that never change have
+/// brought it so low, it cannot come back. It is then taken for 0 below that range, before it reaches the slow subnormal numbers.
 const FADING: f64 = 1e-130;
 
 /// A list with an entry for each *coordinate* counts the state's, and then the readings.
@@ -66,7 +65,7 @@ fn work_out_sized<const N: usize>(
     cache: &mut [f64],
     smooths: bool,
 ) {
-    Stage::of(size.get(), component, switch, cache).work_out_gains(size, component.has_memory(), smooths);
+    Stage::of(size.get(), component, switch, cache).work_out_gains(size, component, smooths);
 }
 
 impl Stage<'_> {
@@ -96,7 +95,8 @@ impl Stage<'_> {
     }
 
     #[inline(always)]
-    fn work_out_gains<const N: usize>(&mut self, size: Size<N>, has_memory: bool, smooths: bool) {
+    fn work_out_gains<const N: usize>(&mut self, size: Size<N>, component: &Component, smooths: bool) {
+        let (has_memory, never_changes) = (component.has_memory(), component.is_constant && component.table == ONE);
         let n = size.get();
         let lengths = KalmanLengths { states: n, ..self.lengths };
         let mut is_doubtful = self.whiten(size);
@@ -109,18 +109,15 @@ impl Stage<'_> {
             is_doubtful |= sums.is_unclear;
         }
         let is_moderate = |variance: f64| variance == 0.0 || (1.0 / VAGUEST..=VAGUEST).contains(&variance);
-        let has_ordinary_noise = || {
-            let mut noises = form.variances.iter().filter(|&&noise| noise > 0.0).peekable();
-            noises.peek().is_some() && noises.all(|&noise| noise >= ORDINARY)
-        };
         for k in 0..n {
             let variance = &mut gains.root[k * n + k];
             if (FADING..=VAGUEST).contains(variance) {
                 continue;
             }
             if *variance < FADING && *variance > 0.0 {
-                is_doubtful |= !has_ordinary_noise();
-                *variance = if *variance < 1.0 / VAGUEST && has_ordinary_noise() { 0.0 } else { *variance };
+                let is_negligible = never_changes && *variance <= gains.prior[k * n + k] && form.is_ordinary();
+                is_doubtful |= !is_negligible;
+                *variance = if *variance < 1.0 / VAGUEST && is_negligible { 0.0 } else { *variance };
             }
             is_doubtful |= !is_moderate(*variance);
             // Equal Gaussians then have equal roots.

@@ -4,6 +4,8 @@
 //! mean = c + F · last mean,   and then for each reading:   surprise = y - d - h · mean,   mean += gain · surprise
 //! ```
 
+use gpm_core::step::KalmanLengths;
+
 use super::form::{Form, value_at};
 use super::gains::{Gains, unexplained};
 use super::{Likelihood, Note, Stage, add_scaled, dot, room};
@@ -13,8 +15,8 @@ use crate::step::Stop;
 const SHRUNK: f64 = 1e-4;
 /// Beyond this share, fewer than six of its digits are right.
 const MOST_SHRUNK: f64 = 1e-10;
-/// The rounding of a reading that is this many deviations from 0 shows in its ln density.
-const COARSE: f64 = 1e10;
+/// The rounding of a reading that is this many deviations from 0 moves its ln density by about 0.001.
+const COARSE: f64 = 1e13;
 /// A reading that has no variance may miss its forecast by this share of the forecast's terms.
 const SLACK: f64 = 1e-9;
 
@@ -73,7 +75,14 @@ impl Stage<'_> {
                 let offset = form.offsets[n + j];
                 let terms = || h.iter().zip(&*mean).fold(offset.abs(), |sum, (h, z)| sum + (h * z).abs());
                 likelihood.weigh(target + offset, surprise, gains.precisions[n + j], terms);
-                add_scaled(mean, surprise, &gains.gains[(n + j) * n..][..n]);
+                let gain = &gains.gains[(n + j) * n..][..n];
+                add_scaled(mean, surprise, gain);
+                // A precise reading replaces its forecast, whose rounding a second correction takes out.
+                let unexplained = gains.noise_share(&self.lengths, j);
+                if unexplained < SHRUNK {
+                    let miss = (target - unexplained * surprise) - dot(h, mean);
+                    add_scaled(mean, miss, gain);
+                }
             }
         }
 
@@ -87,7 +96,7 @@ impl Stage<'_> {
         for i in 0..n {
             has_shrunk |= mean[i].abs() < SHRUNK * predicted[i].abs();
         }
-        for i in (0..n).filter(|&i| has_shrunk && gains.is_observed[i] == 0.0) {
+        for i in (0..n).filter(|&i| has_shrunk && !gains.is_read_precisely(&self.lengths, i)) {
             let variance = gains.cov[i * n + i];
             let is_within = |least: f64| mean[i].abs() < least && variance < least * least;
             likelihood.is_doubtful |= is_within(SHRUNK * predicted[i].abs());
@@ -96,6 +105,30 @@ impl Stage<'_> {
             }
         }
         Ok(likelihood)
+    }
+}
+
+impl Gains<'_> {
+    /// The share of a reading's variance that is its own noise.
+    #[inline(always)]
+    fn noise_share(&self, lengths: &KalmanLengths, reading: usize) -> f64 {
+        let noise = self.noise[if lengths.has_full_noise { reading * (lengths.readings + 1) } else { reading }];
+        noise * self.precisions[lengths.states + reading]
+    }
+
+    /// Whether a coordinate is observed, or is all that some precise reading reads.
+    #[inline(always)]
+    fn is_read_precisely(&self, lengths: &KalmanLengths, coordinate: usize) -> bool {
+        let n = lengths.states;
+        let mut is_read = self.is_observed[coordinate] == 1.0;
+        for j in 0..lengths.readings {
+            let mut is_alone = self.is_observed[n + j] == 1.0 && self.noise_share(lengths, j) < SHRUNK;
+            for i in 0..n {
+                is_alone &= (self.observation[j * n + i] != 0.0) == (i == coordinate);
+            }
+            is_read |= is_alone;
+        }
+        is_read
     }
 }
 

@@ -4,6 +4,8 @@
 //! mean(t - 1) = filtered mean(t - 1) + G · (mean(t) - predicted mean(t))        cov(t - 1) = G · cov(t) · Gᵀ + S
 //! ```
 //!
+//! The *correction* to the filtered mean is carried apart from it, since it may change by less than the last digit of a mean.
+//!
 //! G can magnify rounding, as under a stable map with no noise. So made-up errors, of the size of each step's own, go back
 //! along with the moments, and the smoother stops if they grow.
 
@@ -23,30 +25,32 @@ pub fn begin_smoothing(net: &Net, next: &[f64], smoothed: &mut [f64]) {
     smoothed.fill(1.0);
     for component in net.plan_of(usize::MAX).components.of(&net.components).iter().filter(|each| each.has_memory()) {
         let n = component.kalman.states;
-        let [mean, cov, probes] = cut(&mut smoothed[component.smoothed..], [n, n * n, 3 * n]);
+        let [mean, cov, probes] = cut(&mut smoothed[component.smoothed..], [n, n * n, 4 * n]);
         mean.copy_from_slice(&next[component.past..][..n]);
         expand(Size::<0>(n), &next[component.past + n..], cov);
         probes.fill(0.0);
     }
 }
 
-/// Turns the `smoothed` moments of the step of this `index` into those of the one before, which left the `last` Gaussians.
+/// Turns the `smoothed` moments of the step of this `index` into those of the one before. They left the `next` and the
+/// `last` Gaussians.
 #[inline(never)]
 pub fn step_back(
     component: &Component,
     index: usize,
-    last: &[f64],
+    [last, next]: [&[f64]; 2],
     work: &[f64],
     smoothed: &mut [f64],
 ) -> Result<(), Stop> {
     let n = component.kalman.states;
-    let (filtered, smoothed) = (&last[component.past..], &mut smoothed[component.smoothed..]);
+    let (filtered, smoothed) =
+        ([&last[component.past..], &next[component.past..]], &mut smoothed[component.smoothed..]);
     if work[component.work] == BY_KALMAN {
         return with_size!(n, |size| through_gain(size, index, filtered, &work[component.tape..], smoothed));
     }
     // The whole state was known.
-    smoothed[..n].copy_from_slice(&filtered[..n]);
-    smoothed[n..n * (4 + n)].fill(0.0);
+    smoothed[..n].copy_from_slice(&filtered[0][..n]);
+    smoothed[n..n * (5 + n)].fill(0.0);
     Ok(())
 }
 
@@ -65,14 +69,15 @@ fn apply(matrix: &[f64], vector: &mut [f64], spare: &mut [f64]) {
 fn through_gain<const N: usize>(
     size: Size<N>,
     index: usize,
-    filtered: &[f64],
+    [last, next]: [&[f64]; 2],
     tape: &[f64],
     smoothed: &mut [f64],
 ) -> Result<(), Stop> {
     let n = size.get();
     let (predicted, rest) = tape[..n * (1 + 2 * n)].split_at(n);
     let (gain, noise) = rest.split_at(n * n);
-    let [mean, cov, mean_errors, draw_errors, peaks, mut spare] = cut(smoothed, [n, n * n, n, n, n, n * (1 + n)]);
+    let [mean, cov, correction, mean_errors, draw_errors, peaks, mut spare] =
+        cut(smoothed, [n, n * n, n, n, n, n, n * (1 + n)]);
     let column = &mut [0.0; N];
     let column = room(column, &mut spare, n);
     let product = &mut [[0.0; N]; N];
@@ -85,12 +90,14 @@ fn through_gain<const N: usize>(
         let signed = |size: f64| f64::from_bits(size.to_bits() ^ (signs >> (i % 32)) << 63);
         mean_errors[i] += signed(mean[i].abs() + predicted[i].abs());
         draw_errors[i] += signed(cov[i * n + i].sqrt());
-        mean[i] -= predicted[i];
+        correction[i] += next[i] - predicted[i];
     }
-    apply(gain, mean, column);
+    apply(gain, correction, column);
     apply(gain, mean_errors, column);
     apply(gain, draw_errors, column);
-    add_scaled(mean, 1.0, filtered);
+    for i in 0..n {
+        mean[i] = last[i] + correction[i];
+    }
 
     product.copy_from_slice(cov);
     for k in 0..n {

@@ -3,13 +3,14 @@
 //! Each draw inverts a cumulative distribution: the state is the number of running sums that a uniform number reaches.
 //! The first 16 bits of that number nearly always decide, so the rest are drawn only where they tie with a sum's.
 
-use fearless_simd::{Select, Simd, SimdBase, dispatch, u32x16};
+use fearless_simd::{Select, Simd, SimdBase, u32x16};
 use gpm_core::ground::Piece;
 use gpm_core::ir::VariableId;
 use gpm_core::plan::Treatment;
 use rand::{Rng, RngExt};
 
 use crate::infer::Distribution;
+use crate::math::simd::dispatch;
 use crate::math::{by_width, detect, vectorised};
 use crate::support::parallel::Random;
 
