@@ -77,7 +77,8 @@ fn a_saved_model_of_version_2_opens() {
 
 #[test]
 fn a_vocabulary_finds_its_strings_and_no_others() {
-    let names: Vec<_> = (0..5000).map(|number| format!("w={number}")).collect();
+    // They have every length up to 300, and differ only at their ends.
+    let names: Vec<_> = (0..5000).map(|number| format!("w={number:0width$}", width = number % 300)).collect();
     let words: Vocabulary = names.iter().collect();
     assert!(words.encode(&names).iter().map(|pair| pair.0).eq(0..5000));
     assert!(words.encode((0..5000).map(|number| format!("v={number}"))).is_empty());

@@ -19,6 +19,8 @@ impl Emitter<'_> {
         let has_plain_vectors = is_step && self.has_plain_vectors();
         let has_marginal =
             |Variable { ident, domain, .. }: &Variable| ident != "modes" && !matches!(domain, Domain::Sparse(_));
+        // A constant place saves a look-up, which only a small model notices, and costs the compiler an evaluation.
+        let places_cells = self.contents.sizes.is_empty() && self.variables().len() <= 64;
         let accessors =
             self.variables().filter(|&variable| has_marginal(&self.contents.variables[variable])).map(|variable| {
                 let axes = if is_step { 0 } else { self.contents.ir.variables[variable].axes.len() };
@@ -30,7 +32,7 @@ impl Emitter<'_> {
                         (Answer::SliceAnd(view(2)), quote!(__gpm::with_slice(#moments)))
                     }
                     (Domain::Vector(_), _) => (Answer::Moments { mean: axes + 1, cov: axes + 2 }, moments),
-                    _ if self.is_cell(variable) && self.contents.sizes.is_empty() => (
+                    _ if self.is_cell(variable) && places_cells => (
                         Answer::Marginal,
                         quote!(self.0.typed_at(const { __gpm::step::states_of(&__SCHEMA, #variable) })),
                     ),

@@ -3,6 +3,7 @@
 use gpm_core::plan::{Choice, ChoiceAxis, Treatment};
 
 use super::workspace::{Scale, Workspace};
+use crate::math::pick;
 
 /// The two tables whose product weighs the joint states of some variables.
 struct Product<'a> {
@@ -54,6 +55,12 @@ impl Product<'_> {
     /// The joint state whose share of the total weight holds `uniform`. Rounding never picks one of weight zero.
     #[inline]
     fn draw(&self, uniform: f64) -> usize {
+        if let ([axis], true) = (self.open, self.is_linear) {
+            // This stops at the drawn state, so the processor can guess that and go on to the next variable.
+            let factor = |table: usize, state: usize| self.memory[self.starts[table] + state * axis.steps[table]];
+            let weights = (0..axis.card).map(|state| factor(0, state) * factor(1, state));
+            return pick(weights.clone(), uniform * weights.sum::<f64>());
+        }
         if self.is_linear {
             return self.draw_by(uniform, |weight| weight);
         }
