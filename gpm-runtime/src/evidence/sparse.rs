@@ -51,36 +51,19 @@ impl<const N: usize> From<[(usize, f64); N]> for Sparse {
 /// ```
 #[derive(Clone, Default)]
 pub struct Vocabulary {
-    /// All strings, and where each ends. A lookup waits on memory, so for a short string it reads only the table.
+    /// All strings, and where each ends. A lookup waits on memory, so it reads only the table and the text.
     text: String,
     ends: Vec<usize>,
     table: HashTable<Word>,
     hasher: foldhash::fast::RandomState,
 }
 
-/// A string's index, and its first bytes.
+/// Where a string is in a vocabulary's text, and its index.
 #[derive(Clone, Copy)]
-#[repr(align(32))]
 struct Word {
+    start: usize,
+    end: usize,
     index: usize,
-    /// Its length, or more than `HEAD` if the head does not hold it all.
-    length: u8,
-    head: [u8; Self::HEAD],
-}
-
-impl Word {
-    const HEAD: usize = 23;
-
-    fn new(name: &str, index: usize) -> Self {
-        let (mut head, kept) = ([0; Self::HEAD], name.len().min(Self::HEAD));
-        head[..kept].copy_from_slice(&name.as_bytes()[..kept]);
-        Self { index, length: u8::try_from(name.len()).unwrap_or(u8::MAX), head }
-    }
-}
-
-/// The string of an index, among all the `text`.
-fn string_at<'a>(text: &'a str, ends: &[usize], index: usize) -> &'a str {
-    &text[index.checked_sub(1).map_or(0, |last| ends[last])..ends[index]]
 }
 
 impl Vocabulary {
@@ -106,10 +89,10 @@ impl Vocabulary {
     pub fn add(&mut self, name: &str) -> usize {
         self.index(name).unwrap_or_else(|| {
             let Self { text, ends, table, hasher } = self;
-            let word = Word::new(name, ends.len());
+            let word = Word { start: text.len(), end: text.len() + name.len(), index: ends.len() };
             text.push_str(name);
             ends.push(text.len());
-            table.insert_unique(hasher.hash_one(name), word, |word| hasher.hash_one(string_at(text, ends, word.index)));
+            table.insert_unique(hasher.hash_one(name), word, |word| hasher.hash_one(&text[word.start..word.end]));
             word.index
         })
     }
@@ -118,15 +101,17 @@ impl Vocabulary {
     #[inline]
     #[must_use]
     pub fn index(&self, name: &str) -> Option<usize> {
-        self.table.find(self.hasher.hash_one(name), |word| self.spells(word, name)).map(|word| word.index)
+        self.find(name).map(|word| word.index)
+    }
+
+    #[inline]
+    fn find(&self, name: &str) -> Option<Word> {
+        self.table.find(self.hasher.hash_one(name), |word| self.spells(word, name)).copied()
     }
 
     #[inline]
     fn spells(&self, word: &Word, name: &str) -> bool {
-        match word.head.get(..word.length.into()) {
-            Some(whole) => whole == name.as_bytes(),
-            None => self.at(word.index) == name,
-        }
+        self.text.as_bytes()[word.start..word.end] == *name.as_bytes()
     }
 
     /// The string at an index.
@@ -141,7 +126,7 @@ impl Vocabulary {
     }
 
     fn at(&self, index: usize) -> &str {
-        string_at(&self.text, &self.ends, index)
+        &self.text[index.checked_sub(1).map_or(0, |last| self.ends[last])..self.ends[index]]
     }
 
     /// A 1 for each attribute, adding those that are new. For training.
@@ -155,12 +140,16 @@ impl Vocabulary {
         let mut names: Vec<_> =
             attributes.into_iter().map(|name| (self.hasher.hash_one(name.as_ref()), name, None)).collect();
         names.iter_mut().for_each(|(hash, _, likely)| *likely = self.table.find(*hash, |_| true).copied());
-        let index = |(_, name, likely): (u64, _, Option<Word>)| {
-            let word = likely?;
-            let name: &str = AsRef::as_ref(&name);
-            if self.spells(&word, name) { Some(word.index) } else { self.index(name) }
-        };
-        names.into_iter().filter_map(index).collect()
+        let firsts = names.iter().filter_map(|&(_, _, likely)| self.text.as_bytes().get(likely?.start));
+        std::hint::black_box(firsts.fold(0, |all, byte| all ^ byte));
+        names.retain_mut(|(_, name, likely)| {
+            if likely.is_some_and(|word| !self.spells(&word, name.as_ref())) {
+                *likely = self.find(name.as_ref());
+            }
+            likely.is_some()
+        });
+        // An iterator of known length fills the shared slice directly.
+        Sparse(names.iter().map(|(_, _, word)| (word.map_or(0, |word| word.index), 1.0)).collect())
     }
 }
 

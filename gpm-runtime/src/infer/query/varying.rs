@@ -51,24 +51,48 @@ fn for_each_input(query: &Query<'_>, factor: FactorId, elements: &[usize], mut v
 /// `ln[state] = -Σ x · weights[input, state]` over an instance's inputs.
 #[inline(always)]
 fn ln_linear(query: &Query<'_>, factor: FactorId, elements: &[usize], weights: &[f64], ln: &mut [f64]) {
-    const LANES: usize = 8;
-    let n = ln.len();
-    if n < LANES {
-        ln.fill(0.0);
-        return for_each_input(query, factor, elements, |input, x| add_scaled(ln, -x, &weights[input * n..][..n]));
+    match ln.len() {
+        ..LANES => {
+            let n = ln.len();
+            ln.fill(0.0);
+            for_each_input(query, factor, elements, |input, x| add_scaled(ln, -x, &weights[input * n..][..n]));
+        }
+        LANES..=16 => ln_linear_in_vectors::<2>(query, factor, elements, weights, ln),
+        _ => ln_linear_in_vectors::<3>(query, factor, elements, weights, ln),
     }
-    // A vector of states at a time keeps the sums in a register, and the rows of sparse inputs wait on memory together.
-    // The last vector overlaps the one before.
-    for start in (0..n).step_by(LANES).map(|start| start.min(n - LANES)) {
-        let mut sums = [0.0; LANES];
+}
+
+/// The states in one vector.
+const LANES: usize = 8;
+
+/// A few vectors of states at a time keep the sums in registers, and the rows of sparse inputs wait on memory together.
+#[inline(always)]
+fn ln_linear_in_vectors<const VECTORS: usize>(
+    query: &Query<'_>,
+    factor: FactorId,
+    elements: &[usize],
+    weights: &[f64],
+    ln: &mut [f64],
+) {
+    let n = ln.len();
+    for first in (0..n).step_by(VECTORS * LANES) {
+        // The last vectors overlap those before.
+        let starts: [usize; VECTORS] = std::array::from_fn(|vector| (first + vector * LANES).min(n - LANES));
+        let mut sums = [[0.0; LANES]; VECTORS];
         for_each_input(
             query,
             factor,
             elements,
             #[inline(always)]
-            |input, x| add_scaled(&mut sums, -x, &weights[input * n + start..][..LANES]),
+            |input, x| {
+                for (sums, start) in sums.iter_mut().zip(starts) {
+                    add_scaled(sums, -x, &weights[input * n + start..][..LANES]);
+                }
+            },
         );
-        ln[start..][..LANES].copy_from_slice(&sums);
+        for (sums, start) in sums.iter().zip(starts) {
+            ln[start..][..LANES].copy_from_slice(sums);
+        }
     }
 }
 
