@@ -168,30 +168,36 @@ impl Emitter<'_> {
             Some(_) => quote!(const { __gpm::step::inline_room(&__SCHEMA, #id) }),
             None => quote!(__gpm::step::NOTHING),
         };
+        let in_place = |put: TokenStream| quote!(let mut seen = self; #put; seen);
         let (finding, put) = if has_plain_vectors && is_modelled_vector {
             let vector = self.given_type(variable);
             (
                 quote!(impl __gpm::embedded::Reading<#vector>),
-                quote!(self.0 = __gpm::with_reading(self.0, #id, #room, finding)),
+                quote!(Self(__gpm::with_reading(self.0, #id, #room, finding))),
             )
         } else if self.is_counted_cell(variable) {
             let card = self.card_of(variable);
-            (self.finding_type(variable), quote!(__crate::Finding::<#kind, #card>::apply(finding, &mut self.0, #id)))
+            (
+                self.finding_type(variable),
+                in_place(quote!(__crate::Finding::<#kind, #card>::apply(finding, &mut seen.0, #id))),
+            )
         } else if self.may_have_steps() && !self.is_cell(variable) {
             (
                 self.finding_type(variable),
-                quote!(self.0 = __crate::Evidence::with_listed::<#kind>(self.0, #id, #room, &finding)),
+                quote!(Self(__crate::Evidence::with_listed::<#kind>(self.0, #id, #room, &finding))),
             )
         } else {
-            (self.finding_type(variable), quote!(__crate::Evidence::put_cells::<#kind>(&mut self.0, #id, &finding)))
+            (
+                self.finding_type(variable),
+                in_place(quote!(__crate::Evidence::put_cells::<#kind>(&mut seen.0, #id, &finding))),
+            )
         };
         let inline = self.inlining();
         quote! {
             #docs
             #inline
-            pub fn #ident(mut self, finding: #finding) -> Self {
-                #put;
-                self
+            pub fn #ident(self, finding: #finding) -> Self {
+                #put
             }
         }
     }

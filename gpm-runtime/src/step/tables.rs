@@ -64,6 +64,7 @@ fn check_far_densities(ln_densities: &[f64], top: f64) -> Result<(), Stop> {
 
 /// Whether each state of one step leads to every state of the next with a fair weight. No later evidence can then bring
 /// back what has underflowed in a belief.
+#[cold]
 #[inline(never)]
 fn mixes(net: &Net, values: &[f64]) -> bool {
     let plan = net.plan_of(usize::MAX);
@@ -198,20 +199,32 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
         }
     }
 
+    // These two are no closures, since one that is not inlined would keep the work out of registers.
+    #[inline(always)]
+    fn least_in_work(&self, table: usize) -> f64 {
+        least_positive(self.planned.net().tables[table].place.of(self.work))
+    }
+
+    #[inline(always)]
+    fn least_in_slot(&self, table: usize) -> f64 {
+        let net = self.planned.net();
+        let Some(slot) = net.tables[table].slot else { return 1.0 };
+        self.values[net.slots[slot].derived.start + 1]
+    }
+
     /// No product of the step's plain tables is positive and below this.
     #[inline(always)]
     fn least_product(&self) -> f64 {
         let (planned, net) = (self.planned, self.planned.net());
         let mut least = if self.has_underflowed { 0.0 } else { 1.0 };
-        let of_table = |table: usize| least_positive(net.tables[table].place.of(self.work));
-        least *= of_table(planned.plan().carried);
+        least *= self.least_in_work(planned.plan().carried);
         _ = each::<P, { Loop::FINDINGS }>(
             planned,
             #[inline(always)]
             |at| {
                 let finding = &net.findings[at];
                 if self.window.of(finding.variable).mark() == Mark::PARTLY {
-                    least *= of_table(finding.weights);
+                    least *= self.least_in_work(finding.weights);
                 }
                 Ok(())
             },
@@ -220,7 +233,7 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
             planned,
             #[inline(always)]
             |at| {
-                least *= of_table(net.components[at].table);
+                least *= self.least_in_work(net.components[at].table);
                 Ok(())
             },
         );
@@ -229,9 +242,7 @@ impl<'a, P: Planned<'a>> Step<'a, P> {
             #[inline(always)]
             |at| {
                 let [_, x, y] = net.contractions[at].tables;
-                let of_slot =
-                    |table: usize| net.tables[table].slot.map(|slot| self.values[net.slots[slot].derived.start + 1]);
-                least *= of_slot(x).unwrap_or(1.0) * of_slot(y).unwrap_or(1.0);
+                least *= self.least_in_slot(x) * self.least_in_slot(y);
                 Ok(())
             },
         );

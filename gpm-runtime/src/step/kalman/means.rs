@@ -96,7 +96,13 @@ impl Stage<'_> {
         for i in 0..n {
             has_shrunk |= mean[i].abs() < SHRUNK * predicted[i].abs();
         }
-        for i in (0..n).filter(|&i| has_shrunk && !gains.is_read_precisely(&self.lengths, i)) {
+        if !has_shrunk {
+            return Ok(likelihood);
+        }
+        for i in 0..n {
+            if gains.is_read_precisely(&self.lengths, i) {
+                continue;
+            }
             let variance = gains.cov[i * n + i];
             let is_within = |least: f64| mean[i].abs() < least && variance < least * least;
             likelihood.is_doubtful |= is_within(SHRUNK * predicted[i].abs());
