@@ -81,6 +81,7 @@ pub use {
     answers::state::State,
     data::experience::Experience,
     data::{Case, Data, Dataset},
+    data::{CategoryCell, ColumnKind, NumberCell, Split, TimeColumn},
     declared::finding::Finding,
     declared::params::{Key, LogLinear, Nested, NoisyMax, NoisyOr, Potts, Table, TruncatedLinear},
     evidence::cells::{Cell, Cells},

@@ -20,6 +20,9 @@ mod approximate {}
 #[doc = include_str!("../../docs/learning.md")]
 mod learning {}
 
+#[doc = include_str!("../../docs/tables.md")]
+mod tables {}
+
 #[doc = include_str!("../../docs/plates.md")]
 mod plates {}
 

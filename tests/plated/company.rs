@@ -229,7 +229,7 @@ fn a_dataset_holds_reals_counts_and_arrays() {
     assert_eq!(Csv::new(&path).read_for(&model).unwrap(), table);
     assert!(table.with_hidden(["heat"]).reals("heat").unwrap().iter().all(|heat| heat.is_nan()));
     assert_fails_with(table.column("heat").map(drop), &["`reals`"]);
-    assert_fails_with(Patient::fit(&Csv::new(&path).read().unwrap()), &["`heat`", "`read_for`"]);
+    assert_eq!(Patient::fit(&Csv::new(&path).read().unwrap()).unwrap().model.network().params(), fitted);
     // Rows of a file are not sequences of one step.
     assert_fails_with(Walk::fit(&table), &["`ill`", "in a plate"]);
 

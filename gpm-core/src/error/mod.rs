@@ -44,6 +44,9 @@ pub enum Error {
         name: Text,
         /// The variable's states.
         valid: List<Text>,
+        /// Whether it is in a cell of a table, where `unseen_as_gaps` would take it as a gap.
+        #[cfg_attr(feature = "serde", serde(skip))]
+        is_in_table: bool,
         /// The index of the row of data that it was found in.
         row: Option<usize>,
     },
@@ -248,7 +251,18 @@ impl Error {
     #[cfg(feature = "std")]
     pub fn unknown_state(variable: &crate::ir::Variable, name: &str) -> Self {
         let valid = variable.states().iter().map(|state| state.to_string().into()).collect();
-        Self::UnknownState { variable: variable.name.clone(), name: name.to_owned().into(), valid, row: None }
+        let name = name.to_owned().into();
+        Self::UnknownState { variable: variable.name.clone(), name, valid, is_in_table: false, row: None }
+    }
+
+    /// The same, for a cell of a table.
+    #[cfg(feature = "std")]
+    pub fn unseen_state(variable: &crate::ir::Variable, name: &str) -> Self {
+        let mut error = Self::unknown_state(variable, name);
+        if let Self::UnknownState { is_in_table, .. } = &mut error {
+            *is_in_table = true;
+        }
+        error
     }
 }
 
@@ -285,9 +299,10 @@ impl fmt::Display for Error {
                 write!(f, "there is no variable `{name}`")?;
                 write_choices(f, name, "variables", valid)
             }
-            Self::UnknownState { variable, name, valid, .. } => {
+            Self::UnknownState { variable, name, valid, is_in_table, .. } => {
                 write!(f, "`{variable}` has no state `{name}`")?;
-                write_choices(f, name, "states", valid)
+                write_choices(f, name, "states", valid)?;
+                f.write_str(if *is_in_table { ". To take such a cell as a gap, say `unseen_as_gaps()`" } else { "" })
             }
             Self::ImpossibleEvidence { conflict, .. } => write_conflict(f, conflict),
             Self::InvalidInput { reason, .. }

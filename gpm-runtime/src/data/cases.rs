@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use gpm_core::ir::Kind;
 
+use super::Dataset;
 use crate::evidence::{Case, Column, GAP};
 use crate::infer::query::stack::take_rows;
 use crate::infer::query::{open_axes, plate_lengths};
@@ -199,6 +200,26 @@ impl Stacker {
         }
     }
 
+    /// The table must be over these variables. Once a pile has room for a row without arrays, no case is made of that row.
+    pub fn push_table(&mut self, table: &Dataset) {
+        for row in 0..table.len() {
+            let weight = table.cells.weight(row);
+            let position = self.positions.get(&[usize::from(weight > 0.0)][..]).filter(|_| !table.has_cases);
+            let pile = position.map(|&position| &mut self.piles[position]);
+            let Some(pile) = pile.filter(|pile| pile.waiting.len() < pile.numbers.len()) else {
+                self.push(Cow::Owned(table.case_at(row)), weight);
+                continue;
+            };
+            pile.put_row(table, row);
+            pile.numbers.push(self.count);
+            pile.weights.push(weight);
+            self.count += 1;
+            if pile.numbers.len() >= STACK_ELEMENTS {
+                self.stacks.push(Arc::new(pile.take_stack(&self.model)));
+            }
+        }
+    }
+
     /// Cases go together if they have the same lengths and, in plates, the same variables known wholly, partly and not at all.
     /// So a stack hides no more than its cases do. `None` if this one is to stay loose.
     fn find_pile(&mut self, case: &Case, weight: f64) -> Option<usize> {
@@ -281,6 +302,18 @@ impl Pile {
             if !column.is_set.is_empty() {
                 let is_set: Vec<_> = (0..elements).map(|element| column.sets(element)).collect();
                 append(&mut all.is_set, row, &is_set, false);
+            }
+        }
+    }
+
+    /// The next case, from a row of a table without arrays.
+    fn put_row(&mut self, table: &Dataset, row: usize) {
+        let place = self.numbers.len();
+        for (variable, all) in self.columns.iter_mut().enumerate() {
+            if let Some(state) = table.cells.columns[variable].get(row) {
+                append(&mut all.states, place, &[state as u32], GAP);
+            } else if let Some(number) = table.number(variable, row) {
+                append(&mut all.reals, place, &[number], f64::NAN);
             }
         }
     }

@@ -1,39 +1,79 @@
 //! A table in memory.
 
-use std::collections::HashSet;
 use std::fmt;
+use std::sync::Arc;
 
-use gpm_core::ir::{Extent, Kind, StateName, Variable};
+use gpm_core::ir::{Extent, Kind, StateName, Variable, VariableId};
 use gpm_core::row::check_weight;
+use gpm_core::wording::Count;
 
-use super::RowView;
 use super::conversion::is_single;
-use super::provenance::{Presence, Provenance};
+use super::provenance::Provenance;
 use crate::Error;
-use crate::answers::StateView;
-use crate::evidence::{Case, Cell, Codes, Column, Evidence, Findings, GAP, StateTable};
-use crate::network::Model;
-use crate::network::builder::NetworkBuilder;
+use crate::evidence::{Case, Codes, Column, GAP, StateTable};
 use crate::plain::SchemaRef;
 
-/// Rows of values, perhaps with gaps and weights. A state takes about a byte. [`Csv`](crate::Csv) reads and writes one.
+/// Rows of categories, reals, counts and arrays, perhaps with gaps and weights. A category takes about a byte, and a number
+/// about eight. [`Csv`](crate::Csv) reads one, and [`new`](Self::new) starts one from columns.
 ///
 /// A model finds its variables and their states in it by name.
+///
+/// ```
+/// let table = gpm::Dataset::new()
+///     .with_categories("smoker", [Some(true), Some(false), None])?
+///     .with_reals("age", [61.0, 35.5, 48.0])?;
+/// assert_eq!(table.complete_rows().reals("age")?, [61.0, 35.5]);
+/// # Ok::<(), gpm::Error>(())
+/// ```
 #[derive(Clone)]
+#[doc(alias = "DataFrame")]
 pub struct Dataset {
     pub(crate) schema: SchemaRef,
     /// Whether some variable is a real or is in a plate.
+    pub(crate) has_columns: bool,
+    /// Whether there is a plate or a vector, and so a case for each row in `cells`.
     pub(crate) has_cases: bool,
+    /// The categories, the arrays and the weights.
     pub(crate) cells: StateTable,
+    /// For each variable that is a real or a count outside plates, its number in each row. NaN is a gap.
+    pub(crate) numbers: Vec<Option<Vec<f64>>>,
     pub(crate) empty_rows: usize,
     /// One for each variable.
     pub(crate) provenance: Vec<Provenance>,
+    /// Whether a cell that is none of a model's states is a gap, and not an error.
+    pub(crate) takes_unseen_as_gaps: bool,
+    /// Whether each row was gathered from rows of a long table. Its case then has a shape.
+    pub(super) is_gathered: bool,
+    /// The name of each row, if they were gathered by subject.
+    pub(super) subjects: Vec<Arc<str>>,
+}
+
+/// What a column of a [`Dataset`] holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ColumnKind {
+    /// States that nobody has ranked.
+    Categories,
+    /// States from the lowest to the highest.
+    Ordered,
+    /// An `f64` in each row.
+    Reals,
+    /// A whole number that is not negative.
+    Counts,
+    /// A vector, or values along plates.
+    Array,
 }
 
 /// Where the columns came from makes no difference.
 impl PartialEq for Dataset {
     fn eq(&self, other: &Self) -> bool {
-        self.schema == other.schema && self.cells == other.cells && self.empty_rows == other.empty_rows
+        let is_same = |(a, b): (&f64, &f64)| a == b || (a.is_nan() && b.is_nan());
+        let [numbers, others] = [self, other].map(|table| table.numbers.iter().flatten().flatten());
+        self.schema == other.schema
+            && self.cells == other.cells
+            && numbers.zip(others).all(is_same)
+            && self.empty_rows == other.empty_rows
+            && self.subjects == other.subjects
     }
 }
 
@@ -41,77 +81,62 @@ pub(crate) fn check_row_weight(weight: f64, row: usize) -> Result<(), Error> {
     check_weight(weight).map_err(|fault| Error::value(format!("its weight is not valid: {fault}")).in_row(row))
 }
 
+/// Whether a variable is one real or one count outside plates.
+pub fn is_number(variable: &Variable) -> bool {
+    matches!(variable.kind, Kind::Real | Kind::Count) && variable.axes.is_empty()
+}
+
+/// Whether a table keeps a variable's values in the cases of its rows.
+pub fn is_array(variable: &Variable) -> bool {
+    !variable.is_cell() && !is_number(variable)
+}
+
+/// How many numbers or states each element has.
+pub fn width(variable: &Variable) -> usize {
+    if let Kind::Vector(Extent::Fixed(width)) = variable.kind { width } else { 1 }
+}
+
 impl Dataset {
-    pub(crate) fn of_columns(
-        schema: &SchemaRef,
-        rows: usize,
-        columns: impl Iterator<Item: Iterator<Item = u32>>,
-        weights: Option<Vec<f64>>,
-    ) -> Self {
-        let cells = StateTable::new(schema, rows, columns, weights);
-        let provenance = vec![Provenance::default(); schema.variables()];
-        Self { schema: schema.clone(), has_cases: schema.has_columns(), cells, empty_rows: 0, provenance }
+    /// So many rows, in which nothing is known.
+    pub(crate) fn of_gaps(schema: &SchemaRef, rows: usize) -> Self {
+        let model = &schema.model;
+        let gaps = (0..schema.variables()).map(|_| std::iter::repeat_n(GAP, rows));
+        let mut cells = StateTable::new(schema, rows, gaps, None);
+        let has_cases = !model.axes.is_empty() || model.variables.iter().any(is_array);
+        if has_cases {
+            cells.cases = vec![Case::of(model); rows];
+        }
+        let numbers = model.variables.iter().map(|variable| is_number(variable).then(|| vec![f64::NAN; rows]));
+        Self {
+            schema: schema.clone(),
+            has_columns: schema.has_columns(),
+            has_cases,
+            cells,
+            numbers: numbers.collect(),
+            empty_rows: 0,
+            provenance: vec![Provenance::default(); schema.variables()],
+            takes_unseen_as_gaps: false,
+            is_gathered: false,
+            subjects: Vec::new(),
+        }
     }
 
     pub(crate) fn empty(schema: &SchemaRef) -> Self {
-        Self::of_columns(schema, 0, (0..schema.variables()).map(|_| std::iter::empty()), None)
+        Self::of_gaps(schema, 0)
     }
 
-    /// The table of some states, or of some evidence.
-    ///
-    /// # Errors
-    /// If a row does not fit the model, or has a likelihood or an intervention, which a cell cannot hold.
-    pub fn from_rows<M: Model>(model: &M, rows: &[impl super::Case<M>]) -> Result<Self, Error> {
-        let distribution = model.network().distribution();
-        let mut table = Self::empty(distribution.schema());
-        let mut take = |row: RowView<'_>, weight: f64| match row {
-            RowView::State(state) => table.push_state(state, weight),
-            RowView::Evidence(seen) => {
-                table.push_findings(distribution.adopt(seen, &mut None)?, weight * seen.row_weight)
-            }
-        };
-        for (index, row) in rows.iter().enumerate() {
-            row.visit(1.0, &mut take).map_err(|error| error.in_row(index))?;
-        }
-        Ok(table)
+    /// The same rows, weights and settings, with nothing known of these variables.
+    pub(super) fn blank_with(&self, schema: &SchemaRef) -> Self {
+        let mut blank = Self::of_gaps(schema, self.len());
+        blank.cells.weights.clone_from(&self.cells.weights);
+        blank.empty_rows = self.empty_rows;
+        blank.takes_unseen_as_gaps = self.takes_unseen_as_gaps;
+        blank.subjects.clone_from(&self.subjects);
+        blank
     }
 
-    #[inline]
-    pub(crate) fn push_state(&mut self, state: StateView<'_>, weight: f64) -> Result<(), Error> {
-        self.schema.check_owns(state.schema, "state")?;
-        state.check_cells(&self.schema)?;
-        self.cells.push(state.indices.iter().map(|&state| state as u32), weight);
-        if self.has_cases {
-            self.cells.cases.push(state.columns.map_or_else(|| Case::of(&self.schema.model), Case::clone));
-        }
-        Ok(())
-    }
-
-    fn push_findings(&mut self, seen: Findings<'_>, weight: f64) -> Result<(), Error> {
-        self.schema.check_owns(seen.schema, "evidence")?;
-        // Declared evidence does not know the sizes that its states must be within.
-        let sized: Option<Evidence> = self.has_cases.then(|| Evidence::of_findings(self.schema.clone(), seen));
-        let seen = sized.as_ref().map_or(seen, Evidence::findings);
-        seen.check_cells()?;
-        if let Some(variable) = seen.known().find(|&variable| !matches!(seen.cells[variable], Cell::Seen(_))) {
-            return Err(Error::unsupported(format!("a table cannot hold `{}`", seen.describe(variable))));
-        }
-        if self.has_cases {
-            let case = seen.case.map_or_else(|| Case::of(&self.schema.model), Case::clone);
-            let is_soft_or_set = |column: &Column| !column.weights.is_empty() || column.is_set.contains(&true);
-            if let Some(variable) = case.columns.iter().position(|column| column.as_deref().is_some_and(is_soft_or_set))
-            {
-                let name = self.schema.model.name_of(variable);
-                return Err(Error::unsupported(format!(
-                    "a table cannot hold a likelihood of `{name}`, or a `Do` on it"
-                )));
-            }
-            self.cells.cases.push(case);
-        } else {
-            seen.check_no_columns()?;
-        }
-        self.cells.push(seen.cells.iter().map(|cell| cell.state().map_or(GAP, |state| state as u32)), weight);
-        Ok(())
+    pub(super) fn variable(&self, variable: VariableId) -> &Variable {
+        &self.schema.model.variables[variable]
     }
 
     /// The number of rows.
@@ -134,30 +159,49 @@ impl Dataset {
         self.schema.model.variables.iter().map(|variable| &*variable.name)
     }
 
+    /// What a column holds.
+    ///
+    /// # Errors
+    /// If there is no such column.
+    pub fn kind(&self, variable: &str) -> Result<ColumnKind, Error> {
+        let id = self.schema.find(variable)?;
+        Ok(if is_array(self.variable(id)) { ColumnKind::Array } else { self.kind_of_elements(id) })
+    }
+
+    /// Never `Array`.
+    pub(super) fn kind_of_elements(&self, variable: VariableId) -> ColumnKind {
+        match self.variable(variable).kind {
+            Kind::Discrete(_) if self.provenance[variable].is_ordered => ColumnKind::Ordered,
+            Kind::Discrete(_) => ColumnKind::Categories,
+            Kind::Count => ColumnKind::Counts,
+            Kind::Real | Kind::Vector(_) | Kind::Sparse(_) => ColumnKind::Reals,
+        }
+    }
+
     /// The names of a column's states.
     ///
     /// # Errors
     /// If there is no such column.
     pub fn states(&self, variable: &str) -> Result<Vec<StateName<'_>>, Error> {
-        Ok(self.schema.model.variables[self.schema.find(variable)?].states().iter().collect())
+        Ok(self.variable(self.schema.find(variable)?).states().iter().collect())
     }
 
-    /// The numbers of an `f64`, a count or a vector, row after row. NaN is a gap.
+    /// Those of a real or a count outside plates, one for each row. NaN is a gap.
+    pub(crate) fn numbers(&self, variable: VariableId) -> Option<&[f64]> {
+        self.numbers[variable].as_deref()
+    }
+
+    /// The numbers of an `f64`, a count or a vector, row after row. NaN is a gap. Categories serve if all are numbers.
     ///
     /// # Errors
-    /// If there is no such column, or it is discrete, sparse or in a plate.
+    /// If there is no such column, a cell is not a number, or the column is sparse or in a plate.
     pub fn reals(&self, variable: &str) -> Result<Vec<f64>, Error> {
         let id = self.schema.find(variable)?;
-        let declared = &self.schema.model.variables[id];
-        let width = match declared.kind {
-            Kind::Real | Kind::Count if declared.axes.is_empty() => 1,
-            Kind::Vector(Extent::Fixed(width)) if declared.axes.is_empty() => width,
-            _ => return Err(Error::wrong_variable(format!("`{variable}` is no number or vector outside plates"))),
-        };
-        let number =
-            |case: &Case, at: usize| case.columns[id].as_ref().and_then(|column| column.reals.get(at).copied());
-        let cases = self.cells.cases.iter();
-        Ok(cases.flat_map(|case| (0..width).map(move |at| number(case, at).unwrap_or(f64::NAN))).collect())
+        let declared = self.variable(id);
+        if !declared.axes.is_empty() || matches!(declared.kind, Kind::Sparse(_)) {
+            return Err(Error::wrong_variable(format!("`{variable}` is no number or vector outside plates")));
+        }
+        Ok(self.as_reals(id)?.all_rows()?.reals)
     }
 
     /// A column's cells; `None` is a gap.
@@ -166,7 +210,7 @@ impl Dataset {
     /// If there is no such column, or it does not hold one state in each row.
     pub fn column(&self, variable: &str) -> Result<impl ExactSizeIterator<Item = Option<StateName<'_>>>, Error> {
         let id = self.schema.find(variable)?;
-        let declared = &self.schema.model.variables[id];
+        let declared = self.variable(id);
         if !declared.is_discrete() || !is_single(&self.schema.model, declared) {
             let call = if is_single(&self.schema.model, declared) { "its `reals`" } else { "the rows' `evidence`" };
             return Err(Error::wrong_variable(format!(
@@ -176,11 +220,121 @@ impl Dataset {
         Ok((0..self.cells.rows).map(move |row| self.state(id, row).map(|state| declared.states().name(state))))
     }
 
+    /// The states in one row's array, the last plate changing fastest. `None` is a gap, and a hidden array is empty.
+    ///
+    /// # Errors
+    /// If there is no such column or row, or the column is no array of states.
+    pub fn states_in(&self, variable: &str, row: usize) -> Result<Vec<Option<StateName<'_>>>, Error> {
+        let id = self.find_array(variable, row)?;
+        if !self.variable(id).is_discrete() {
+            return Err(Error::wrong_variable(format!("`{variable}` holds numbers; ask for them with `reals_in`")));
+        }
+        let states = self.variable(id).states();
+        let name = |&state: &u32| Some(state as usize).filter(|&state| state < states.count()).map(|s| states.name(s));
+        Ok(self.array(id, row).map_or(Vec::new(), |array| array.states.iter().map(name).collect()))
+    }
+
+    /// The numbers in one row's array, likewise. NaN is a gap.
+    ///
+    /// # Errors
+    /// If there is no such column or row, or the column is no array of numbers.
+    pub fn reals_in(&self, variable: &str, row: usize) -> Result<Vec<f64>, Error> {
+        let array = self.as_reals(self.find_array(variable, row)?)?.array(row)?;
+        Ok(array.map_or(Vec::new(), |array| array.reals.clone()))
+    }
+
+    fn find_array(&self, variable: &str, row: usize) -> Result<VariableId, Error> {
+        let id = self.schema.find(variable)?;
+        self.check_row(row)?;
+        if !is_array(self.variable(id)) {
+            return Err(Error::wrong_variable(format!("`{variable}` is no array; ask for its `column` or `reals`")));
+        }
+        Ok(id)
+    }
+
+    #[inline]
+    pub(super) fn check_row(&self, row: usize) -> Result<(), Error> {
+        if row < self.len() {
+            return Ok(());
+        }
+        Err(Error::shape(format!("the table has {}, so none is at index {row}", Count(self.len(), "row"))))
+    }
+
     /// Of a discrete variable that has one in each row.
-    pub(crate) fn state(&self, variable: usize, row: usize) -> Option<usize> {
-        let in_plate = || self.cells.cases.get(row)?.columns[variable].as_ref()?.states.first().copied();
-        let states = self.schema.model.variables[variable].states().count();
+    pub(crate) fn state(&self, variable: VariableId, row: usize) -> Option<usize> {
+        let in_plate = || self.array(variable, row)?.states.first().copied();
+        let states = self.variable(variable).states().count();
         self.cells.columns[variable].get(row).or_else(|| Some(in_plate()? as usize).filter(|&state| state < states))
+    }
+
+    /// Of a real or a count that has one in each row.
+    pub(crate) fn number(&self, variable: VariableId, row: usize) -> Option<f64> {
+        let number = match self.numbers(variable) {
+            Some(numbers) => numbers[row],
+            None => *self.array(variable, row)?.reals.first()?,
+        };
+        (!number.is_nan()).then_some(number)
+    }
+
+    pub(super) fn array(&self, variable: VariableId, row: usize) -> Option<&Arc<Column>> {
+        self.cells.cases.get(row)?.columns[variable].as_ref()
+    }
+
+    /// Whether a row has a state, a number or an array for a variable.
+    pub(super) fn has_cell(&self, variable: VariableId, row: usize) -> bool {
+        match self.numbers(variable) {
+            Some(numbers) => !numbers[row].is_nan(),
+            None => self.cells.columns[variable].get(row).is_some() || self.array(variable, row).is_some(),
+        }
+    }
+
+    /// Whether no row has one.
+    pub(crate) fn is_hidden(&self, variable: VariableId) -> bool {
+        !(0..self.len()).any(|row| self.has_cell(variable, row))
+    }
+
+    /// The states or the numbers of a variable that has one element in each row, row after row.
+    pub(super) fn values(&self, variable: VariableId) -> Column {
+        let declared = self.variable(variable);
+        let mut values = Column::default();
+        if declared.is_cell() {
+            values.states = self.cells.columns[variable].to_vec();
+        } else if let Some(numbers) = self.numbers(variable) {
+            values.reals = numbers.to_vec();
+        } else if declared.is_discrete() {
+            let state = |row| self.state(variable, row).map_or(GAP, |state| state as u32);
+            values.states = (0..self.len()).map(state).collect();
+        } else {
+            for row in 0..self.len() {
+                let reals = self.array(variable, row).map_or(&[][..], |array| &array.reals);
+                values.reals.extend((0..width(declared)).map(|at| reals.get(at).copied().unwrap_or(f64::NAN)));
+            }
+        }
+        values
+    }
+
+    /// Replaces those.
+    pub(crate) fn set_values(&mut self, variable: VariableId, values: Column) {
+        let declared = &self.schema.model.variables[variable];
+        if declared.is_cell() {
+            self.cells.columns[variable] = Codes::of(declared.states().count(), values.states.into_iter());
+            return;
+        } else if is_number(declared) {
+            self.numbers[variable] = Some(values.reals);
+            return;
+        }
+        let width = width(declared);
+        let mut shape = vec![1; declared.axes.len()];
+        shape.extend(matches!(declared.kind, Kind::Vector(_)).then_some(width));
+        for (row, case) in self.cells.cases.iter_mut().enumerate() {
+            let mut array = Column { shape: shape.clone(), ..Column::default() };
+            if declared.is_discrete() {
+                array.states.push(values.states[row]);
+            } else {
+                array.reals.extend(&values.reals[row * width..][..width]);
+            }
+            case.columns[variable] = Some(array.sealed());
+        }
     }
 
     /// The weight of each row, unless all are 1.
@@ -200,57 +354,10 @@ impl Dataset {
         Ok(Self { cells: StateTable { weights: Some(weights), ..self.cells }, ..self })
     }
 
-    /// The same rows with nothing known of these variables, whether or not they were columns. A misspelt name is an
-    /// error when a model reads the table: each of its variables must be a column or be hidden, and each hidden name
-    /// must have been a column or be one of its variables.
+    /// The same table, in which a cell that is not one of a model's states is a gap to that model. Otherwise it is an error.
     #[must_use]
-    pub fn with_hidden(&self, variables: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        let mut model = self.schema.model.clone();
-        let mut cells = self.cells.clone();
-        let mut all = model.variables.to_vec();
-        let mut provenance = self.provenance.clone();
-        let mut added = HashSet::new();
-        for name in variables {
-            let name = name.as_ref();
-            let gaps = |states| Codes::of(states, std::iter::repeat_n(GAP, self.cells.rows));
-            if let Some(position) = self.schema.get(name) {
-                cells.columns[position] = gaps(all[position].states().count());
-                cells.cases.iter_mut().for_each(|case| case.columns[position] = None);
-                if provenance[position].presence == Presence::Expected {
-                    provenance[position].presence = Presence::Optional;
-                }
-            } else if added.insert(name.to_owned()) {
-                all.push(Variable::discrete(name.to_owned().into(), gpm_core::ir::States::Listed(&[]), false));
-                cells.columns.push(gaps(0));
-                cells.cases.iter_mut().for_each(|case| case.columns.push(None));
-                provenance.push(Provenance { presence: Presence::OnlyNamed, is_alphabetical: false });
-            }
-        }
-        model.variables = all.into();
-        Self { schema: SchemaRef::of(model), cells, provenance, ..*self }
-    }
-
-    /// Each row as evidence for a model. It keeps its [weight](Evidence::row_weight), so a fit counts it as the table does.
-    ///
-    /// # Errors
-    /// If one of the model's variables is not a column, a hidden name is misspelt, or a cell is not one of its states.
-    pub fn evidence<M: Model>(&self, model: &M) -> Result<Vec<M::Evidence>, Error> {
-        let table = self.in_terms_of(model.network().schema())?;
-        let mut cells = Vec::new();
-        let evidence = |row| {
-            let seen = table.findings(row, &mut cells).with_row_weight(self.cells.weight(row));
-            M::evidence_of(model.network(), seen)
-        };
-        Ok((0..self.cells.rows).map(evidence).collect())
-    }
-
-    pub(crate) fn findings<'a>(&'a self, row: usize, cells: &'a mut Vec<Cell>) -> Findings<'a> {
-        cells.clear();
-        let states = self.cells.columns.iter().map(|column| column.get(row));
-        cells.extend(states.map(|state| state.map_or(Cell::Unseen, |state| Cell::Seen(state as u32))));
-        let mut seen = Findings::of_cells(&self.schema, cells);
-        seen.case = self.cells.cases.get(row);
-        seen
+    pub fn unseen_as_gaps(self) -> Self {
+        Self { takes_unseen_as_gaps: true, ..self }
     }
 }
 
@@ -258,32 +365,5 @@ impl fmt::Debug for Dataset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let columns: Vec<_> = self.variables().collect();
         f.debug_struct("Dataset").field("rows", &self.cells.rows).field("columns", &columns).finish_non_exhaustive()
-    }
-}
-
-impl NetworkBuilder {
-    /// A variable for each of these columns, with the states that it has there.
-    ///
-    /// [`Csv::read`](crate::Csv::read) puts numbers in rising order, and words in alphabetical order. That says nothing of
-    /// their rank, so such a variable cannot be the child of a noisy-MAX. Declare that with [`variable`](Self::variable).
-    pub fn variables_of(&mut self, table: &Dataset, columns: impl IntoIterator<Item: AsRef<str>>) -> &mut Self {
-        for name in columns {
-            self.attempt(|this| {
-                let name = name.as_ref();
-                drop(table.column(name)?);
-                let states = table.states(name)?;
-                if states.is_empty() {
-                    let advice = "declare it with `variable`, and name it as hidden";
-                    return Err(Error::missing(format!(
-                        "the column `{name}` has no value, and so no states; {advice}"
-                    )));
-                }
-                if table.provenance[table.schema.find(name)?].is_alphabetical {
-                    this.alphabetical.insert(name.to_owned());
-                }
-                Ok(_ = this.variable(name, states.iter().map(ToString::to_string)))
-            });
-        }
-        self
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use gpm_core::ir::VariableId;
 
+use super::by_row::RowBuffer;
 use super::cases::{Cases, Stacker};
 use super::counting::{TableGroup, count_columns};
 use super::provenance::Presence;
@@ -280,14 +281,18 @@ impl Intake {
     pub(crate) fn add_table(&mut self, table: &Dataset) -> Result<(), Error> {
         let is_expected = |&variable: &VariableId| table.provenance[variable].presence == Presence::Expected;
         self.expected.extend((0..table.provenance.len()).filter(is_expected));
+        if !self.takes_tables() {
+            self.stacker.push_table(table);
+            return Ok(());
+        }
         let model = self.distribution.model.clone();
         if self.keeps_rows
             || (model.has_cliques && !model.givens.is_empty())
             || table.cells.columns.iter().any(|column| column.has_gaps())
         {
-            let mut cells = Vec::new();
+            let mut buffer = RowBuffer::default();
             return (0..table.len()).try_for_each(|row| {
-                self.add_row(table.findings(row, &mut cells), table.cells.weight(row))
+                self.add_row(table.findings(row, &mut buffer), table.cells.weight(row))
                     .map_err(|error| error.in_row(row))
             });
         }

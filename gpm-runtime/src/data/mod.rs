@@ -1,15 +1,29 @@
 //! What can be learned from.
 
+mod by_row;
 pub mod cases;
+pub mod categories;
+mod cell_types;
+pub mod columns;
 pub mod conversion;
 mod counting;
 pub mod dataset;
 pub mod experience;
+mod long;
 pub mod matching;
+pub mod notation;
 pub mod provenance;
 mod samples;
+mod splits;
+mod subsets;
+mod summary;
+mod translation;
+mod variables;
 
-pub use dataset::Dataset;
+pub use cell_types::{CategoryCell, NumberCell};
+pub use dataset::{ColumnKind, Dataset};
+pub use long::TimeColumn;
+pub use splits::Split;
 
 use experience::Intake;
 

@@ -5,14 +5,25 @@ use gpm_core::wording::near_miss;
 
 use super::Dataset;
 use super::experience::Experience;
+use super::notation::Notation;
 use crate::Error;
 
 /// What a table knows of one column, apart from its cells.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Provenance {
     pub presence: Presence,
-    /// Whether its states are words from a file, whose order means nothing.
+    /// Whether its states are words in alphabetical order, and so have no rank.
     pub is_alphabetical: bool,
+    /// Whether the user listed its states in order.
+    pub is_ordered: bool,
+    /// How to read its states as numbers.
+    pub notation: Notation,
+}
+
+impl Provenance {
+    /// Of a column that the user supplied.
+    pub const EXPECTED: Self =
+        Self { presence: Presence::Expected, is_alphabetical: false, is_ordered: false, notation: Notation::Plain };
 }
 
 /// Whether a column should have values.
@@ -21,7 +32,7 @@ pub enum Presence {
     /// The program made its rows, or hid it.
     #[default]
     Optional,
-    /// It was read from a file.
+    /// It was read from a file, or added as a column.
     Expected,
     /// It was named as hidden, and was no column before. So it must be a variable of the model.
     OnlyNamed,

@@ -15,7 +15,10 @@ impl<M: Model, K: Sampler> Samples<M, K> {
     /// None at present.
     pub fn to_dataset(&self) -> Result<Dataset, Error> {
         let mut all = Dataset::empty(self.model.network().schema());
-        self.batches.iter().zip(&self.scales).for_each(|(batch, &scale)| all.cells.append(&batch.rows, scale));
+        for (batch, &scale) in self.batches.iter().zip(&self.scales) {
+            all.cells.append_cells(&batch.rows, scale);
+            batch.rows.cases.iter().try_for_each(|case| all.push_columns(Some(case)))?;
+        }
         Ok(all)
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::{Add, Mul};
 
 use super::GAP;
+use super::table::gather;
 
 /// A byte for each row where that is enough. The largest number marks a gap.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,6 +48,23 @@ impl Codes {
         match self {
             Self::Narrow(column) => Some(column[row]).filter(|&code| code != u8::MAX).map(usize::from),
             Self::Wide(column) => Some(column[row]).filter(|&code| code != GAP).map(|code| code as usize),
+        }
+    }
+
+    /// With [`GAP`] for a gap.
+    pub fn to_vec(&self) -> Vec<u32> {
+        match self {
+            Self::Narrow(column) => {
+                column.iter().map(|&code| if code == u8::MAX { GAP } else { code.into() }).collect()
+            }
+            Self::Wide(column) => column.clone(),
+        }
+    }
+
+    pub fn take_rows(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Narrow(column) => Self::Narrow(gather(column, rows)),
+            Self::Wide(column) => Self::Wide(gather(column, rows)),
         }
     }
 

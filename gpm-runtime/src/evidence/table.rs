@@ -9,10 +9,15 @@ pub struct StateTable {
     pub rows: usize,
     /// One for each variable. That of one which is no cell has only gaps.
     pub columns: Vec<Codes>,
-    /// If the model has other variables: those of each row.
+    /// If the model has other variables: those of each row. A data set keeps only its arrays here.
     pub cases: Vec<Case>,
     /// Unless all are 1.
     pub weights: Option<Vec<f64>>,
+}
+
+/// The items at these positions.
+pub fn gather<T: Clone>(items: &[T], positions: &[usize]) -> Vec<T> {
+    positions.iter().map(|&position| items[position].clone()).collect()
 }
 
 impl StateTable {
@@ -50,10 +55,9 @@ impl StateTable {
         self.rows += 1;
     }
 
-    /// Adds rows over the same variables, with their weights multiplied by `scale`.
-    pub fn append(&mut self, other: &Self, scale: f64) {
+    /// Adds rows over the same variables, with their weights multiplied by `scale`. Their cases are left to the caller.
+    pub fn append_cells(&mut self, other: &Self, scale: f64) {
         self.columns.iter_mut().zip(&other.columns).for_each(|(column, more)| column.append(more));
-        self.cases.extend_from_slice(&other.cases);
         if scale != 1.0 || self.weights.is_some() || other.weights.is_some() {
             let weights = self.weights.get_or_insert_with(|| vec![1.0; self.rows]);
             weights.extend((0..other.rows).map(|row| scale * other.weight(row)));
@@ -74,9 +78,14 @@ impl StateTable {
         states.iter_mut().zip(&self.columns).for_each(|(state, column)| *state = column.get(row).unwrap_or(UNSET));
     }
 
-    /// The same rows and weights, with other values.
-    pub fn with_values(&self, columns: Vec<Codes>, cases: Vec<Case>) -> Self {
-        Self { rows: self.rows, columns, cases, weights: self.weights.clone() }
+    /// These rows, in this order.
+    pub fn take_rows(&self, rows: &[usize]) -> Self {
+        Self {
+            rows: rows.len(),
+            columns: self.columns.iter().map(|column| column.take_rows(rows)).collect(),
+            cases: if self.cases.is_empty() { Vec::new() } else { gather(&self.cases, rows) },
+            weights: self.weights.as_ref().map(|weights| gather(weights, rows)),
+        }
     }
 
     /// The states of a row, with [`UNSET`] for a gap.

@@ -45,6 +45,10 @@ impl<'a> Missing<'a> {
         text.is_empty() || (!self.texts.is_empty() && self.texts.contains(&*composed(text)))
     }
 
+    pub fn has_numbers(&self) -> bool {
+        !self.numbers.is_empty()
+    }
+
     pub fn has_number(&self, number: f64) -> bool {
         self.numbers.contains(&number)
     }

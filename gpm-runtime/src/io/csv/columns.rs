@@ -1,26 +1,23 @@
 //! From a row's cells to state numbers.
 
-use std::collections::HashMap;
-
 use gpm_core::ir::{Model, Variable};
 use gpm_core::limits;
 use gpm_core::row::check_weight;
 
 use super::Places;
 use super::cells::{clean, is_numeral, may_mean_missing, unguarded};
-use super::decimals::{ADVICE, Decimals};
-use super::order::SortedStates;
+use super::decimals::ADVICE;
 use super::rows::{Row, Rows};
 use super::spellings::Spellings;
 use crate::Error;
-use crate::data::matching::{StateReader, composed};
+use crate::data::categories::SeenStates;
+use crate::data::matching::StateReader;
 use crate::evidence::GAP;
 
 enum States {
-    /// A model's.
+    /// A model's, or those that the user listed.
     Closed(Variable, StateReader),
-    /// Those seen so far, numbered in that order.
-    Open(HashMap<String, u32>),
+    Open(SeenStates),
 }
 
 /// Reads one column. Each spelling is worked out once.
@@ -30,12 +27,12 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    fn closed(variable: &Variable) -> Self {
+    pub fn closed(variable: &Variable) -> Self {
         Self { states: States::Closed(variable.clone(), StateReader::new(variable)), known: Spellings::new() }
     }
 
     pub fn open() -> Self {
-        Self { states: States::Open(HashMap::new()), known: Spellings::new() }
+        Self { states: States::Open(SeenStates::default()), known: Spellings::new() }
     }
 
     fn gap(&self) -> Result<u32, String> {
@@ -52,34 +49,41 @@ impl Decoder {
         let cell = rows.records.text(column)?;
         let text = clean(cell);
         let is_state = matches!(&self.states, States::Closed(_, reader) if reader.read_exactly(text).is_some());
-        let code = match rows.missing.has_text(text) || (!is_state && rows.is_missing_number(text)) {
-            true => self.gap().map_err(|why| rows.error(column, why))?,
-            false => self.state(cell, &rows.decimals).map_err(|why| rows.bad_cell(column, why))?,
+        let state = match rows.missing.has_text(text) || (!is_state && rows.is_missing_number(text)) {
+            true => None,
+            false => self.state(cell, rows).map_err(|why| rows.bad_cell(column, why))?,
         };
+        let code = state.map_or_else(|| self.gap(), Ok).map_err(|why| rows.error(column, why))?;
         self.known.insert(cell.as_bytes(), code);
         Ok(code)
     }
 
-    fn state(&mut self, cell: &str, decimals: &Decimals) -> Result<u32, String> {
+    /// `None` for an unseen state that is taken as a gap.
+    fn state(&mut self, cell: &str, rows: &Rows<'_>) -> Result<Option<u32>, String> {
         let text = clean(cell);
         match &mut self.states {
-            States::Closed(variable, reader) => [unguarded(cell), cell, text]
-                .into_iter()
-                .find_map(|spelling| reader.read_exactly(spelling))
-                .map_or_else(|| respelt_state(variable, reader, text, decimals), Ok),
-            States::Open(states) if states.len() == limits::STATES => {
-                Err(format!("this column has over {} states", limits::STATES))
+            States::Closed(variable, reader) => {
+                match [unguarded(cell), cell, text].into_iter().find_map(|spelling| reader.read_exactly(spelling)) {
+                    Some(state) => Ok(Some(state)),
+                    None => respelt_state(variable, reader, text, rows),
+                }
             }
-            States::Open(states) => {
-                let next = states.len() as u32;
-                Ok(*states.entry(composed(text).into_owned()).or_insert(next))
-            }
+            States::Open(states) => match states.code(text) {
+                Some(state) => Ok(Some(state)),
+                None => Err(format!("this column has over {} states", limits::STATES)),
+            },
         }
     }
 }
 
 /// The state that a cell stands for, though none has just that name. A number is read by the file's decimal mark.
-fn respelt_state(variable: &Variable, reader: &StateReader, text: &str, decimals: &Decimals) -> Result<u32, String> {
+fn respelt_state(
+    variable: &Variable,
+    reader: &StateReader,
+    text: &str,
+    rows: &Rows<'_>,
+) -> Result<Option<u32>, String> {
+    let decimals = &rows.decimals;
     let has_mark = is_numeral(text) && text.contains(['.', ',']);
     let state = match has_mark {
         true => decimals.value_of(text).and_then(|number| reader.read_respelt(&number.to_string())),
@@ -87,16 +91,16 @@ fn respelt_state(variable: &Variable, reader: &StateReader, text: &str, decimals
     };
     let may_be_thousands = !decimals.is_stated() && reader.read_as_thousands(text).is_some();
     let unknown = || Error::unknown_state(variable, text);
+    let may_be_misread = may_be_thousands || (has_mark && decimals.value_of(text).is_none());
     match state {
         Some(_) if may_be_thousands => {
             Err(format!("`{text}` could be either of two states of `{}`; {ADVICE}", variable.name))
         }
-        Some(state) => Ok(state),
-        None if may_be_thousands || (has_mark && decimals.value_of(text).is_none()) => {
-            Err(format!("{}. If it is one of them, {ADVICE}", unknown()))
-        }
+        Some(state) => Ok(Some(state)),
+        None if may_be_misread => Err(format!("{}. If it is one of them, {ADVICE}", unknown())),
+        None if rows.csv.takes_unseen_as_gaps => Ok(None),
         None if may_mean_missing(text) => Err(format!("{}. If it means missing, say so with `missing`", unknown())),
-        None => Err(unknown().to_string()),
+        None => Err(Error::unseen_state(variable, text).to_string()),
     }
 }
 
@@ -148,10 +152,10 @@ impl Columns {
         Ok(Some((&self.row, weight)))
     }
 
-    /// The states of each open column.
-    pub fn into_sorted_states(self, decimals: &Decimals) -> impl Iterator<Item = SortedStates> {
-        self.decoders.into_iter().flatten().filter_map(|(_, decoder)| match decoder.states {
-            States::Open(states) => Some(SortedStates::of(states, decimals)),
+    /// For each variable, its states if the file decided on them.
+    pub fn into_seen_states(self) -> impl Iterator<Item = Option<SeenStates>> {
+        self.decoders.into_iter().map(|decoder| match decoder?.1.states {
+            States::Open(states) => Some(states),
             States::Closed(..) => None,
         })
     }

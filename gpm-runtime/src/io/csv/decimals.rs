@@ -7,6 +7,7 @@ use std::path::Path;
 use super::records::Records;
 use crate::Error;
 use crate::data::matching::is_grouped;
+use crate::data::notation::Notation;
 
 pub const ADVICE: &str = "say which is the decimal mark with `decimal_mark(b'.')` or `decimal_mark(b',')`; the other then \
                       groups thousands";
@@ -69,17 +70,32 @@ impl Decimals {
     }
 
     pub fn value_of(&self, text: &str) -> Option<f64> {
-        let (mark, grouping) = match self.stated {
-            None if self.allows_comma => return text.replacen(',', ".", 1).parse().ok(),
-            None => return text.parse().ok(),
-            Some(b',') => (',', '.'),
-            Some(_) => ('.', ','),
-        };
-        let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
-        if fraction.contains(grouping) || (whole.contains(grouping) && !is_grouped(whole, grouping)) {
-            return None;
+        match self.stated {
+            None if self.allows_comma => text.replacen(',', ".", 1).parse().ok(),
+            None => text.parse().ok(),
+            Some(b',') => Notation::Comma.value_of(text),
+            Some(_) => Notation::Point.value_of(text),
         }
-        text.replace(grouping, "").replacen(',', ".", 1).parse().ok()
+    }
+
+    /// How to read the states of a column, should a model want numbers. They alone must leave no doubt.
+    pub fn notation_of(&self, states: &[String]) -> Notation {
+        let mark = match self.stated {
+            Some(b',') => return Notation::Comma,
+            Some(_) => return Notation::Point,
+            None if self.allows_comma && states.iter().any(|state| state.contains(',')) => ',',
+            None => '.',
+        };
+        let numbers: Vec<_> = states.iter().filter(|state| self.value_of(state).is_some()).collect();
+        let marked = || numbers.iter().filter(|number| number.contains(mark));
+        let has_two_marks = mark == ',' && numbers.iter().any(|number| number.contains('.'));
+        let may_all_be_thousands = marked().count() > 0 && marked().all(|number| is_grouped(number, mark));
+        let is_usual = marked().count() == numbers.len() && (mark == ',' || !self.allows_comma);
+        match mark {
+            _ if has_two_marks || (may_all_be_thousands && !is_usual) => Notation::InDoubt,
+            ',' => Notation::Comma,
+            _ => Notation::Plain,
+        }
     }
 
     /// The mark in a number, and what the file has shown of it.

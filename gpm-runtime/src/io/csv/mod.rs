@@ -6,7 +6,6 @@ mod decimals;
 mod doubts;
 mod header;
 mod numbers;
-mod order;
 mod quotes;
 mod records;
 mod resemblance;
@@ -15,20 +14,23 @@ mod sample;
 mod settings;
 mod spellings;
 mod split;
+mod survey;
+mod whole;
 mod write;
 
 use std::collections::HashSet;
 
-use columns::{Columns, Decoder};
-use gpm_core::ir::{States, Variable};
+use columns::Columns;
+use gpm_core::ir::Variable;
 use rows::Rows;
 
 use crate::Error;
 use crate::data::conversion::is_single;
 use crate::data::experience::Intake;
-use crate::data::matching::{ColumnFinder, composed};
-use crate::data::provenance::{Presence, Provenance};
+use crate::data::matching::ColumnFinder;
+use crate::data::provenance::Presence;
 use crate::data::{CHUNK_ROWS, Data, Dataset};
+use crate::evidence::GAP;
 use crate::network::Model;
 use crate::plain::{SchemaRef, Sealed};
 
@@ -42,64 +44,6 @@ struct Places {
 }
 
 impl Csv {
-    /// Every named column. Its states are the texts that occur in it: in rising order if all are numbers, and otherwise in
-    /// alphabetical order. Texts that differ only in their Unicode form are one state.
-    ///
-    /// # Errors
-    /// [`Error::File`], with the line and column of what is wrong.
-    pub fn read(&self) -> Result<Dataset, Error> {
-        let mut rows = Rows::open(self, &[])?;
-        rows.check_units()?;
-        rows.refuse_unnamed_columns();
-        let header = rows.header().to_vec();
-        let weights = self.weight_column(&ColumnFinder::new(header.iter().map(String::as_str), &[]), &rows)?;
-        let hidden: HashSet<_> = self.hidden.iter().map(|name| composed(name)).collect();
-        let is_read = |&column: &usize| {
-            !header[column].is_empty() && Some(column) != weights && !hidden.contains(&*header[column])
-        };
-        let read: Vec<_> = (0..header.len()).filter(is_read).collect();
-        crate::answers::factor::check_distinct(read.iter().map(|&column| &*header[column]))
-            .map_err(|twice| rows.error(0, format!("in the header, {twice}")))?;
-
-        let decoders = read.iter().map(|&column| Some((column, Decoder::open()))).collect();
-        let mut columns = Columns::new(decoders, weights);
-        let mut codes = vec![Vec::new(); read.len()];
-        let mut row_weights = Vec::new();
-        while let Some((row, weight)) = columns.next_row(&mut rows)? {
-            codes.iter_mut().zip(row).for_each(|(column, &code)| column.push(code));
-            row_weights.push(weight);
-        }
-
-        let sorted: Vec<_> = columns.into_sorted_states(&rows.decimals).collect();
-        let variables = read.iter().zip(&sorted).map(|(&column, states)| {
-            Variable::discrete(header[column].clone().into(), States::Named(states.names.clone()), false)
-        });
-        let codes =
-            codes.into_iter().zip(&sorted).map(|(codes, states)| codes.into_iter().map(|code| states.rank(code)));
-        let mut table = Dataset::of_columns(
-            &SchemaRef::of_variables("table", variables.collect()),
-            row_weights.len(),
-            codes,
-            weights.map(|_| row_weights),
-        );
-        table.empty_rows = rows.skipped;
-        for (column, states) in table.provenance.iter_mut().zip(&sorted) {
-            *column = Provenance { presence: Presence::Expected, is_alphabetical: states.is_alphabetical };
-        }
-        Ok(if self.hidden.is_empty() { table } else { self.add_hidden(&table, &header) })
-    }
-
-    /// The table with a column of gaps for each hidden name. One that is in the header is no misspelling.
-    fn add_hidden(&self, table: &Dataset, header: &[String]) -> Dataset {
-        let mut table = table.with_hidden(&self.hidden);
-        for column in header.iter().filter_map(|name| table.schema.get(name)) {
-            if table.provenance[column].presence == Presence::OnlyNamed {
-                table.provenance[column].presence = Presence::Optional;
-            }
-        }
-        table
-    }
-
     /// The columns of a model's variables; others are ignored. A name or a state may differ in letter case if only one
     /// fits. A number may be respelt, and a `bool` may be `1`, `0`, `yes` or `no`.
     ///
@@ -126,7 +70,8 @@ impl Csv {
         let read = schema.model.variables.iter().filter(is_read);
         if let Some(array) = read.clone().find(|variable| !is_single(&schema.model, variable)) {
             return Err(Error::wrong_variable(format!(
-                "`{}` is an array, so no one column holds it; make its evidence from `read_numbers`",
+                "`{}` is an array, so no one column holds it; read the table, and gather it with `by_subject`, `as_series` or \
+                 `with_vector`, or make its evidence from `read_numbers`",
                 array.name
             )));
         }
@@ -152,13 +97,18 @@ impl Csv {
         rows.holds_numbers = schema.model.variables.iter().any(|variable| !variable.is_discrete());
         let mut columns = Columns::of_model(&schema.model, &places);
         let mut empty = Dataset::empty(schema);
+        empty.takes_unseen_as_gaps = self.takes_unseen_as_gaps;
         for (column, place) in empty.provenance.iter_mut().zip(&places.variables) {
             column.presence = if place.is_some() { Presence::Expected } else { Presence::Optional };
         }
         let mut table = empty.clone();
         while let Some((row, weight)) = columns.next_row(&mut rows)? {
-            if table.has_cases {
-                table.cells.push_case(schema, numbers::case_of_row(&mut rows, &schema.model, &places, row)?, weight);
+            if table.has_columns {
+                numbers::push_columns(&mut table, &mut rows, &places, row)?;
+                let variables = schema.model.variables.iter().zip(row);
+                table
+                    .cells
+                    .push(variables.map(|(variable, &state)| if variable.is_cell() { state } else { GAP }), weight);
             } else {
                 table.cells.push(row.iter().copied(), weight);
             }

@@ -1,6 +1,6 @@
 //! Columns of real numbers.
 
-use gpm_core::ir::{Kind, Model, Variable};
+use gpm_core::ir::{Kind, Variable};
 use ndarray::Array2;
 
 use super::cells::clean;
@@ -8,9 +8,9 @@ use super::decimals::ADVICE;
 use super::rows::{Row, Rows};
 use super::{Csv, Places};
 use crate::Error;
-use crate::data::conversion::single;
+use crate::data::Dataset;
 use crate::data::matching::{ColumnFinder, is_grouped};
-use crate::evidence::Case;
+use crate::evidence::{Case, Column};
 
 impl Csv {
     /// The names of the columns that have one.
@@ -57,23 +57,37 @@ impl Csv {
     }
 }
 
-/// The current row, for a model with more than cells. `states` has those of its discrete variables.
-pub(super) fn case_of_row(rows: &mut Rows<'_>, model: &Model, places: &Places, states: &[u32]) -> Result<Case, Error> {
-    let mut case = Case::of(model);
+/// Adds the numbers and the arrays of the current row to a model's table. `states` has those of its discrete variables.
+pub(super) fn push_columns(
+    table: &mut Dataset,
+    rows: &mut Rows<'_>,
+    places: &Places,
+    states: &[u32],
+) -> Result<(), Error> {
+    let model = &table.schema.model;
+    let mut case = table.has_cases.then(|| Case::of(model));
     if rows.current == Row::Filled {
         rows.note_decimal_marks();
     }
-    for (id, variable) in model.variables.iter().enumerate() {
-        let Some(column) = places.variables[id] else { continue };
-        case.columns[id] = match variable.is_discrete() {
-            true => single(variable, vec![states[id]], Vec::new()),
-            false => single(variable, Vec::new(), vec![number_for(rows, variable, column)?]),
-        };
+    for (id, variable) in model.variables.iter().enumerate().filter(|(_, variable)| !variable.is_cell()) {
+        let place = places.variables[id];
+        if let Some(numbers) = &mut table.numbers[id] {
+            numbers.push(place.map_or(Ok(f64::NAN), |column| number_for(rows, variable, column))?);
+        } else if let (Some(case), Some(column)) = (&mut case, place) {
+            let mut single = Column { shape: vec![1; variable.axes.len()], ..Column::default() };
+            match variable.is_discrete() {
+                true => single.states.push(states[id]),
+                false => single.reals.push(number_for(rows, variable, column)?),
+            }
+            case.columns[id] = Some(single.sealed());
+        }
     }
-    Ok(case)
+    table.cells.cases.extend(case);
+    Ok(())
 }
 
-fn number_for(rows: &mut Rows<'_>, variable: &Variable, column: usize) -> Result<f64, Error> {
+/// The value of a real or a count in the current row.
+pub(super) fn number_for(rows: &mut Rows<'_>, variable: &Variable, column: usize) -> Result<f64, Error> {
     let is_empty = rows.current == Row::Empty;
     let number = if is_empty { f64::NAN } else { rows.number(column)? };
     if variable.given && number.is_nan() {

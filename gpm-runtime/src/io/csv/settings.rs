@@ -3,9 +3,12 @@
 use std::ops::{Bound, RangeBounds, RangeInclusive};
 use std::path::PathBuf;
 
+use crate::data::CategoryCell;
+use crate::data::columns::state_names;
 use crate::data::matching::composed;
 
-/// A CSV file, plain or gzipped. A learner streams it; [`read`](Self::read) and [`read_for`](Self::read_for) load it.
+/// A CSV file, plain or gzipped. A learner streams it; [`read`](Self::read), [`read_mixed`](Self::read_mixed) and
+/// [`read_for`](Self::read_for) load it.
 ///
 /// The delimiter and any title above the header are detected. Spaces round a cell are ignored, and an empty cell is
 /// missing. Where the file could be read in two ways, the error names the setting that settles it.
@@ -32,6 +35,17 @@ pub struct Csv {
     pub(super) data_lines: Option<RangeInclusive<usize>>,
     pub(super) keeps_all_rows: bool,
     pub(super) skips_empty_rows: bool,
+    pub(super) types: Vec<(String, ColumnType)>,
+    pub(super) takes_unseen_as_gaps: bool,
+}
+
+/// How to read a column without a model.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ColumnType {
+    Categories,
+    Ordered(Vec<String>),
+    Reals,
+    Counts,
 }
 
 /// Where the names of the columns are.
@@ -62,6 +76,8 @@ impl Csv {
             data_lines: None,
             keeps_all_rows: false,
             skips_empty_rows: false,
+            types: Vec::new(),
+            takes_unseen_as_gaps: false,
         }
     }
 
@@ -75,6 +91,37 @@ impl Csv {
     pub fn hidden(mut self, variables: impl IntoIterator<Item: AsRef<str>>) -> Self {
         self.hidden.extend(owned(variables));
         self
+    }
+
+    /// Adds columns that [`read`](Self::read) and [`read_mixed`](Self::read_mixed) take as reals.
+    pub fn reals(self, columns: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.typed(&mut owned(columns), &ColumnType::Reals)
+    }
+
+    /// Adds columns that they take as counts.
+    pub fn counts(self, columns: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.typed(&mut owned(columns), &ColumnType::Counts)
+    }
+
+    /// Adds columns that they take as categories, even if those are numbers.
+    pub fn categories(self, columns: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.typed(&mut owned(columns), &ColumnType::Categories)
+    }
+
+    /// A column that they take as these states, from the lowest to the highest.
+    pub fn ordered(self, column: &str, states: impl IntoIterator<Item: CategoryCell>) -> Self {
+        self.typed(&mut owned([column]), &ColumnType::Ordered(state_names(states)))
+    }
+
+    fn typed(mut self, columns: &mut dyn Iterator<Item = String>, column_type: &ColumnType) -> Self {
+        self.types.extend(columns.map(|column| (column, column_type.clone())));
+        self
+    }
+
+    /// A cell that is not one of a model's states, or of an [`ordered`](Self::ordered) column's, is a gap. Otherwise it is an
+    /// error. A table that is read keeps this setting.
+    pub fn unseen_as_gaps(self) -> Self {
+        Self { takes_unseen_as_gaps: true, ..self }
     }
 
     /// The column that holds each row's weight. To [`read_numbers`](Self::read_numbers) it is a column like any other.

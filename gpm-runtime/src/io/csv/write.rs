@@ -91,8 +91,7 @@ impl Dataset {
         if let Some(state) = self.state(variable, row) {
             return Cow::Borrowed(&states[variable][state]);
         }
-        let number = self.cells.cases.get(row).and_then(|case| case.columns[variable].as_ref()?.reals.first().copied());
-        match number.filter(|number| !number.is_nan()) {
+        match self.number(variable, row) {
             Some(count) if self.schema.model.variables[variable].kind == Kind::Count => count.to_string().into(),
             // `Debug` gives the shortest digits that read back the same. It writes `2.0`, which shows that the point of
             // a `1.125` in the same column groups no thousands.

@@ -31,7 +31,7 @@ pub enum Row {
 }
 
 pub struct Rows<'a> {
-    csv: &'a Csv,
+    pub csv: &'a Csv,
     pub records: Records<'a>,
     /// The row that was given out last.
     pub current: Row,

@@ -13,7 +13,7 @@ impl Rows<'_> {
 
     /// Whether a text is a number that `missing` spells in another way.
     pub fn is_missing_number(&self, text: &str) -> bool {
-        self.decimals.value_of(text).is_some_and(|number| self.missing.has_number(number))
+        self.missing.has_numbers() && self.decimals.value_of(text).is_some_and(|number| self.missing.has_number(number))
     }
 
     /// A cell of a filled row; NaN if it is missing.

@@ -1,0 +1,220 @@
+//! A gathered table's arrays on the plates of a model. A variable that is outside a plate takes the one value that its column
+//! has along it, and a plate with a bound is filled up with gaps.
+
+use std::sync::Arc;
+
+use gpm_core::family::advance;
+use gpm_core::ir::{AxisId, Extent, Kind, Model, Variable, VariableId};
+use gpm_core::wording::{Count, Quoted};
+
+use super::subject_text;
+use crate::Error;
+use crate::data::Dataset;
+use crate::data::dataset::width;
+use crate::data::translation::Translation;
+use crate::evidence::{Column, GAP};
+
+/// Which of a table's plates each of a model's is.
+pub struct Placement<'a> {
+    table: &'a Dataset,
+    model: &'a Model,
+    /// For each of the model's plates.
+    plates: Vec<Option<AxisId>>,
+}
+
+/// One of the plates of a variable.
+struct Dimension {
+    /// Which of the table's it is.
+    plate: AxisId,
+    length: usize,
+}
+
+/// Two values that would be the same element.
+type Clash = [String; 2];
+
+impl<'a> Placement<'a> {
+    /// `sources` are the columns of the model's variables.
+    pub fn new(table: &'a Dataset, model: &'a Model, sources: &[VariableId]) -> Result<Self, Error> {
+        let mut is_needed: Vec<_> = model.axes.iter().map(|axis| axis.bound.is_none()).collect();
+        for (variable, &source) in model.variables.iter().zip(sources) {
+            if !table.is_hidden(source) {
+                variable.axes.iter().for_each(|&axis| is_needed[axis] = true);
+            }
+        }
+        let needed: Vec<_> = (0..is_needed.len()).filter(|&axis| is_needed[axis]).collect();
+        let offered = &table.schema.model.axes;
+        let namesake = |&axis: &AxisId| offered.iter().position(|plate| plate.name == model.axes[axis].name);
+        let found: Vec<_> = match needed.iter().map(namesake).collect() {
+            Some(by_name) => by_name,
+            None if needed.len() == offered.len() => (0..offered.len()).collect(),
+            None => {
+                return Err(Error::other_model(format!(
+                    "the model needs an index for each of {}, and the table was gathered along {}; see `as_grid`",
+                    Quoted(needed.iter().map(|&axis| &model.axes[axis].name)),
+                    Quoted(offered.iter().map(|plate| &plate.name)),
+                )));
+            }
+        };
+        let mut plates = vec![None; model.axes.len()];
+        for (&axis, plate) in needed.iter().zip(found) {
+            plates[axis] = Some(plate);
+        }
+        Ok(Self { table, model, plates })
+    }
+
+    /// Gives one of the model's variables its values in every row of the `converted` table.
+    pub fn fill(&self, converted: &mut Dataset, id: VariableId, translation: &Translation<'_>) -> Result<(), Error> {
+        let variable = &self.model.variables[id];
+        if variable.axes.is_empty() {
+            converted.set_values(id, self.table.constants(variable, &|row| translation.array(row))?);
+            return Ok(());
+        }
+        for (row, case) in converted.cells.cases.iter_mut().enumerate() {
+            let Some(array) = translation.array(row)? else { continue };
+            let dimensions: Vec<_> =
+                variable.axes.iter().map(|&axis| self.dimension(axis, row)).collect::<Result<_, _>>()?;
+            let array = self.table.placed(array, variable, &dimensions, row)?;
+            self.check_givens(variable, &array, row)?;
+            case.columns[id] = Some(array);
+        }
+        Ok(())
+    }
+
+    fn dimension(&self, axis: AxisId, row: usize) -> Result<Dimension, Error> {
+        let plate = self.plates[axis].expect("the plates of a variable that has values are needed");
+        let steps = self.table.lengths(row)[plate];
+        match self.model.axes[axis].bound {
+            Some(Extent::Fixed(bound)) if steps > bound => {
+                let (who, steps) = (subject_text(self.table.subjects.get(row)), Count(steps, "step"));
+                let name = &self.model.axes[axis].name;
+                Err(Error::shape(format!("{who} has {steps}, but the plate `{name}` has only {bound}")).in_row(row))
+            }
+            Some(Extent::Fixed(bound)) => Ok(Dimension { plate, length: bound }),
+            _ => Ok(Dimension { plate, length: steps }),
+        }
+    }
+
+    /// A query would refuse this too, but could not name the subject.
+    fn check_givens(&self, variable: &Variable, array: &Column, row: usize) -> Result<(), Error> {
+        if !variable.given || array.summary.gaps == 0 {
+            return Ok(());
+        }
+        let who = subject_text(self.table.subjects.get(row));
+        let why = format!(
+            "`{}` is given, so it cannot be missing, but {who} has a gap in it. If that is a skipped time, add its row, or \
+             close it up with `TimeColumn::consecutive`",
+            variable.name
+        );
+        Err(Error::missing(why).in_row(row))
+    }
+
+    /// Says how long the plates are in each row where no array does.
+    pub fn add_lengths(&self, converted: &mut Dataset) {
+        let open: Vec<_> = (0..self.plates.len()).filter(|&axis| self.model.axes[axis].bound.is_none()).collect();
+        for (row, case) in converted.cells.cases.iter_mut().enumerate() {
+            let has_array = |axis| case.known(self.model).any(|(variable, _)| variable.axes.contains(axis));
+            if !open.iter().all(has_array) {
+                let lengths = self.table.lengths(row);
+                case.shape = Some(open.iter().filter_map(|&axis| Some(lengths[self.plates[axis]?])).collect());
+            }
+        }
+    }
+}
+
+impl Dataset {
+    /// Of the plates, in one row of a gathered table.
+    fn lengths(&self, row: usize) -> &[usize] {
+        self.cells.cases[row].shape.as_deref().expect("a gathered row has a shape")
+    }
+
+    /// The one value that a column has in each row of a gathered table.
+    pub(in crate::data) fn constant_values(&self, column: VariableId) -> Result<Column, Error> {
+        self.constants(self.variable(column), &|row| Ok(self.array(column, row).cloned()))
+    }
+
+    /// The one value that each row's array has, row after row.
+    fn constants(
+        &self,
+        variable: &Variable,
+        array_of: &dyn Fn(usize) -> Result<Option<Arc<Column>>, Error>,
+    ) -> Result<Column, Error> {
+        let mut values = Column::default();
+        for row in 0..self.len() {
+            let constant = match array_of(row)? {
+                Some(array) => self.placed(array, variable, &[], row)?,
+                None => gaps(variable, Vec::new()).sealed(),
+            };
+            values.states.extend(&constant.states);
+            values.reals.extend(&constant.reals);
+        }
+        Ok(values)
+    }
+
+    /// One row's array, along these dimensions alone.
+    fn placed(
+        &self,
+        array: Arc<Column>,
+        variable: &Variable,
+        dimensions: &[Dimension],
+        row: usize,
+    ) -> Result<Arc<Column>, Error> {
+        let lengths = self.lengths(row);
+        let kept = dimensions.iter().map(|dimension| (dimension.plate, dimension.length));
+        if kept.eq(lengths.iter().copied().enumerate()) {
+            return Ok(array);
+        }
+        projected(&array, lengths, variable, dimensions).map(Column::sealed).map_err(|[first, second]| {
+            let is_dropped = |&plate: &AxisId| dimensions.iter().all(|dimension| dimension.plate != plate);
+            let dropped = (0..lengths.len()).filter(is_dropped).map(|plate| &self.schema.model.axes[plate].name);
+            let who = subject_text(self.subjects.get(row));
+            let name = &variable.name;
+            let why = format!(
+                "`{name}` must be constant along {}, but {who} has both `{first}` and `{second}`",
+                Quoted(dropped)
+            );
+            Error::value(why).in_row(row)
+        })
+    }
+}
+
+/// An array along plates of these lengths, in which nothing is known.
+fn gaps(variable: &Variable, mut shape: Vec<usize>) -> Column {
+    shape.extend(matches!(variable.kind, Kind::Vector(_)).then_some(width(variable)));
+    let values = shape.iter().product();
+    match variable.is_discrete() {
+        true => Column { shape, states: vec![GAP; values], ..Column::default() },
+        false => Column { shape, reals: vec![f64::NAN; values], ..Column::default() },
+    }
+}
+
+/// Moves each value of an array along plates of these `lengths` to its place along the `dimensions`. A gap agrees with any value.
+fn projected(
+    array: &Column,
+    lengths: &[usize],
+    variable: &Variable,
+    dimensions: &[Dimension],
+) -> Result<Column, Clash> {
+    let width = width(variable);
+    let mut result = gaps(variable, dimensions.iter().map(|dimension| dimension.length).collect());
+    let mut indices = vec![0; lengths.len()];
+    for from in 0..lengths.iter().product() {
+        let to = dimensions.iter().fold(0, |to, dimension| to * dimension.length + indices[dimension.plate]);
+        advance(&mut indices, lengths);
+        if variable.is_discrete() {
+            match (result.states[to], array.states[from]) {
+                (GAP, state) => result.states[to] = state,
+                (known, state) if state == GAP || state == known => {}
+                (known, state) => return Err([known, state].map(|s| variable.states().name(s as usize).to_string())),
+            }
+            continue;
+        }
+        for (known, &real) in result.reals[to * width..][..width].iter_mut().zip(&array.reals[from * width..]) {
+            if known.is_nan() {
+                *known = real;
+            } else if !real.is_nan() && real != *known {
+                return Err([known.to_string(), real.to_string()]);
+            }
+        }
+    }
+    Ok(result)
+}
