@@ -79,6 +79,7 @@ pub use {
     answers::marginals::{Marginals, NamedMarginal},
     answers::posterior::MeanAndCov,
     answers::state::State,
+    data::binning::Bins,
     data::experience::Experience,
     data::{Case, Data, Dataset},
     data::{CategoryCell, ColumnKind, NumberCell, Split, TimeColumn},
@@ -103,6 +104,10 @@ pub use {
     kernels::pairwise::graph_cut::Descent,
     kernels::pairwise::trws::Bound,
     kernels::propagation::{Convergence, LoopyBp},
+    learn::validation::{
+        Bootstrap, BootstrapInterval, Calibration, CalibrationBin, Confusion, CrossValidated, CrossValidation, Metrics,
+        ValidationProgress, evaluate, evaluate_target, predict,
+    },
     learn::{
         Cd, Estimator, FirstSteps, Fit, Floored, Learner, LearningMethod, MarginalLikelihood, MaxMargin, Pcd, Prior,
         Progress, PseudoLikelihood, UnboundedPart, UnsupportedRow,

@@ -23,6 +23,12 @@ mod learning {}
 #[doc = include_str!("../../docs/tables.md")]
 mod tables {}
 
+#[doc = include_str!("../../docs/binning.md")]
+mod binning {}
+
+#[doc = include_str!("../../docs/validation.md")]
+mod validation {}
+
 #[doc = include_str!("../../docs/plates.md")]
 mod plates {}
 

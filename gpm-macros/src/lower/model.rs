@@ -128,6 +128,13 @@ pub struct Enum {
     pub aliases: Vec<Ident>,
 }
 
+impl Enum {
+    /// The state of the variant that is written so.
+    pub fn position(&self, written: &str) -> Option<usize> {
+        self.variants.iter().position(|variant| text_of(&variant.ident) == written)
+    }
+}
+
 pub struct Variant {
     pub ident: Ident,
     pub docs: Vec<Attribute>,
@@ -177,6 +184,14 @@ impl Contents {
         match self.ir.variables[variable].states().extent() {
             ir::Extent::Fixed(count) => Some(count),
             ir::Extent::Size(_) => None,
+        }
+    }
+
+    /// A state that the macro can see, as a pattern writes it.
+    pub fn written_state(&self, variable: VariableId, state: usize) -> String {
+        match self.variables[variable].domain {
+            Domain::Enum(index) => text_of(&self.enums[index].variants[state].ident),
+            _ => self.ir.variables[variable].states().name(state).to_string(),
         }
     }
 

@@ -45,7 +45,7 @@ pub fn check(
     }
     let missing = (0..is_covered.len()).filter(|&row| !is_covered[row]).map(|row| {
         let states = over.iter().zip(states_at(row, &cards));
-        let names = states.map(|(&variable, state)| contents.ir.variables[variable].states().name(state).to_string());
+        let names = states.map(|(&variable, state)| contents.written_state(variable, state));
         let names = names.collect::<Vec<_>>().join(", ");
         if over.len() == 1 { names } else { format!("({names})") }
     });
@@ -153,11 +153,10 @@ fn unknown_state(tokens: impl ToTokens, text: &str, variable: VariableId, conten
         Domain::Range(count) => format!("its states are the numbers `0..{count}`"),
         Domain::OpenRange(_) | Domain::Sized(_) => "its states are numbers from 0".to_owned(),
         Domain::User(path) => format!("its states are the variants of `{}`", path.to_token_stream()),
-        _ => suggestion(
-            text,
-            "states",
-            &contents.ir.variables[variable].states().iter().map(|state| state.to_string()).collect::<Vec<_>>(),
-        ),
+        _ => {
+            let states = 0..contents.card(variable).unwrap_or(0);
+            suggestion(text, "states", &states.map(|state| contents.written_state(variable, state)).collect::<Vec<_>>())
+        }
     };
     mistake_in(tokens, format!("`{}` has no state `{text}`", contents.ir.name_of(variable)), help)
 }
@@ -183,9 +182,7 @@ pub fn state_of_path(path: &Path, variable: VariableId, contents: &Contents) -> 
             let message = format!("`{variable}` is a `{expected}`, not a `{other}`");
             Err(mistake_in(other, message, "check the order of the variables"))
         }
-        Domain::Enum(_) if let Some(state) = contents.ir.variables[variable].states().find(&name) => {
-            Ok(one_state(state))
-        }
+        Domain::Enum(index) if let Some(state) = contents.enums[index].position(&name) => Ok(one_state(state)),
         _ => Err(unknown_state(path, &name, variable, contents)),
     }
 }

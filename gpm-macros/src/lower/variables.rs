@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use gpm_core::identifiers::{GENERATED_SUFFIXES, PLATED_SUFFIXES};
 use gpm_core::ir::{self, Extent, Kind, States};
 use quote::ToTokens;
-use syn::{Attribute, Ident};
+use syn::{Ident, LitStr};
 
 use super::literals::length_argument;
 use super::model::{Contents, Domain, Enum, Length, Variable, Variant};
@@ -15,7 +15,7 @@ use super::plates;
 use super::rules::reserves_plated_suffixes;
 use super::scope::Scope;
 use crate::mistakes::{Mistakes, mistake, mistake_in};
-use crate::syntax::{Statements, Type, Variables};
+use crate::syntax::{Statements, Type, Variables, WrittenVariant};
 
 /// Adds the enums and the variables, and completes the sizes and the bounds of the axes.
 pub fn declare(model: &Ident, all: &mut Statements, contents: &mut Contents, mistakes: &mut Mistakes) -> Scope {
@@ -91,7 +91,7 @@ fn generated_name(name: &Ident) -> syn::Error {
 fn declare_enum(
     model: &Ident,
     name: &Ident,
-    written: &[(Vec<Attribute>, Ident)],
+    written: &[WrittenVariant],
     enums: &mut Vec<Enum>,
     mistakes: &mut Mistakes,
 ) {
@@ -103,12 +103,16 @@ fn declare_enum(
         return mistakes.add(generated_name(name));
     }
     let mut variants = Vec::new();
-    let mut seen = HashSet::new();
-    for (docs, ident) in written {
-        if seen.insert(text_of(ident)) {
-            variants.push(Variant { ident: ident.clone(), docs: docs.clone(), name: text_of(ident) });
+    let mut idents = HashSet::new();
+    let mut states = HashSet::new();
+    for WrittenVariant { docs, ident, name: literal } in written {
+        let state = literal.as_ref().map_or_else(|| text_of(ident), LitStr::value);
+        let is_new_ident = idents.insert(text_of(ident));
+        if is_new_ident && states.insert(state.clone()) {
+            variants.push(Variant { ident: ident.clone(), docs: docs.clone(), name: state });
         } else {
-            let message = format!("`{name}` has the state `{ident}` twice");
+            let repeated = if is_new_ident { state } else { ident.to_string() };
+            let message = format!("`{name}` has the state `{repeated}` twice");
             mistakes.add(mistake(ident.span(), message, "remove this one, or rename it"));
         }
     }

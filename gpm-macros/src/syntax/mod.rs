@@ -61,12 +61,20 @@ pub struct Params {
     pub within: Vec<Ident>,
 }
 
+/// `Low`, or `Low = "below_2.5"`
+pub struct WrittenVariant {
+    pub docs: Vec<Attribute>,
+    pub ident: Ident,
+    /// The state's name in text, unless that is the identifier.
+    pub name: Option<LitStr>,
+}
+
 pub enum Type {
     /// `0..end`
     Range(Expr),
     Enum {
         name: Ident,
-        variants: Vec<(Vec<Attribute>, Ident)>,
+        variants: Vec<WrittenVariant>,
     },
     /// `bool`, or an enum declared elsewhere.
     Named(Path),

@@ -6,7 +6,10 @@ use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Ident, LitInt, Token, token};
 
 use super::plates::{self, access};
-use super::{Access, Assertion, Claim, Edges, Factor, Params, Statements, Type, Variables, consumed, docs, values};
+use super::{
+    Access, Assertion, Claim, Edges, Factor, Params, Statements, Type, Variables, WrittenVariant, consumed, docs,
+    values,
+};
 use crate::mistakes::{mistake, mistake_in};
 
 mod keyword {
@@ -157,6 +160,18 @@ fn factor(
     Ok(Factor { docs, clique, variables, name, family, energy, values, within: within.to_vec(), run: None })
 }
 
+fn variant(input: ParseStream<'_>) -> syn::Result<WrittenVariant> {
+    let docs = docs(input)?;
+    let ident = input.parse()?;
+    if input.parse::<Option<Token![=]>>()?.is_none() {
+        return Ok(WrittenVariant { docs, ident, name: None });
+    }
+    let help =
+        "states are numbered in order; write only the variant, or give its name in text, as in `Low = \"below_2.5\"`";
+    let name = input.parse().map_err(|error| mistake(error.span(), "this is not the name of a state", help))?;
+    Ok(WrittenVariant { docs, ident, name: Some(name) })
+}
+
 fn variable_type(input: ParseStream<'_>) -> syn::Result<Type> {
     if input.parse::<Option<Token![enum]>>()?.is_some() {
         let name = input
@@ -164,7 +179,7 @@ fn variable_type(input: ParseStream<'_>) -> syn::Result<Type> {
             .map_err(|error| mistake(error.span(), "this enum has no name", "write `enum Name { A, B }`"))?;
         let content;
         syn::braced!(content in input);
-        let variants = content.parse_terminated(|input| Ok((docs(input)?, input.parse()?)), Token![,])?;
+        let variants = content.parse_terminated(variant, Token![,])?;
         return Ok(Type::Enum { name, variants: variants.into_iter().collect() });
     }
     if input.peek(LitInt) {

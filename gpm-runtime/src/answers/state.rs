@@ -168,7 +168,7 @@ impl State {
     pub fn set(&mut self, variable: &str, state: &str) -> Result<(), Error> {
         let variable = self.schema.find(variable)?;
         if self.schema.model.variables[variable].is_discrete() {
-            self.indices.edit()[variable] = self.schema.find_state(variable, state)?;
+            self.indices.edit()[variable] = self.schema.find_state_or_bin(variable, state)?;
             return Ok(());
         }
         let column =

@@ -8,6 +8,7 @@ use gpm_core::limits;
 use super::matching::composed;
 use crate::Error;
 use crate::evidence::GAP;
+use crate::evidence::bins::Bin;
 
 /// The states seen so far, numbered in that order. Texts that differ only in their Unicode form are one.
 #[derive(Debug, Default)]
@@ -41,12 +42,13 @@ impl SeenStates {
         Some(code)
     }
 
-    /// In rising order if `value_of` reads all as numbers, and otherwise in alphabetical order.
+    /// In rising order if `value_of` reads all as numbers or they are bins, and otherwise in alphabetical order.
     pub fn sorted(self, value_of: &dyn Fn(&str) -> Option<f64>) -> SortedStates {
         let Self(codes) = self;
         let mut names: Vec<_> = codes.keys().cloned().collect();
         names.sort_unstable();
-        let numbers: Option<HashMap<_, _>> = codes.keys().map(|name| Some((name, value_of(name)?))).collect();
+        let rank_of = |name: &str| value_of(name).or_else(|| Some(Bin::parse(name)?.start));
+        let numbers: Option<HashMap<_, _>> = codes.keys().map(|name| Some((name, rank_of(name)?))).collect();
         if let Some(numbers) = &numbers {
             // The sort is stable, so `01`, `1` and `1.0` stay in that order.
             names.sort_by(|a, b| numbers[a].total_cmp(&numbers[b]));

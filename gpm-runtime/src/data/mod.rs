@@ -1,5 +1,6 @@
 //! What can be learned from.
 
+pub mod binning;
 mod by_row;
 pub mod cases;
 pub mod categories;

@@ -10,6 +10,7 @@ use super::dataset::width;
 use super::matching::StateReader;
 use super::notation::Notation;
 use crate::Error;
+use crate::evidence::bins::Tiling;
 use crate::evidence::{Column, GAP, LARGEST};
 
 /// One column of a table, read as a variable. Plates are no concern here.
@@ -31,6 +32,7 @@ enum Recoding {
     StatesAsNumbers(Vec<Option<f64>>),
     /// The target's state for the bits of each number.
     NumbersAsStates(HashMap<u64, u32>),
+    NumbersAsBins(Tiling),
 }
 
 /// A value that the target cannot take.
@@ -74,18 +76,20 @@ impl<'a> Translation<'a> {
     pub fn new(table: &'a Dataset, source: VariableId, target: Variable) -> Option<Self> {
         let declared = table.variable(source);
         let names = declared.states().iter().map(|state| state.to_string());
+        let notation = table.provenance[source].notation;
         let recoding = match (&declared.kind, &target.kind) {
             (Kind::Sparse(_), Kind::Sparse(_)) => Recoding::None,
             (Kind::Sparse(_), _) | (_, Kind::Sparse(_)) => return None,
             _ if width(declared) != width(&target) => return None,
             (Kind::Discrete(_), Kind::Discrete(_)) => {
                 let reader = StateReader::new(&target);
-                Recoding::StatesAsStates(names.map(|name| reader.read(&name)).collect())
+                let tiling = Tiling::of(&target);
+                let bin_of = |name: &str| Some(tiling.as_ref()?.state_of(notation.value_of(name)?));
+                let state_of = |name: String| reader.read(&name).or_else(|| bin_of(&name).filter(|&bin| bin != GAP));
+                Recoding::StatesAsStates(names.map(state_of).collect())
             }
-            (Kind::Discrete(_), _) => {
-                let notation = table.provenance[source].notation;
-                Recoding::StatesAsNumbers(names.map(|name| notation.value_of(&name)).collect())
-            }
+            (Kind::Discrete(_), _) => Recoding::StatesAsNumbers(names.map(|name| notation.value_of(&name)).collect()),
+            _ if let Some(tiling) = Tiling::of(&target) => Recoding::NumbersAsBins(tiling),
             (_, Kind::Discrete(_)) => {
                 Recoding::NumbersAsStates(Some(states_by_number(&target)).filter(|states| !states.is_empty())?)
             }
@@ -141,6 +145,9 @@ impl<'a> Translation<'a> {
                     });
                 }
             }
+            Recoding::NumbersAsBins(tiling) => {
+                values.states = std::mem::take(&mut values.reals).into_iter().map(|x| tiling.state_of(x)).collect();
+            }
         }
         Ok(values)
     }
@@ -152,6 +159,9 @@ impl<'a> Translation<'a> {
 
     /// For a cell that is none of the target's states.
     fn unseen(&self, cell: &str) -> Result<u32, Error> {
+        if Notation::may_be_number(cell) && cell.contains(['.', ',']) && Tiling::of(&self.target).is_some() {
+            return Err(self.not_a_number(cell));
+        }
         if self.table.takes_unseen_as_gaps { Ok(GAP) } else { Err(Error::unseen_state(&self.target, cell)) }
     }
 
@@ -161,12 +171,15 @@ impl<'a> Translation<'a> {
         } else if let Some(&Some(number)) = numbers.get(state as usize) {
             return check_number(&self.target, number).map(|()| number);
         }
-        let cell = self.state_name(state);
-        let why = match Notation::may_be_number(&cell) {
+        Err(self.not_a_number(&self.state_name(state)))
+    }
+
+    fn not_a_number(&self, cell: &str) -> Error {
+        let why = match Notation::may_be_number(cell) {
             true => "is in doubt; say which is the decimal mark with `Csv::decimal_mark`",
             false => "is not one. If it means missing, say so with `Csv::missing`",
         };
-        Err(Error::wrong_variable(format!("`{}` must hold numbers, and `{cell}` {why}", self.target.name)))
+        Error::wrong_variable(format!("`{}` must hold numbers, and `{cell}` {why}", self.target.name))
     }
 }
 

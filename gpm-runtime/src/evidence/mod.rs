@@ -3,6 +3,7 @@
 //! A discrete variable outside plates is a [`Cell`], and any other a [`Column`]. A model of tables has no columns, so its
 //! evidence can stay inline.
 
+pub mod bins;
 pub mod case;
 pub mod cells;
 pub mod codes;
@@ -16,6 +17,7 @@ pub mod weights;
 use std::fmt;
 use std::sync::Arc;
 
+use bins::Tiling;
 use cells::Cells;
 use gpm_core::ir::VariableId;
 use gpm_core::limits::STATES;
@@ -161,7 +163,12 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
     }
 
     fn put_reals(&mut self, variable: VariableId, reals: &[f64], is_set: bool) -> Result<(), Error> {
-        Column::of_reals(&self.schema.model, variable, reals, is_set).map(|column| self.put_column(variable, column))
+        let column = match Tiling::of(&self.schema.model.variables[variable]) {
+            Some(tiling) => tiling.column(&self.schema.model.variables[variable], reals, is_set)?,
+            None => Column::of_reals(&self.schema.model, variable, reals, is_set)?,
+        };
+        self.put_column(variable, column);
+        Ok(())
     }
 
     #[doc(hidden)]
@@ -186,8 +193,10 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
         for (name, state) in pairs {
             let variable = evidence.schema.find(name)?;
             let states = evidence.schema.model.variables[variable].states();
-            let earlier = evidence.cells.as_ref()[variable].state().map(|earlier| states.name(earlier));
-            if let Some(earlier) = earlier.filter(|earlier| *earlier != state) {
+            if let Some(earlier) = evidence.cells.as_ref()[variable].state()
+                && evidence.schema.find_state_or_bin(variable, state) != Ok(earlier)
+            {
+                let earlier = states.name(earlier);
                 return Err(Error::repeated(format!(
                     "the evidence says both `{name} = {earlier}` and `{name} = {state}`"
                 )));

@@ -2,6 +2,7 @@
 
 use gpm_core::ir::{Extent, VariableId};
 
+use super::bins::StateFinder;
 use super::cells::Tensor;
 use super::weights::{check_order_is_plain, weights_by_name};
 use super::{Cell, Column, Evidence, GAP, check_likelihood};
@@ -12,6 +13,7 @@ use crate::support::storage::Storage;
 /// What [`Evidence::set`] takes: a state's name, an `Option` of one, a [`Likelihood`] or a [`Do`]. For a real variable or
 /// a count, it also takes an `f64`, an array, a slice or a `Vec` of them, in which NaN is missing, or one of those in a `Do`.
 /// A variable in one plate takes a list with a state's name, an `Option` of one, or the numbers of each element.
+/// A variable whose states are [bins](crate::Dataset::binned) takes numbers as well as names.
 ///
 /// A likelihood has pairs of a state's name and its weight, or only the weights. `Entry` is inferred, to tell them apart.
 pub trait NamedFinding<Entry = f64> {
@@ -26,7 +28,7 @@ impl NamedFinding for Option<&str> {
         {
             return to.put_reals(id, &parse_reals(&to.schema, id, text)?, false);
         }
-        let state = self.map(|name| to.schema.find_state(id, name)).transpose()?;
+        let state = self.map(|name| to.schema.find_state_or_bin(id, name)).transpose()?;
         to.put_state(id, state, Cell::Seen);
         Ok(())
     }
@@ -43,7 +45,7 @@ impl NamedFinding for Do<&str> {
         if !to.schema.model.variables[id].is_discrete() {
             return to.put_reals(id, &parse_reals(&to.schema, id, self.0)?, true);
         }
-        to.put_state(id, Some(to.schema.find_state(id, self.0)?), Cell::Set);
+        to.put_state(id, Some(to.schema.find_state_or_bin(id, self.0)?), Cell::Set);
         Ok(())
     }
 }
@@ -85,8 +87,8 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
             let why = format!("`{}` takes no list of states, since it is not discrete and in one plate", declared.name);
             return Err(Error::wrong_variable(why));
         }
-        let find = |name| declared.states().find(name).ok_or_else(|| Error::unknown_state(declared, name));
-        let state = |name: Option<&'a str>| name.map_or(Ok(GAP), |name| find(name).map(|state| state as u32));
+        let finder = StateFinder::new(declared);
+        let state = |name: Option<&'a str>| name.map_or(Ok(GAP), |name| finder.find(name));
         let states: Vec<_> = names.map(state).collect::<Result<_, _>>()?;
         let is_set = vec![true; usize::from(is_set)];
         self.put_column(variable, Column { shape: vec![states.len()], states, is_set, ..Column::default() }.sealed());

@@ -36,6 +36,7 @@ mod standard_errors;
 mod summary;
 mod trainer;
 mod unbounded;
+pub mod validation;
 
 use std::any::type_name;
 use std::fmt;

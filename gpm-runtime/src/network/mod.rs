@@ -181,6 +181,14 @@ impl Network {
         Ok(self.schema().model.variables[self.schema().find(variable)?].states().iter().collect())
     }
 
+    /// The cuts between a [binned](crate::Dataset::binned) variable's states, in rising order.
+    ///
+    /// # Errors
+    /// If there is no such variable, or its states are not bins.
+    pub fn cuts(&self, variable: &str) -> Result<Vec<f64>, Error> {
+        self.schema().cuts(variable)
+    }
+
     /// Evidence from (variable, state) pairs; `[]` is none. A real is written as text, and a vector as `1.5, 2`.
     /// [`Evidence::set`] adds numbers, likelihoods and interventions.
     ///

@@ -13,6 +13,7 @@ use crate::Error;
 use crate::data::categories::SeenStates;
 use crate::data::matching::StateReader;
 use crate::evidence::GAP;
+use crate::evidence::bins::Tiling;
 
 enum States {
     /// A model's, or those that the user listed.
@@ -24,15 +25,18 @@ enum States {
 pub struct Decoder {
     states: States,
     known: Spellings,
+    /// If the states are bins. The numbers in them are too many to remember, so each is read anew.
+    tiling: Option<Tiling>,
 }
 
 impl Decoder {
     pub fn closed(variable: &Variable) -> Self {
-        Self { states: States::Closed(variable.clone(), StateReader::new(variable)), known: Spellings::new() }
+        let states = States::Closed(variable.clone(), StateReader::new(variable));
+        Self { states, known: Spellings::new(), tiling: Tiling::of(variable) }
     }
 
     pub fn open() -> Self {
-        Self { states: States::Open(SeenStates::default()), known: Spellings::new() }
+        Self { states: States::Open(SeenStates::default()), known: Spellings::new(), tiling: None }
     }
 
     fn gap(&self) -> Result<u32, String> {
@@ -45,7 +49,16 @@ impl Decoder {
     }
 
     #[cold]
-    fn learn(&mut self, rows: &Rows<'_>, column: usize) -> Result<u32, Error> {
+    fn learn(&mut self, rows: &mut Rows<'_>, column: usize) -> Result<u32, Error> {
+        let starts_number = |first: char| first.is_ascii_digit() || "+-.,".contains(first);
+        if let Some(tiling) = &self.tiling
+            && clean(rows.records.text(column)?).starts_with(starts_number)
+        {
+            return match tiling.state_of(rows.number(column)?) {
+                GAP => self.gap().map_err(|why| rows.error(column, why)),
+                state => Ok(state),
+            };
+        }
         let cell = rows.records.text(column)?;
         let text = clean(cell);
         let is_state = matches!(&self.states, States::Closed(_, reader) if reader.read_exactly(text).is_some());
@@ -109,11 +122,13 @@ pub struct Columns {
     decoders: Vec<Option<(usize, Decoder)>>,
     weights: Option<usize>,
     row: Vec<u32>,
+    pub has_bins: bool,
 }
 
 impl Columns {
     pub fn new(decoders: Vec<Option<(usize, Decoder)>>, weights: Option<usize>) -> Self {
-        Self { row: vec![GAP; decoders.len()], decoders, weights }
+        let has_bins = decoders.iter().flatten().any(|(_, decoder)| decoder.tiling.is_some());
+        Self { row: vec![GAP; decoders.len()], decoders, weights, has_bins }
     }
 
     pub fn of_model(model: &Model, places: &Places) -> Self {
@@ -133,8 +148,11 @@ impl Columns {
             }
             return Ok(Some((&self.row, if self.weights.is_some() { 0.0 } else { 1.0 })));
         }
-        let record = &rows.records.record;
+        if self.has_bins {
+            rows.note_decimal_marks();
+        }
         for (code, (column, decoder)) in read {
+            let record = &rows.records.record;
             let cell = record.range(*column).expect("the row is as wide as the header");
             *code = match decoder.known.get(record.bytes(), cell) {
                 Some(code) => code,

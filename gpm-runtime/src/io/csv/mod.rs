@@ -96,6 +96,7 @@ impl Csv {
         let (mut rows, places) = self.open_for(schema)?;
         rows.holds_numbers = schema.model.variables.iter().any(|variable| !variable.is_discrete());
         let mut columns = Columns::of_model(&schema.model, &places);
+        rows.holds_numbers |= columns.has_bins;
         let mut empty = Dataset::empty(schema);
         empty.takes_unseen_as_gaps = self.takes_unseen_as_gaps;
         for (column, place) in empty.provenance.iter_mut().zip(&places.variables) {

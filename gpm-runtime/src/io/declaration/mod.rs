@@ -5,12 +5,13 @@ mod plates;
 use gpm_core::definition::{UniqueNames, default_name};
 use gpm_core::family::{entries, states_at};
 use gpm_core::identifiers::{GENERATED_SUFFIXES, PLATED_SUFFIXES, capitalised, spelled};
-use gpm_core::ir::{Extent, Factor, Family, Kind, Model, Role, States, VariableId};
+use gpm_core::ir::{Extent, Factor, Family, Kind, Model, Role, StateName, States, VariableId};
 use gpm_core::layout::{SlotLayout, statement};
 use gpm_core::plates::{access_text, constants, index_text, plain_access};
 use plates::{Line, blocks, indented, is_start, statements_of_start};
 
 use crate::Error;
+use crate::evidence::bins::Tiling;
 use crate::network::Network;
 
 /// Whether a variable with these states is declared as `0..n`.
@@ -36,6 +37,15 @@ fn joined(items: impl IntoIterator<Item: AsRef<str>>) -> String {
     items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
 }
 
+/// Each variant, with its state's name where that is another. The names of bins must stay, since they hold the cuts.
+fn with_names(variants: &[String], states: &States) -> Vec<String> {
+    let declare = |(variant, name): (&String, StateName<'_>)| match name == variant.as_str() {
+        true => variant.clone(),
+        false => format!("{variant} = \"{name}\""),
+    };
+    variants.iter().zip(states.iter()).map(declare).collect()
+}
+
 /// Nested arrays, or with no axes one number.
 fn array(values: &[f64], shape: &[usize]) -> String {
     match shape.split_first() {
@@ -49,7 +59,7 @@ fn array(values: &[f64], shape: &[usize]) -> String {
 
 impl Network {
     /// The text of a [`model!`](crate::model!) that declares this network as the type `name`, with every bit of its values.
-    /// Names that are no identifiers change as those of an import do.
+    /// Names that are no identifiers change as those of an import do, but bins keep theirs, and so their cuts.
     ///
     /// ```
     /// let coin = gpm::Network::builder().boolean("heads").table("heads", &[], [0.5, 0.5]).build()?;
@@ -73,9 +83,11 @@ impl Network {
             let mut variants = UniqueNames::default();
             let is_bool = states.index_of_true() == Some(1);
             let is_numbered = is_numbered(states);
+            let is_binned = Tiling::of(variable).is_some();
             let pattern = |state: usize| match state {
                 _ if is_bool => (state == 1).to_string(),
                 _ if is_numbered => state.to_string(),
+                _ if is_binned => variants.claim(&spelled(&states.name(state).to_string().replace('-', "minus"))),
                 _ => variants.claim(&spelled(&states.name(state).to_string())),
             };
             let patterns = printer.states.push_mut((0..states.count()).map(pattern).collect());
@@ -84,7 +96,8 @@ impl Network {
                 Kind::Discrete(_) if is_numbered => format!("0..{}", states.count()),
                 Kind::Discrete(_) => {
                     let type_name = types.claim(&format!("{name}{}", capitalised(&variable.name)));
-                    format!("enum {type_name} {{ {} }}", joined(patterns))
+                    let variants = if is_binned { joined(with_names(patterns, states)) } else { joined(patterns) };
+                    format!("enum {type_name} {{ {variants} }}")
                 }
                 Kind::Count => "u32".to_owned(),
                 Kind::Real => "f64".to_owned(),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::named::Named;
 use crate::Error;
 use crate::answers::{State, no_state};
+use crate::evidence::bins::StateFinder;
 use crate::evidence::cells::Cell;
 use crate::evidence::weights::{check_order_is_plain, weights_by_name};
 use crate::evidence::{Case, Column, Evidence, GAP, Sparse};
@@ -147,25 +148,26 @@ impl NestedCells {
     }
 
     /// Adds the cells to a column.
-    fn pour(&self, variable: &Variable, depth: usize, column: &mut Column) -> Result<(), Error> {
+    fn pour(&self, finder: &StateFinder<'_>, depth: usize, column: &mut Column) -> Result<(), Error> {
+        let variable = finder.variable;
         let kind = &variable.kind;
-        let state = |name: &str| {
-            let state = match variable.states().extent() {
-                Extent::Size(_) => name.parse().ok().filter(|&state| state < gpm_core::limits::STATES),
-                Extent::Fixed(_) => variable.states().find(name),
-            };
-            state.map(|state| state as u32).ok_or_else(|| Error::unknown_state(variable, name))
+        let state = |name: &str| match variable.states().extent() {
+            Extent::Size(_) => {
+                let state = name.parse::<usize>().ok().filter(|&state| state < gpm_core::limits::STATES);
+                state.map(|state| state as u32).ok_or_else(|| Error::unknown_state(variable, name))
+            }
+            Extent::Fixed(_) => finder.find(name),
         };
         column.is_ragged |=
             !matches!(self, Self::List(_) | Self::Do { .. } | Self::Likelihood { .. }) && depth < column.shape.len();
         match (self, kind) {
             (Self::List(items), _) => {
                 column.note_length(depth, items.len());
-                items.iter().try_for_each(|item| item.pour(variable, depth + 1, column))?;
+                items.iter().try_for_each(|item| item.pour(finder, depth + 1, column))?;
             }
             (Self::Do { r#do }, _) if depth == 0 => {
                 column.is_set = vec![true];
-                r#do.pour(variable, 0, column)?;
+                r#do.pour(finder, 0, column)?;
             }
             (Self::Likelihood { likelihood }, Kind::Discrete(_)) if depth == 0 && column.is_set.is_empty() => {
                 if !matches!(likelihood, NestedWeights::ByName(_)) {
@@ -182,6 +184,9 @@ impl NestedCells {
                 column.states.push(if value { yes } else { 1 - yes } as u32);
             }
             (Self::Bool(value), Kind::Discrete(_)) => column.states.push(state(&value.to_string())?),
+            (&Self::Real(number), Kind::Discrete(_)) if let Some(tiling) = finder.tiling() => {
+                column.states.push(tiling.state_of(number));
+            }
             (Self::Name(name), Kind::Discrete(_)) => column.states.push(state(name)?),
             (Self::Sparse { sparse }, Kind::Sparse(_)) => {
                 Cell::push(Some(Sparse::from_iter(sparse.iter().copied())), column)
@@ -256,7 +261,7 @@ impl NamedCase {
             } else {
                 let id = schema.find(name)?;
                 let mut column = Column::default();
-                nested.pour(&model.variables[id], 0, &mut column)?;
+                nested.pour(&StateFinder::new(&model.variables[id]), 0, &mut column)?;
                 if let Some(shape) = shapes.get(name.as_str()) {
                     restore_shape(&model.variables[id], shape, &mut column)?;
                 }
