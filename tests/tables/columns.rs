@@ -89,6 +89,14 @@ fn a_column_may_have_more_states_than_a_byte_holds() {
 }
 
 #[test]
+fn a_wide_table_finds_each_column_by_name() {
+    let add = |table: Dataset, column: u32| table.with_reals(&(column * 7 % 300).to_string(), [column]).unwrap();
+    let table = (0..600).fold(Dataset::new(), add);
+    assert_eq!(table.variables().len(), 300);
+    assert!((300..600).all(|column| table.reals(&(column * 7 % 300).to_string()).unwrap() == [f64::from(column)]));
+}
+
+#[test]
 fn a_vector_joins_columns_of_numbers() {
     let table = patients().with_vector("both", ["visits", "age"]).unwrap();
     assert_eq!(table.kind("both").unwrap(), ColumnKind::Array);

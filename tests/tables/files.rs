@@ -55,6 +55,8 @@ fn numbers_are_reals_unless_they_are_few_and_whole_or_are_codes() {
     assert_eq!(kind_of(0..10).unwrap(), Categories);
     assert_eq!(kind_of(0..11).unwrap(), Reals);
     assert_eq!(kind_of(["1", "2.0"]).unwrap(), Reals);
+    assert_eq!(kind_of(["1.0", "2.0", "3.0"]).unwrap(), Reals);
+    assert_eq!(kind_of(["1.0", "", "0.0"].repeat(3)).unwrap(), Categories);
     assert_eq!(kind_of(["1", "1e3"]).unwrap(), Reals);
     assert_eq!(kind_of((0..50).map(|code| format!("{code:03}"))).unwrap(), Categories);
     assert_eq!(kind_of(with_one("045", 20..70)).unwrap(), Reals);
@@ -105,7 +107,7 @@ fn the_care_for_numbers_applies() {
 #[test]
 fn what_is_written_reads_back() {
     let awkward = [0.1 + 0.2, -1e-300, 1.125, 1e150];
-    let table = patients().with_reals("awkward", awkward).unwrap().with_reals("whole", [1, 2, 1, 2]).unwrap();
+    let table = patients().with_reals("awkward", awkward).unwrap().with_reals("whole", [2; 4]).unwrap();
     let table = table.with_weights(vec![1.0, 0.5, 0.0, 1e-3]).unwrap();
     let file = tempfile::NamedTempFile::new().unwrap();
     table.write_csv(file.path()).unwrap();

@@ -38,7 +38,7 @@ fn variables_of_declares_every_kind_and_a_saved_model_keeps_the_order() {
 fn many_rows_with_gaps_and_weights_fit_as_their_evidence_does() {
     const ROWS: u32 = 9000;
     let ill = |row: u32| row.is_multiple_of(3);
-    let heat = |row: u32| (row % 7 > 0).then_some(f64::from(row % 11 + 5 * u32::from(ill(row))));
+    let heat = |row: u32| (!row.is_multiple_of(7)).then_some(f64::from(row % 11 + 5 * u32::from(ill(row))));
     let weight = |row: u32| f64::from(row % 4);
     let table = Dataset::new().with_categories("ill", (0..ROWS).map(ill)).unwrap();
     let table = table.with_reals("heat", (0..ROWS).map(heat)).unwrap();
@@ -54,6 +54,15 @@ fn many_rows_with_gaps_and_weights_fit_as_their_evidence_does() {
     let rows = table.evidence(&fit.model).unwrap();
     assert_eq!(Clinic::fit(&rows).unwrap().ln_likelihood, fit.ln_likelihood);
     assert_eq!(Dataset::from_rows(&fit.model, &rows).unwrap(), table);
+}
+
+#[test]
+fn a_fit_makes_no_object_for_a_row() {
+    const ROWS: u32 = 30_000;
+    let table = Dataset::new().with_categories("ill", (0..ROWS).map(|row| row % 2)).unwrap();
+    let table = table.with_reals("heat", 0..ROWS).unwrap().with_counts("visits", (0..ROWS).map(|row| row % 5)).unwrap();
+    let memory = allocation_counter::measure(|| assert!(Clinic::fit(&table).unwrap().converged));
+    assert!(memory.count_total < u64::from(ROWS) / 2, "{memory:?}");
 }
 
 #[test]
@@ -126,6 +135,20 @@ fn a_vector_comes_from_its_coordinates() {
         table.with_reals("at", [1, 2]).unwrap().evidence(&Point::new()),
         &["`[f64; 2]`", "`with_vector`"],
     );
+}
+
+#[test]
+fn a_plate_of_one_element_takes_a_plain_column() {
+    let mut builder = Network::builder();
+    builder.bounded_plate("i", 1).real("x[i]").boolean("b[i]").real("y").table("b[i]", &[], [0.25, 0.75]);
+    builder.conditional("x[i]", &[], [Normal::new(0.0, 1.0)]).conditional("y", &[], [Normal::new(0.0, 1.0)]);
+    let network = builder.build().unwrap();
+    let expected = 0.75_f64.ln() - 0.5 * (1.5 * 1.5 + 0.5 * 0.5) - std::f64::consts::TAU.ln();
+    for table in with_file("x,b,y\n1.5,yes,0.5\n", |csv| [csv.read(), csv.read_mixed(), csv.read_for(&network)]) {
+        let table = table.unwrap();
+        assert_near(&[network.ln_evidence(&table.evidence(&network).unwrap()[0]).unwrap()], &[expected], 1e-12);
+        assert_eq!(table.select(["x"]).unwrap().evidence(&Reading::new()).unwrap(), [Reading::evidence().x(1.5)]);
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use gpm_core::ir::{Extent, Kind, StateName, Variable, VariableId};
+use gpm_core::ir::{Extent, Kind, Model, StateName, Variable, VariableId};
 use gpm_core::row::check_weight;
 use gpm_core::wording::Count;
 
@@ -91,6 +91,11 @@ pub fn is_array(variable: &Variable) -> bool {
     !variable.is_cell() && !is_number(variable)
 }
 
+/// Whether a table of these variables has a case for each row.
+pub fn needs_cases(model: &Model) -> bool {
+    !model.axes.is_empty() || model.variables.iter().any(is_array)
+}
+
 /// How many numbers or states each element has.
 pub fn width(variable: &Variable) -> usize {
     if let Kind::Vector(Extent::Fixed(width)) = variable.kind { width } else { 1 }
@@ -102,7 +107,7 @@ impl Dataset {
         let model = &schema.model;
         let gaps = (0..schema.variables()).map(|_| std::iter::repeat_n(GAP, rows));
         let mut cells = StateTable::new(schema, rows, gaps, None);
-        let has_cases = !model.axes.is_empty() || model.variables.iter().any(is_array);
+        let has_cases = needs_cases(model);
         if has_cases {
             cells.cases = vec![Case::of(model); rows];
         }

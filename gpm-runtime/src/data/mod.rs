@@ -9,6 +9,7 @@ pub mod columns;
 pub mod conversion;
 mod counting;
 pub mod dataset;
+mod editing;
 pub mod experience;
 mod long;
 pub mod matching;
@@ -20,6 +21,7 @@ mod subsets;
 mod summary;
 mod translation;
 mod variables;
+mod vectors;
 
 pub use cell_types::{CategoryCell, NumberCell};
 pub use dataset::{ColumnKind, Dataset};

@@ -13,6 +13,7 @@ pub enum Notation {
     /// With a decimal comma, and perhaps points between thousands.
     Comma,
     /// Either of those could be meant, so a text with a mark is not read.
+    #[cfg_attr(not(feature = "csv"), expect(dead_code))]
     InDoubt,
 }
 

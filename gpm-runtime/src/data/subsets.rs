@@ -5,7 +5,8 @@ use std::borrow::Borrow;
 use gpm_core::ir::VariableId;
 
 use super::Dataset;
-use super::columns::{owned_names, with_plates_of};
+use super::columns::owned_names;
+use super::editing::with_plates_of;
 use super::provenance::Presence;
 use crate::Error;
 use crate::evidence::table::gather;

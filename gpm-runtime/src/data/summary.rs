@@ -5,7 +5,7 @@ use std::fmt;
 use gpm_core::ir::{Kind, VariableId};
 use gpm_core::wording::Count;
 
-use super::dataset::is_array;
+use super::dataset::{is_array, width};
 use super::provenance::Presence;
 use super::{ColumnKind, Dataset};
 use crate::evidence::GAP;
@@ -68,7 +68,7 @@ impl Dataset {
     fn kind_text(&self, variable: VariableId) -> String {
         let declared = self.variable(variable);
         let mut text = match (self.kind_of_elements(variable), &declared.kind) {
-            (_, Kind::Vector(_)) => format!("vectors of {}", super::dataset::width(declared)),
+            (_, Kind::Vector(_)) => format!("vectors of {}", width(declared)),
             (_, Kind::Sparse(_)) => "sparse vectors".to_owned(),
             (ColumnKind::Categories, _) => "categories".to_owned(),
             (ColumnKind::Ordered, _) => "ordered".to_owned(),
@@ -126,7 +126,7 @@ impl fmt::Display for Dataset {
         let kinds = lines.iter().map(|line| line.kind.chars().count()).max().unwrap_or(0);
         let gap_counts = lines.iter().map(|line| line.gaps.len()).max().unwrap_or(0);
         // A width of over 65,535 would make the formatter panic.
-        let [names, kinds] = [names, kinds].map(|width| width.min(40));
+        let [names, kinds] = [names, kinds].map(|widest| widest.min(40));
         for ColumnSummary { name, kind, gaps, values } in lines {
             let line = format!("{name:names$}  {kind:kinds$}  {gaps:gap_counts$}  {values}");
             write!(f, "\n{}", line.trim_end())?;

@@ -77,12 +77,18 @@ impl Schema {
 #[cfg(feature = "std")]
 impl Schema {
     pub(crate) fn of(model: Model) -> Self {
+        let alphabetical = model.alphabetical();
+        Self::with_order(model, alphabetical)
+    }
+
+    /// The same, where the variables have been sorted by name already.
+    pub(crate) fn with_order(model: Model, alphabetical: Vec<VariableId>) -> Self {
         let mut offsets = vec![0];
         for variable in &model.variables {
             let states = if variable.is_cell() { variable.states().count() } else { 0 };
             offsets.push(offsets[offsets.len() - 1] + states);
         }
-        Self { alphabetical: model.alphabetical().into(), offsets: offsets.into(), model }
+        Self { alphabetical: alphabetical.into(), offsets: offsets.into(), model }
     }
 
     /// Whether some variable is in a plate or is not discrete.

@@ -13,7 +13,7 @@ use mdl::mdl_starts;
 use unsupervised::{cuts_of_equal_widths, quantile_starts};
 
 use super::Dataset;
-use super::columns::with_plates_of;
+use super::editing::with_plates_of;
 use super::provenance::Provenance;
 use super::translation::Translation;
 use crate::Error;

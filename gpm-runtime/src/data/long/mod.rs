@@ -1,5 +1,6 @@
 //! Long tables, which have a row for each subject and time. Gathering gives one row for each subject, whose columns are arrays.
 
+mod arrangement;
 mod dates;
 mod placement;
 mod steps;
@@ -9,20 +10,16 @@ use std::sync::Arc;
 
 use gpm_core::ir::{Axis, Kind, Model, Variable, VariableId};
 use gpm_core::limits;
-use gpm_core::wording::Many;
 
 pub use placement::Placement;
 pub use steps::TimeColumn;
 
 use super::Dataset;
-use super::columns::with_plates_of;
-use super::dataset::{is_array, width};
+use super::dataset::is_array;
+use super::editing::with_plates_of;
 use crate::Error;
-use crate::evidence::{Column, GAP};
 use crate::plain::SchemaRef;
 
-/// So many values are allowed however many of them are gaps.
-const ALWAYS_ALLOWED: f64 = (1 << 26) as f64;
 /// Beyond this, floats cannot tell one whole number from the next.
 const LARGEST_NAME: f64 = (1_u64 << 53) as f64;
 
@@ -31,14 +28,6 @@ struct Subject {
     /// `None` if the whole table is one series.
     name: Option<Arc<str>>,
     rows: Vec<usize>,
-}
-
-/// Where a subject's rows go in its arrays.
-struct Arrangement {
-    /// Of each plate.
-    lengths: Vec<usize>,
-    /// The row that fills each element, if one does.
-    rows: Vec<Option<usize>>,
 }
 
 /// A subject as messages call it.
@@ -200,91 +189,12 @@ impl Dataset {
         }
     }
 
-    /// One for each subject. `columns` are those of the `indices`.
-    fn arrangements(
-        &self,
-        subjects: &[Subject],
-        indices: &[TimeColumn],
-        columns: &[VariableId],
-    ) -> Result<Vec<Arrangement>, Error> {
-        let steps_along = |(index, &column): (&TimeColumn, _)| index.steps_of_rows(self, column, subjects);
-        let steps: Vec<_> = indices.iter().zip(columns).map(steps_along).collect::<Result<_, _>>()?;
-        let lengths_of = |subject: &Subject| -> Vec<f64> {
-            let length = |steps: &Vec<f64>| subject.rows.iter().map(|&row| steps[row] + 1.0).fold(0.0, f64::max);
-            steps.iter().map(length).collect()
-        };
-        self.check_room(subjects.iter().map(|subject| lengths_of(subject).iter().product::<f64>()).sum())?;
-
-        let mut arrangements = Vec::with_capacity(subjects.len());
-        for subject in subjects {
-            let lengths: Vec<_> = lengths_of(subject).into_iter().map(|length| length as usize).collect();
-            let mut rows = vec![None; lengths.iter().product()];
-            for &row in &subject.rows {
-                let places = steps.iter().map(|steps| steps[row] as usize);
-                let element = places.zip(&lengths).fold(0, |element, (place, length)| element * length + place);
-                if let Some(earlier) = rows[element].replace(row) {
-                    return Err(self.repeated_time(subject, columns, [earlier, row]));
-                }
-            }
-            arrangements.push(Arrangement { lengths, rows });
-        }
-        Ok(arrangements)
-    }
-
-    /// Refuses arrays of so many `elements` in all, if they would be huge and nearly all gaps.
-    fn check_room(&self, elements: f64) -> Result<(), Error> {
-        let values_in_row: usize = self.schema.model.variables.iter().map(width).sum();
-        if elements <= steps::MOST_STEPS_FOR_A_ROW * self.len() as f64
-            || elements * values_in_row as f64 <= ALWAYS_ALLOWED
-        {
-            return Ok(());
-        }
-        Err(Error::too_large(format!(
-            "{} rows would be spread over {} steps, nearly all of them gaps; take longer steps with `TimeColumn::every`",
-            self.len(),
-            Many(elements)
-        )))
-    }
-
-    fn repeated_time(&self, subject: &Subject, columns: &[VariableId], rows: [usize; 2]) -> Error {
-        let [first, second] = rows.map(|row| {
-            let finding = |&id: &VariableId| format!("{} = {}", self.schema.model.name_of(id), self.cell_text(id, row));
-            columns.iter().map(finding).collect::<Vec<_>>().join(", ")
-        });
-        let clash = match first == second {
-            true => format!("has `{first}` twice"),
-            false => format!("has `{first}` and `{second}` in one step"),
-        };
-        let who = subject_text(subject.name.as_ref());
-        Error::repeated(format!("{who} {clash}: here, and in the row at index {}", rows[0])).in_row(rows[1])
-    }
-
     /// These columns, each along all the plates.
     fn gathered_schema(&self, columns: &[VariableId], plates: Vec<&str>) -> SchemaRef {
         let in_plates = |&id: &VariableId| Variable { axes: (0..plates.len()).collect(), ..self.variable(id).clone() };
         let variables = columns.iter().map(in_plates).collect();
         let axes = plates.iter().map(|&name| Axis { name: name.to_owned().into(), bound: None, wraps: false });
         SchemaRef::of(Model { axes: axes.collect(), ..with_plates_of(&self.schema.model, variables) })
-    }
-}
-
-impl Arrangement {
-    /// A subject's array, from the `values` of all rows.
-    fn array(&self, variable: &Variable, values: &Column) -> Arc<Column> {
-        let width = width(variable);
-        let mut array = Column { shape: self.lengths.clone(), ..Column::default() };
-        array.shape.extend(matches!(variable.kind, Kind::Vector(_)).then_some(width));
-        if variable.is_discrete() {
-            array.states = self.rows.iter().map(|row| row.map_or(GAP, |row| values.states[row])).collect();
-            return array.sealed();
-        }
-        array.reals = vec![f64::NAN; self.rows.len() * width];
-        for (element, row) in array.reals.chunks_exact_mut(width).zip(&self.rows) {
-            if let Some(row) = row {
-                element.copy_from_slice(&values.reals[row * width..][..width]);
-            }
-        }
-        array.sealed()
     }
 }
 

@@ -86,15 +86,15 @@ impl TimeColumn {
         if table.provenance[column].is_ordered && self.spacing == Spacing::Detected {
             return Ok(times);
         }
-        let schedule = Visits::of(&times, subjects, self.has_common_start);
+        let visits = Visits::of(&times, subjects, self.has_common_start);
         let steps = match self.spacing {
-            Spacing::Detected => schedule.detected_steps().ok_or_else(|| self.irregular())?,
-            Spacing::Every(step) if step > 0.0 && step.is_finite() => schedule.nearest_steps(step),
+            Spacing::Detected => visits.detected_steps().ok_or_else(|| self.irregular())?,
+            Spacing::Every(step) if step > 0.0 && step.is_finite() => visits.nearest_steps(step),
             Spacing::Every(step) => return Err(Error::setting(format!("a step must be above 0, and not {step}"))),
-            Spacing::TimesInTable => schedule.ranks_in_table(),
-            Spacing::Consecutive => schedule.ranks_in_subjects(),
+            Spacing::TimesInTable => visits.ranks_in_table(),
+            Spacing::Consecutive => visits.ranks_in_subjects(),
         };
-        for ((subject, own_times), own_steps) in subjects.iter().zip(&schedule.of_subjects).zip(&steps) {
+        for ((subject, own_times), own_steps) in subjects.iter().zip(&visits.of_subjects).zip(&steps) {
             for &row in &subject.rows {
                 times[row] = own_steps[rank(own_times, times[row])];
             }
@@ -191,10 +191,10 @@ impl Visits {
     }
 
     fn detected_steps(&self) -> Option<Steps> {
-        let visits: usize = self.of_subjects.iter().map(Vec::len).sum();
+        let rows: usize = self.of_subjects.iter().map(Vec::len).sum();
         let is_dense = |steps: &Steps| {
             let lengths = steps.iter().map(|steps| steps[steps.len() - 1] + 1.0);
-            lengths.sum::<f64>() <= MOST_STEPS_FOR_A_ROW * visits as f64
+            lengths.sum::<f64>() <= MOST_STEPS_FOR_A_ROW * rows as f64
         };
         // Weekly visits are a week apart even if each subject has a weekday of its own.
         let within_subjects =

@@ -52,6 +52,8 @@ struct Survey {
     has_units: bool,
     /// Whether a number is written with more than digits and a sign.
     has_fractions: bool,
+    /// How many are like `2.0`, as pandas writes the whole numbers of a column that has gaps.
+    pointed: usize,
     /// Whether a whole number has more digits than a real can hold.
     has_long_numbers: bool,
     /// Whether one is like `007`.
@@ -65,6 +67,10 @@ struct Survey {
 fn is_decorated_number(text: &str) -> bool {
     const DECORATIONS: [char; 11] = ['$', '€', '£', '¥', '%', '−', '\'', '’', ' ', '\u{a0}', '\u{202f}'];
     text.contains(DECORATIONS) && is_number(&text.replace(DECORATIONS, ""))
+}
+
+fn are_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Under either decimal mark. Reading it will tell whether that is the file's.
@@ -90,7 +96,9 @@ impl Survey {
     fn add_number(&mut self, text: &str) {
         self.numbers.add(text);
         let digits = text.trim_start_matches(['+', '-']);
-        if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        if !are_digits(digits) {
+            let whole = digits.strip_suffix(".0").or_else(|| digits.strip_suffix(",0"));
+            self.pointed += usize::from(whole.is_some_and(are_digits));
             self.has_fractions = true;
             return;
         }
@@ -99,13 +107,21 @@ impl Survey {
         self.has_several_widths |= text.len() != self.numbers.distinct[0].len();
     }
 
+    /// Whether a column of nothing but numbers is one of categories.
+    fn are_numbers_states(&self) -> bool {
+        let Self { numbers, .. } = self;
+        if self.has_fractions {
+            let do_recur = numbers.count > 2 * numbers.distinct.len();
+            return self.pointed == numbers.count && numbers.are_few() && do_recur;
+        }
+        numbers.are_few() || self.has_long_numbers || (self.has_padding && !self.has_several_widths)
+    }
+
     /// Or the first cell that is no number, if the column is likely to have been meant as numbers.
     fn inferred_type(&self) -> Result<ColumnType, &Stray> {
         let Self { numbers, words, .. } = self;
         let Some(stray) = &self.first_stray else {
-            let are_codes = self.has_long_numbers || (self.has_padding && !self.has_several_widths);
-            let are_reals = self.has_fractions || !(numbers.are_few() || are_codes);
-            return Ok(if are_reals { ColumnType::Reals } else { ColumnType::Categories });
+            return Ok(if self.are_numbers_states() { ColumnType::Categories } else { ColumnType::Reals });
         };
         let most_strays = ((numbers.count + words.count) / CELLS_FOR_A_STRAY).max(1);
         let is_nearly_all_numbers = words.count <= most_strays && words.count < numbers.count;

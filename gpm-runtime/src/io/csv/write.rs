@@ -27,6 +27,13 @@ fn guarded(text: &str) -> String {
     if needs_guard(text) { format!("'{text}") } else { text.to_owned() }
 }
 
+/// How the cells of each column are written.
+struct CellTexts {
+    states: Vec<Vec<String>>,
+    /// Whether all its numbers are whole.
+    are_whole: Vec<bool>,
+}
+
 impl Dataset {
     /// Writes the table as CSV, gzipped after `.gz`, replacing the file only once all is written. Weights go in a last column, `weight`,
     /// which is read back by [`Csv::weights`](crate::Csv::weights).
@@ -54,6 +61,9 @@ impl Dataset {
                 variables[variable].name
             )));
         }
+        let are_whole = |id| (0..self.len()).filter_map(|row| self.number(id, row)).all(|real| real.fract() == 0.0);
+        let texts = CellTexts { are_whole: (0..variables.len()).map(are_whole).collect(), states };
+        let states = &texts.states;
         let mut names = UniqueNames::default();
         let header: Vec<_> =
             self.variables().chain(self.weights().map(|_| "weight")).map(|name| guarded(&names.claim(name))).collect();
@@ -65,13 +75,13 @@ impl Dataset {
             if could_split || could_be_spaced { csv::QuoteStyle::NonNumeric } else { csv::QuoteStyle::Necessary };
         // Quotes tell a header from the data where its names are numbers or states.
         let looks_like_data = header.iter().any(|name| is_numeral(name) || may_mean_missing(name))
-            || header.iter().zip(&states).any(|(name, states)| states.contains(name));
+            || header.iter().zip(states).any(|(name, states)| states.contains(name));
         let header_style = if looks_like_data { csv::QuoteStyle::Always } else { style };
 
         // Rows of gaps at either end are quoted, to tell them from the commas that spreadsheets leave round a table.
         let is_filled = |&row: &usize| {
             self.weights().is_some()
-                || (0..variables.len()).any(|variable| !self.text(variable, row, &states).is_empty())
+                || (0..variables.len()).any(|variable| !self.text(variable, row, &texts).is_empty())
         };
         let start = (0..self.len()).find(is_filled).unwrap_or(self.len());
         let end = (start..self.len()).rfind(is_filled).map_or(start, |last| last + 1);
@@ -80,19 +90,21 @@ impl Dataset {
             let mut writer = csv::WriterBuilder::new().quote_style(header_style).from_writer(file);
             writer.write_record(&header)?;
             let mut file = writer.into_inner().map_err(csv::IntoInnerError::into_error)?;
-            self.write_rows(&mut file, 0..start, &states, csv::QuoteStyle::Always)?;
-            self.write_rows(&mut file, start..end, &states, style)?;
-            self.write_rows(&mut file, end..self.len(), &states, csv::QuoteStyle::Always)
+            self.write_rows(&mut file, 0..start, &texts, csv::QuoteStyle::Always)?;
+            self.write_rows(&mut file, start..end, &texts, style)?;
+            self.write_rows(&mut file, end..self.len(), &texts, csv::QuoteStyle::Always)
         })
     }
 
-    /// `states` has the text of each state of each column. A gap is empty.
-    fn text<'a>(&self, variable: usize, row: usize, states: &'a [Vec<String>]) -> Cow<'a, str> {
+    /// A gap is empty.
+    fn text<'a>(&self, variable: usize, row: usize, texts: &'a CellTexts) -> Cow<'a, str> {
         if let Some(state) = self.state(variable, row) {
-            return Cow::Borrowed(&states[variable][state]);
+            return Cow::Borrowed(&texts.states[variable][state]);
         }
         match self.number(variable, row) {
             Some(count) if self.schema.model.variables[variable].kind == Kind::Count => count.to_string().into(),
+            // A column of nothing but `1.0` and `2.0` could be read back as categories.
+            Some(real) if texts.are_whole[variable] && real.abs() < 1e15 => format!("{real:.2}").into(),
             // `Debug` gives the shortest digits that read back the same. It writes `2.0`, which shows that the point of
             // a `1.125` in the same column groups no thousands.
             Some(real) => format!("{real:?}").into(),
@@ -104,13 +116,13 @@ impl Dataset {
         &self,
         file: impl io::Write,
         rows: Range<usize>,
-        states: &[Vec<String>],
+        texts: &CellTexts,
         style: csv::QuoteStyle,
     ) -> io::Result<()> {
         let mut writer = csv::WriterBuilder::new().quote_style(style).from_writer(file);
         for row in rows {
-            for variable in 0..states.len() {
-                writer.write_field(&*self.text(variable, row, states))?;
+            for variable in 0..texts.states.len() {
+                writer.write_field(&*self.text(variable, row, texts))?;
             }
             writer.write_record(self.weights().map(|weights| weights[row].to_string()))?;
         }
