@@ -19,6 +19,8 @@ mod learning;
 mod shared;
 #[path = "workloads/spellings.rs"]
 mod spellings;
+#[path = "workloads/structure.rs"]
+mod structure;
 #[path = "../tests/reference/textbook.rs"]
 mod textbook;
 
@@ -48,7 +50,7 @@ fn main() {
         workloads = inference::all()
             .into_iter()
             .chain(learning::ALL.into_iter().chain(chains::ALL).chain(fields::ALL).chain(fits::ALL).map(str::to_owned))
-            .chain(spellings::ALL.map(str::to_owned))
+            .chain(spellings::ALL.into_iter().chain(structure::ALL).map(str::to_owned))
             .collect();
     }
     for workload in workloads {
@@ -59,6 +61,7 @@ fn main() {
             .or_else(|| fields::time(&workload))
             .or_else(|| fits::time(&workload))
             .or_else(|| spellings::time(&workload))
+            .or_else(|| structure::time(&workload))
         {
             Some(seconds) => println!("{}", serde_json::json!({ "workload": workload, "seconds_per_op": seconds })),
             None => eprintln!("there is no workload `{workload}`"),

@@ -9,7 +9,8 @@ The data is found through GPM_DATA; docs/performance.md says where it comes from
 
 gpm's side is `cargo bench --features reference-data --bench workloads -- WORKLOAD ...`, which prints
 one JSON line per workload: {"workload": ..., "seconds_per_op": ...}. An operation is what
-networks.py, chains.py, fields.py or fits.py says it is, on the same inputs. Two kinds have no peer of their own:
+networks.py, chains.py, fields.py, fits.py or structure.py says it is, on the same inputs. Two kinds have no
+peer of their own:
 
     typed/NET   marginals/NET through a `model!` import
     batch/NET   the same for 4,096 cases in one call (the reference cases, repeated), per case
@@ -58,8 +59,10 @@ def timings(command: list[str]) -> list[Line]:
     return [line for line in lines if line.get("seconds_per_op") and "cases" not in line]
 
 
-def peer_command(workload: str) -> list[str]:
-    if "/" in workload:
+def peer_command(group: str, workload: str) -> list[str]:
+    if group == "structure":
+        script = "structure.py"
+    elif "/" in workload:
         script = "networks.py"
     elif workload.startswith(("graph_cut", "expansion", "bp_", "gibbs", "crf_")):
         script = "fields.py"
@@ -87,7 +90,7 @@ def main() -> None:
     runs: dict[tuple[str, ...], set[str]] = {}
     for row in rows:
         row["against"] = row["against"] or row["workload"]
-        runs.setdefault(tuple(peer_command(row["against"])), set()).add(row["against"])
+        runs.setdefault(tuple(peer_command(row["group"], row["against"])), set()).add(row["against"])
     peers = [line for command, workloads in runs.items() for line in timings([*command, *sorted(workloads)])]
 
     level, short = "goal" if args.goal else "floor", []

@@ -104,6 +104,10 @@ pub use {
     kernels::pairwise::graph_cut::Descent,
     kernels::pairwise::trws::Bound,
     kernels::propagation::{Convergence, LoopyBp},
+    learn::structure::{
+        ArrowStrength, ArrowStrengths, Discovery, IndependenceTest, Pc, Score, SearchProgress, StructureSearch,
+        Unsearched,
+    },
     learn::validation::{
         Bootstrap, BootstrapInterval, Calibration, CalibrationBin, Confusion, CrossValidated, CrossValidation, Metrics,
         ValidationProgress, evaluate, evaluate_target, predict,
@@ -122,7 +126,10 @@ pub use {
     network::params::Params,
     network::samples::Samples,
     network::solver::Solver,
-    structure::{Cost, FactorNode, Graph, Independence, Joint, JunctionTree, Markov, Path, Picture, Structure},
+    structure::{
+        Cost, EquivalenceClass, FactorNode, Graph, GraphDistance, Independence, Joint, JunctionTree, Markov, Path,
+        Picture, Structure,
+    },
 };
 
 /// What most programs need: `use gpm::prelude::*;`.

@@ -55,6 +55,12 @@ fn answers() -> Result<Vec<f64>, gpm::Error> {
     }
     let rows: Vec<_> = wave(40, 20).outer_iter().map(|row| Layers::evidence().v(row.mapv(|own| own > 1.0))).collect();
     all.push(Layers::learner().method(Pcd::default()).max_iterations(3).fit(&rows)?.ln_likelihood);
+    let mut table = gpm::Dataset::new();
+    for (column, numbers) in wave(1500, 9).columns().into_iter().enumerate() {
+        table = table.with_categories(&format!("c{column}"), numbers.iter().map(|number| (2.0 * number) as u32))?;
+        table = table.with_reals(&format!("r{column}"), numbers.iter().map(|number| number.powi(column as i32)))?;
+    }
+    all.push(gpm::StructureSearch::hill_climbing().max_parents(2).run(&table)?.score);
     Ok(all)
 }
 

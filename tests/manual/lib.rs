@@ -26,6 +26,12 @@ mod tables {}
 #[doc = include_str!("../../docs/binning.md")]
 mod binning {}
 
+#[doc = include_str!("../../docs/discovery.md")]
+mod discovery {}
+
+#[doc = include_str!("../../docs/tutorial.md")]
+mod tutorial {}
+
 #[doc = include_str!("../../docs/validation.md")]
 mod validation {}
 

@@ -18,5 +18,6 @@ mod rbm;
 mod samplers;
 mod series;
 mod stereo;
+mod structure_learning;
 mod textbook;
 mod uai;

@@ -63,7 +63,7 @@ pub struct Edge {
     pub to: usize,
     /// Whether `to` gets an arrowhead.
     pub directed: bool,
-    /// In a plate, which elements it joins, unless they have the same indices.
+    /// Its text. In a plate that says which elements it joins, unless they have the same indices.
     pub label: String,
 }
 
@@ -125,6 +125,20 @@ impl Diagram {
         diagram.edges.extend(graph.arrows().map(|(from, to)| Edge::new(from, to, true)));
         diagram.edges.extend(graph.edges()?.into_iter().map(|(from, to)| Edge::new(from, to, false)));
         Some(diagram)
+    }
+
+    /// The variables of a model without plates, joined by these edges.
+    pub fn of_edges(model: &Model, mut edges: Vec<Edge>) -> Self {
+        let mut arrows = Graph::new(vec![false; model.variables.len()]);
+        edges.iter().filter(|edge| edge.directed).for_each(|edge| arrows.add_arrow(edge.from, edge.to));
+        let order = arrows.topological_order();
+        let mut ranks = vec![0; model.variables.len()];
+        order.iter().enumerate().for_each(|(rank, &variable)| ranks[variable] = rank);
+        // An undirected edge goes down the layers too.
+        for edge in edges.iter_mut().filter(|edge| !edge.directed && ranks[edge.from] > ranks[edge.to]) {
+            std::mem::swap(&mut edge.from, &mut edge.to);
+        }
+        Self { edges, ..Self::of_variables(model, order.len() == ranks.len()) }
     }
 
     /// A square for each factor, joined to its variables. A conditional points at its child. The starts of arrows are

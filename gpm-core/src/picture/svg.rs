@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::SHADE;
 use super::boxes::{self, Sizes};
 use super::geometry::{Area, CORNER_RADIUS, Extent, Placement, Point, Route, point};
-use super::{Diagram, MOST_EDGES, MOST_NODES, Mark, Node, layered, lines, stress};
+use super::{Diagram, Edge, MOST_EDGES, MOST_NODES, Mark, Node, layered, lines, stress};
 
 const INK: &str = "#26303c";
 const LINE: &str = "#5b6673";
@@ -39,6 +39,12 @@ fn font(node: &Node) -> f64 {
 fn label_size(label: &str, font: f64) -> Point {
     let lines = lines(label);
     point(lines.iter().map(|line| text_width(line, font)).fold(0.0, f64::max), LEADING * lines.len() as f64)
+}
+
+/// The middle of a route's middle curve.
+fn halfway(route: &Route) -> Point {
+    let curve = &route[(route.len() - 2) / 6 * 3..];
+    (curve[0] + curve[3]) * 0.125 + (curve[1] + curve[2]) * 0.375
 }
 
 fn figure(probability: f64) -> String {
@@ -170,10 +176,17 @@ impl Diagram {
             let labels: Vec<_> = self.edges.iter().map(|edge| label_size(&edge.label, SMALL_FONT)).collect();
             let titles: Vec<_> = self.plates.iter().map(|plate| text_width(&plate.label, SMALL_FONT)).collect();
             boxes::place(self, Sizes { extents: &extents, labels: &labels, titles: &titles })?
-        } else if self.layered {
-            (layered::place(&extents, &self.edges)?, boxes::Notes::default())
         } else {
-            (stress::place(&extents, &self.edges), boxes::Notes::default())
+            let placement = if self.layered {
+                layered::place(&extents, &self.edges)?
+            } else {
+                stress::place(&extents, &self.edges)
+            };
+            let label = |(route, edge): (&Route, &Edge)| {
+                Area::around(halfway(route), label_size(&edge.label, SMALL_FONT) * 0.5)
+            };
+            let labels = placement.routes.iter().zip(&self.edges).map(label).collect();
+            (placement, boxes::Notes { labels, boxes: Vec::new() })
         };
 
         let corners =

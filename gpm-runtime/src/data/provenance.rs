@@ -16,14 +16,21 @@ pub struct Provenance {
     pub is_alphabetical: bool,
     /// Whether the user listed its states in order.
     pub is_ordered: bool,
+    /// Whether it placed the rows of a long table along a plate.
+    pub is_index: bool,
     /// How to read its states as numbers.
     pub notation: Notation,
 }
 
 impl Provenance {
     /// Of a column that the user supplied.
-    pub const EXPECTED: Self =
-        Self { presence: Presence::Expected, is_alphabetical: false, is_ordered: false, notation: Notation::Plain };
+    pub const EXPECTED: Self = Self {
+        presence: Presence::Expected,
+        is_alphabetical: false,
+        is_ordered: false,
+        is_index: false,
+        notation: Notation::Plain,
+    };
 }
 
 /// Whether a column should have values.

@@ -2,6 +2,7 @@
 //!
 //! | Module | Algorithms |
 //! |---|---|
+//! | `bit_planes` | Counting the rows of a table by population counts |
 //! | `chain` | Forward-backward and Viterbi |
 //! | `contraction` | The table products of a compiled junction tree |
 //! | `forest` | Sum-product and max-product on trees |
@@ -10,6 +11,7 @@
 //! | `pairwise` | Graph cuts, TRW-S, belief propagation and Gibbs sampling on pairwise Markov random fields |
 //! | `propagation` | The settings and the outer loop of loopy belief propagation |
 
+pub mod bit_planes;
 pub mod chain;
 pub mod contraction;
 pub mod forest;

@@ -9,6 +9,7 @@ use gpm_core::ir::Family;
 use super::e_step::Side;
 use super::problem::Problem;
 use crate::Error;
+use crate::math::gamma::ln_rising;
 use crate::network::params::unknown_factor;
 
 /// ln P(data) with the learned tables integrated out under their Dirichlet prior.
@@ -79,16 +80,4 @@ fn check_closed_form(Problem { model, unknowns, summary, .. }: &Problem<'_>) -> 
         return Ok(());
     };
     Err(Error::unsupported(format!("the marginal likelihood has a closed form only {why}")))
-}
-
-/// ln Γ(α + n) - ln Γ(α). For a large α the two cancel, so their Stirling series are subtracted term by term.
-fn ln_rising(prior: f64, count: f64) -> f64 {
-    let both = prior + count;
-    if count == 0.0 {
-        0.0
-    } else if prior < 1e4 {
-        libm::lgamma(both) - libm::lgamma(prior)
-    } else {
-        (both - 0.5) * (count / prior).ln_1p() + count * (prior.ln() - 1.0) - count / (12.0 * prior * both)
-    }
 }

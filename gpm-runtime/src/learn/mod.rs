@@ -33,6 +33,7 @@ mod scales;
 pub mod score;
 mod settings;
 mod standard_errors;
+pub mod structure;
 mod summary;
 mod trainer;
 mod unbounded;

@@ -4,11 +4,12 @@
 //! |---|---|
 //! | Optimisation | `lbfgs` (L-BFGS), `adam` (Adam), `elastic_net` (lasso) |
 //! | Linear algebra | `givens` and `pivoted` (Givens rotations), `root` (QR), `ldl` (LDLᵀ, Jacobi eigenvalues), `probe` (rounding) |
-//! | Statistics | `kmeans` (k-means), `moments` and `square_root` (means and scatter), `weighted` (quantiles), `weights` (normalising and drawing) |
+//! | Statistics | `gamma` (the χ² tail), `kmeans` (k-means), `moments` and `square_root` (means and scatter), `weighted` (quantiles), `weights` (normalising and drawing) |
 //! | Arithmetic | `semiring`, `simd`, `number`, `wide_float`, `long_float`, `wide_integer` |
 
 pub mod adam;
 pub mod elastic_net;
+pub mod gamma;
 pub mod givens;
 pub mod kmeans;
 pub mod lbfgs;

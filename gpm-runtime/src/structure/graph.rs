@@ -289,13 +289,7 @@ impl Graph {
 
     /// Whether two DAGs imply the same independencies. Fails unless both are DAGs, without givens, over the same names.
     pub fn is_markov_equivalent(&self, other: &Self) -> Result<bool, Error> {
-        self.check_unrolled("Markov equivalence").and(other.check_unrolled("Markov equivalence"))?;
-        let is_dag = |graph: &Self| {
-            graph.core.is_directed() && !graph.schema.model.variables.iter().any(|variable| variable.given)
-        };
-        if !is_dag(self) || !is_dag(other) {
-            return Err(Error::unsupported("Markov equivalence compares graphs of arrows, without cliques or givens"));
-        }
+        self.check_is_dag("Markov equivalence").and(other.check_is_dag("Markov equivalence"))?;
         self.variables().into_iter().try_for_each(|name| other.schema.find(name).map(drop))?;
         let ids = other.variables().into_iter().map(|name| self.schema.find(name)).collect::<Result<Vec<_>, _>>()?;
         let mut renumbered = graph::Graph::new(vec![false; ids.len()]);

@@ -1,7 +1,9 @@
 //! Questions about a model that need no values.
 
+pub mod equivalence;
 mod graph;
 mod joint;
+pub mod pdag;
 mod picture;
 mod unroll;
 
@@ -23,6 +25,7 @@ use gpm_core::size::Size;
 use crate::Error;
 use crate::plain::SchemaRef;
 
+pub use equivalence::{EquivalenceClass, GraphDistance};
 pub use graph::{Graph, Independence, Path};
 pub use joint::{Joint, Markov};
 pub use picture::Picture;

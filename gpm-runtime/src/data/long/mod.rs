@@ -112,6 +112,7 @@ impl Dataset {
         let mut table = Self::of_gaps(&self.gathered_schema(&kept, plates.collect()), subjects.len());
         for (id, &source) in kept.iter().enumerate() {
             table.provenance[id] = self.provenance[source];
+            table.provenance[id].is_index = keys.contains(&source);
             if self.is_hidden(source) {
                 continue;
             }

@@ -12,6 +12,7 @@ use plates::{Line, blocks, indented, is_start, statements_of_start};
 
 use crate::Error;
 use crate::evidence::bins::Tiling;
+use crate::learn::structure::Discovery;
 use crate::network::Network;
 
 /// Whether a variable with these states is declared as `0..n`.
@@ -132,6 +133,16 @@ fn renamed(model: &Model, names: &mut UniqueNames) -> Model {
         set.ends.iter_mut().for_each(&mut rename);
     }
     Model { variables: variables.into(), axes: axes.into(), edge_sets: edge_sets.into(), ..model.clone() }
+}
+
+impl Discovery {
+    /// The text of a [`model!`](crate::model!) with these variables and arrows, and no values.
+    ///
+    /// # Errors
+    /// As [`network`](Self::network).
+    pub fn to_declaration(&self, name: &str) -> Result<String, Error> {
+        self.network()?.to_declaration(name)
+    }
 }
 
 impl Printer<'_> {

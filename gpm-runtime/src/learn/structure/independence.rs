@@ -1,0 +1,250 @@
+//! Is x independent of y, given some other columns? Rows with a gap in any of them are left out.
+//!
+//! ```text
+//! categories   G² = 2 Σ n(x, y, z) ln [n(x, y, z) n(z) / n(x, z) n(y, z)]
+//! reals        z  = √(N - given - 3) · atanh(partial correlation)                       Fisher's z
+//! both         2 [L(x, y, z) - L(x, z) - L(y, z) + L(z)], where L is the ln likelihood of a normal for each stratum
+//! ```
+//!
+//! Each is compared with χ², and z as its square. The third is the test of Andrews, Ramsey and Cooper (2018).
+
+use std::ops::ControlFlow;
+use std::sync::OnceLock;
+
+use super::gaussian::SPARE_ROWS;
+use super::scatter::{COLLINEAR, Partialled, Scatter};
+use super::strata::{RowPartition, StateWeights};
+use super::table::SearchTable;
+use crate::kernels::bit_planes::RowBits;
+use crate::math::gamma::ln_chi_squared_tail;
+
+/// The outcome of [`Dataset::test_independence`](crate::Dataset::test_independence).
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
+pub struct IndependenceTest {
+    /// G² for categories, Fisher's z for reals, and twice the ln likelihood ratio for a mixture.
+    pub statistic: f64,
+    /// The degrees of freedom. For categories, every stratum counts in full.
+    pub freedom: f64,
+    /// The chance of a statistic as large as this, if the two are independent.
+    pub p: f64,
+    /// The same without the states that each stratum lacks.
+    pub adjusted_freedom: f64,
+    /// The chance on those degrees of freedom, which in a sparse table is the better guide.
+    pub adjusted_p: f64,
+    /// If all the columns are reals.
+    pub partial_correlation: Option<f64>,
+}
+
+/// A statistic that is χ² if the two are independent.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Dependence {
+    pub chi_squared: f64,
+    pub freedom: f64,
+    pub adjusted_freedom: f64,
+    pub correlation: Option<f64>,
+    /// With nothing given: whether each determines the other.
+    pub is_copy: bool,
+}
+
+impl Dependence {
+    pub fn ln_p(&self, is_adjusted: bool) -> f64 {
+        ln_chi_squared_tail(self.chi_squared, if is_adjusted { self.adjusted_freedom } else { self.freedom })
+    }
+
+    pub fn report(&self) -> IndependenceTest {
+        IndependenceTest {
+            statistic: self.correlation.map_or(self.chi_squared, |r| self.chi_squared.sqrt().copysign(r)),
+            freedom: self.freedom,
+            p: self.ln_p(false).exp(),
+            adjusted_freedom: self.adjusted_freedom,
+            adjusted_p: self.ln_p(true).exp(),
+            partial_correlation: self.correlation,
+        }
+    }
+
+    /// Adds a stratum, from its Σ n ln (n / expected), and how many of its rows, columns and cells are not empty.
+    fn add_stratum(&mut self, sum: f64, [rows, columns, cells]: [usize; 3]) {
+        self.chi_squared += 2.0 * sum.max(0.0);
+        self.adjusted_freedom += (rows.saturating_sub(1) * columns.saturating_sub(1)) as f64;
+        self.is_copy = cells > 1 && cells == rows && cells == columns;
+    }
+}
+
+pub struct Tester<'a> {
+    table: &'a SearchTable<'a>,
+    /// For a table without gaps: its reals, and their scatter.
+    whole: OnceLock<(Vec<usize>, Scatter)>,
+}
+
+impl<'a> Tester<'a> {
+    pub fn new(table: &'a SearchTable<'a>) -> Self {
+        Self { table, whole: OnceLock::new() }
+    }
+
+    /// The count may end early, once it is sure that ln p is below `ln_level`.
+    pub fn test(&self, x: usize, y: usize, given: &[usize], ln_level: f64) -> Dependence {
+        match given.iter().chain([&x, &y]).filter(|&&variable| self.table.is_real(variable)).count() {
+            0 => self.g_squared(x, y, given, ln_level),
+            reals if reals == given.len() + 2 => self.fisher_z(x, y, given),
+            _ => self.likelihood_ratio(x, y, given),
+        }
+    }
+
+    fn g_squared(&self, x: usize, y: usize, given: &[usize], ln_level: f64) -> Dependence {
+        let table = self.table;
+        let seen = |variable: &usize| table.category(*variable).seen as f64;
+        let freedom = (seen(&x) - 1.0).max(0.0) * (seen(&y) - 1.0).max(0.0) * given.iter().map(seen).product::<f64>();
+        // P(χ² ≥ freedom + 2 √(freedom · t) + 2 t) ≤ exp(-t), by Laurent and Massart (2000). No stratum lowers G².
+        let enough = freedom + 2.0 * (-freedom.max(1.0) * ln_level).sqrt() - 2.0 * ln_level;
+        let mut found = Dependence { freedom, ..Dependence::default() };
+        let cells = table.joint_states(given) * table.joint_states(&[x, y]);
+        if table.suits_planes(given.iter().chain([&x, &y]), cells) {
+            self.count_by_planes(x, y, given, enough, &mut found);
+        } else {
+            self.count_by_rows(x, y, given, enough, &mut found);
+        }
+        found
+    }
+
+    fn count_by_planes(&self, x: usize, y: usize, given: &[usize], enough: f64, found: &mut Dependence) {
+        let table = self.table;
+        let planes: Vec<_> = table.planes(y).iter().collect();
+        let mut part = vec![RowBits::default(); table.all_rows.len()];
+        let mut counts = vec![0; planes.len() * table.category(x).states];
+        let mut column_totals = vec![0; planes.len()];
+        table.for_each_stratum(given, &mut |stratum, stratum_rows| {
+            // The counts have a row for each state of x that occurs.
+            let mut filled = 0;
+            let mut left = stratum_rows;
+            for plane in table.planes(x).iter() {
+                let rows = if left > 0 { table.popcount.intersect(stratum, plane, &mut part) } else { 0 };
+                if rows > 0 {
+                    table.popcount.overlaps(&part, &planes, &mut counts[filled..]);
+                    filled += planes.len();
+                    left -= rows;
+                }
+            }
+            let rows = || counts[..filled].chunks_exact(planes.len().max(1));
+            for (column, total) in column_totals.iter_mut().enumerate() {
+                *total = rows().map(|row| row[column]).sum::<u32>();
+            }
+            let total = f64::from(column_totals.iter().sum::<u32>());
+            let mut sum = 0.0;
+            let mut sizes = [0, column_totals.iter().filter(|&&total| total > 0).count(), 0];
+            for row in rows() {
+                let row_total = f64::from(row.iter().sum::<u32>());
+                sizes[0] += usize::from(row_total > 0.0);
+                for (&count, &column_total) in row.iter().zip(&column_totals).filter(|(count, _)| **count > 0) {
+                    sum += cell_term(count.into(), row_total, column_total.into(), total);
+                    sizes[2] += 1;
+                }
+            }
+            found.add_stratum(table.weights.get(0) * sum, sizes);
+            if found.chi_squared > enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+    }
+
+    fn count_by_rows(&self, x: usize, y: usize, given: &[usize], enough: f64, found: &mut Dependence) {
+        let table = self.table;
+        let strata = self.rows_with(&[x, y]).split_by_all(table, given);
+        let parts = strata.split_by(table.category(x));
+        let mut parts = parts.strata();
+        let mut column_totals = StateWeights::default();
+        let mut row = StateWeights::default();
+        for stratum in strata.strata() {
+            column_totals.count(stratum, table.category(y), &table.weights);
+            let total = column_totals.iter().map(|(_, weight)| weight).sum();
+            let mut sum = 0.0;
+            let mut sizes = [0, column_totals.iter().len(), 0];
+            let mut left = stratum.len();
+            while left > 0 {
+                let part = parts.next().expect("the parts fill the strata");
+                left -= part.len();
+                row.count(part, table.category(y), &table.weights);
+                let row_total = row.iter().map(|(_, weight)| weight).sum();
+                sum +=
+                    row.iter().map(|(y, count)| cell_term(count, row_total, column_totals.get(y), total)).sum::<f64>();
+                sizes[0] += 1;
+                sizes[2] += row.iter().len();
+            }
+            found.add_stratum(sum, sizes);
+            if found.chi_squared > enough {
+                return;
+            }
+        }
+    }
+
+    /// The rows that have values for all these variables.
+    fn rows_with(&self, variables: &[usize]) -> RowPartition {
+        let table = self.table;
+        let has_gap = |row: u32| table.has_gaps && variables.iter().any(|&at| table.columns[at].is_gap(row as usize));
+        RowPartition::of_rows((0..table.rows as u32).filter(|&row| !has_gap(row)).collect())
+    }
+
+    fn fisher_z(&self, x: usize, y: usize, given: &[usize]) -> Dependence {
+        let k = given.len();
+        let variables = [given, &[x, y]].concat();
+        let scatter = if self.table.has_gaps {
+            Scatter::of(self.table, &variables, k + 1, &self.rows_with(&variables).into_rows())
+        } else {
+            let (reals, whole) = self.whole.get_or_init(|| {
+                let (reals, _) = self.table.by_kind(0..self.table.variables());
+                let whole = Scatter::of(self.table, &reals, reals.len(), &self.rows_with(&[]).into_rows());
+                (reals, whole)
+            });
+            let position = |variable: &usize| reals.partition_point(|real| real < variable);
+            whole.part(&variables.iter().map(position).collect::<Vec<_>>(), k + 1)
+        };
+        let partialled = Partialled::new(&scatter, k);
+        let residuals = partialled.residuals();
+        let r = match partialled.is_determined(k) || partialled.is_determined(k + 1) {
+            true => 0.0,
+            false => (partialled.products(k)[k + 1] / residuals[k].sqrt() / residuals[k + 1].sqrt()).clamp(-1.0, 1.0),
+        };
+        let z = (scatter.weight - k as f64 - 3.0).max(0.0).sqrt() * r.abs().min(1.0 - f64::EPSILON).atanh();
+        let is_copy = 1.0 - r * r <= COLLINEAR;
+        Dependence { chi_squared: z * z, freedom: 1.0, adjusted_freedom: 1.0, correlation: Some(r), is_copy }
+    }
+
+    fn likelihood_ratio(&self, x: usize, y: usize, given: &[usize]) -> Dependence {
+        let table = self.table;
+        let (reals, categories) = table.by_kind(given.iter().copied().chain([x, y]));
+        // A stratum with too few rows for its covariance is left out.
+        let has_enough = |rows: &[u32]| table.weights.sum(rows) >= reals.len() as f64 + SPARE_ROWS;
+        let rows = self.rows_with(&reals).split_by_all(table, &categories).filtered(has_enough).into_rows();
+        let whole = Scatter::of(table, &reals, 0, &rows);
+        let floor_of = |real: usize| {
+            let position = reals.iter().position(|&other| other == real).expect("it is one of the reals");
+            (COLLINEAR * whole.diagonal[position] / whole.weight).max(f64::MIN_POSITIVE)
+        };
+        let rows = RowPartition::of_rows(rows);
+
+        let mut found = Dependence::default();
+        for (sign, extra) in [(1.0, &[x, y][..]), (-1.0, &[x]), (-1.0, &[y]), (1.0, &[])] {
+            let (reals, categories) = table.by_kind(given.iter().chain(extra).copied());
+            let parameters = (1 + reals.len() * (reals.len() + 3) / 2) as f64;
+            for stratum in rows.clone().split_by_all(table, &categories).strata() {
+                let scatter = Scatter::of(table, &reals, reals.len(), stratum);
+                let mut partialled = Partialled::new(&scatter, 0);
+                let mut ln_determinant = 0.0;
+                for (column, &real) in reals.iter().enumerate() {
+                    ln_determinant += (partialled.residuals()[column] / scatter.weight).max(floor_of(real)).ln();
+                    partialled.push(column);
+                }
+                // The constants of the four terms cancel.
+                found.chi_squared += sign * scatter.weight * (2.0 * scatter.weight.ln() - ln_determinant);
+                found.freedom += sign * parameters;
+            }
+        }
+        let freedom = found.freedom.max(0.0);
+        Dependence { chi_squared: found.chi_squared.max(0.0), freedom, adjusted_freedom: freedom, ..found }
+    }
+}
+
+/// n ln (n / expected)
+#[inline]
+fn cell_term(count: f64, row_total: f64, column_total: f64, total: f64) -> f64 {
+    // Equal shares round alike, so exact independence gives exactly 0.
+    count * ((count / row_total) / (column_total / total)).ln()
+}
