@@ -33,7 +33,7 @@ from typing import Any
 
 from networks import FOLDER
 
-TABLES = FOLDER.parent / "structure"
+TABLES = FOLDER / "data" / "structure"
 RESAMPLES = 20
 LEAST_SECONDS = 0.5
 
