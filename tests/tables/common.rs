@@ -37,3 +37,10 @@ pub fn arrays(table: &Dataset, column: &str) -> Vec<String> {
     };
     (0..table.len()).map(array).collect()
 }
+
+/// The text of a table's file.
+pub fn written(table: &Dataset) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    table.write_csv(file.path()).unwrap();
+    std::fs::read_to_string(file.path()).unwrap()
+}

@@ -4,7 +4,7 @@ use gpm::ColumnKind::{self, Categories, Counts, Ordered, Reals};
 use gpm::{Csv, Dataset, Error};
 
 use crate::columns::patients;
-use crate::common::{cells, mixed, with_file};
+use crate::common::{cells, mixed, with_file, written};
 use crate::support::assert_fails_with;
 
 const ORDERS: &str = "size,price,items,floor\nlarge,12.5,3,1\nsmall,,0,2\nsmall,8,1,1\n";
@@ -59,7 +59,7 @@ fn numbers_are_reals_unless_they_are_few_and_whole_or_are_codes() {
     assert_eq!(kind_of(["1.0", "", "0.0"].repeat(3)).unwrap(), Categories);
     assert_eq!(kind_of(["1", "1e3"]).unwrap(), Reals);
     assert_eq!(kind_of((0..50).map(|code| format!("{code:03}"))).unwrap(), Categories);
-    assert_eq!(kind_of(with_one("045", 20..70)).unwrap(), Reals);
+    assert_eq!(kind_of(with_one("045", 20..70)).unwrap(), Categories);
     assert_eq!(kind_of((0..50_u64).map(|id| (1 << 60) + id)).unwrap(), Categories);
     assert_eq!(kind_of(["", ""]).unwrap(), Categories);
 }
@@ -107,11 +107,67 @@ fn the_care_for_numbers_applies() {
 #[test]
 fn what_is_written_reads_back() {
     let awkward = [0.1 + 0.2, -1e-300, 1.125, 1e150];
-    let table = patients().with_reals("awkward", awkward).unwrap().with_reals("whole", [2; 4]).unwrap();
+    let table = patients().with_reals("awkward", awkward).unwrap().with_reals("whole", [2.0; 4]).unwrap();
     let table = table.with_weights(vec![1.0, 0.5, 0.0, 1e-3]).unwrap();
     let file = tempfile::NamedTempFile::new().unwrap();
     table.write_csv(file.path()).unwrap();
     let csv = Csv::new(file.path()).weights("weight").counts(["visits"]).ordered("pain", ["none", "mild", "severe"]);
     let read = csv.read_mixed().unwrap();
     assert_eq!((&read, kinds(&read)), (&table, kinds(&table)));
+}
+
+#[test]
+fn a_file_is_written_as_it_was_read() {
+    let mut text = "id,day,zip,phone,well,card,section,price,size,small,whole\n".to_owned();
+    for row in 1..=14_u64 {
+        let zip = ["0123", "00123"].get(row as usize - 1).map_or(format!("{row}000"), |zip| (*zip).to_owned());
+        text += &format!("{},202403{row:02},{zip},+4420794600{row:02},{}E1,", 1000 + row, 9 + row);
+        text += &format!(
+            "{},3.{row},{row}.50,{},0.0000{row:02}5,{row}.0\n",
+            40_001_234_123_412_340 + row,
+            row as f64 / 4.0
+        );
+    }
+    let table = mixed(&text).unwrap();
+    assert_eq!(kinds(&table), [[Reals; 2].as_slice(), &[Categories; 5], &[Reals; 4]].concat());
+    assert_eq!(written(&table), text);
+}
+
+#[test]
+fn integers_are_written_whole_and_floats_with_a_point() {
+    let table = Dataset::new().with_reals("id", [Some(1001), None]).unwrap().with_reals("x", [2.0, 1.125]).unwrap();
+    assert_eq!(written(&table), "id,x\n1001,2.0\n,1.125\n");
+    let floats = Dataset::new().with_reals("x", (0..11).map(f64::from)).unwrap();
+    assert!(written(&floats).ends_with("9.0\n10.0\n"));
+
+    gpm::model! { struct Gauge { id, x: f64; } }
+    let model = Gauge::fit(&mixed("id,x\n1,0.5\n2,1.5\n").unwrap()).unwrap().model;
+    let text = "id,x\n1001,2.0\n1002,1.125\n";
+    assert_eq!(written(&with_file(text, |csv| csv.read_for(&model)).unwrap()), text);
+
+    let alone = with_file("x\n2\n1.125\n", |csv| csv.decimal_mark(b'.').read_mixed()).unwrap();
+    assert_eq!(cells(&mixed(&written(&alone)).unwrap(), "x"), "2 1.125");
+    assert_eq!(cells(&mixed("phone,x\n'+4420,a\n").unwrap(), "phone"), "+4420");
+}
+
+#[test]
+fn measurements_may_be_spelt_in_several_ways() {
+    for cells in [&["2.5", "2.50", "3.75"][..], &["3.1", "3.10", "3.9", "3.05"], &["+3", "-0.5"], &["1e5", "1E+05"]] {
+        assert_eq!(kind_of(cells).unwrap(), Reals, "{cells:?}");
+    }
+}
+
+#[test]
+fn a_column_that_could_be_codes_or_measurements_is_an_error() {
+    for [other, code] in [["3.1", "3.10"], ["1.9", "1.10"], ["401.9", "038.9"], ["0.5", "12345678901234567"]] {
+        let advice = ["line 3, column 2", code, "`categories([\"x\"])`", "`reals([\"x\"])`"];
+        assert_fails_with(kind_of([other, code]), &advice);
+    }
+}
+
+#[test]
+fn subjects_that_are_one_number_never_merge() {
+    let lines: String = (1..=12).map(|subject| format!("3.{subject},{subject}\n")).collect();
+    assert_eq!(mixed(&format!("id,t\n{lines}")).unwrap().by_subject("id", "t").unwrap().len(), 12);
+    assert_fails_with(mixed("id,t\n3.2,0\n3.20,1\n").unwrap().by_subject("id", "t"), &["`id`", "`categories`"]);
 }

@@ -3,7 +3,7 @@
 use gpm::prelude::*;
 use gpm::{ColumnKind, Dataset, TimeColumn};
 
-use crate::common::{arrays, mixed, with_file};
+use crate::common::{arrays, cells, mixed, with_file, written};
 use crate::support::{assert_close, assert_fails_with, assert_near};
 
 const VISITS: &str = "\
@@ -184,4 +184,38 @@ fn rows_that_have_no_place_are_refused() {
     assert_fails_with(patients().as_series("week"), &["without plates"]);
     let huge = visits().with_reals("patient", [1e18; 5]).unwrap();
     assert_fails_with(huge.by_subject("patient", "week"), &["more digits", "`categories`"]);
+}
+
+#[test]
+fn a_table_by_subject_is_written_as_its_long_table() {
+    let table = patients().select(["week", "arm", "heat"]).unwrap().with_reals("risk", [0.25, 0.5]).unwrap();
+    let expected = "\
+patient,week,arm,heat,risk,weight
+bo,1,Placebo,,0.5,3
+bo,2,Placebo,38.5,0.5,3
+al,1,Drug,39.5,0.25,1
+al,2,Drug,37.5,0.25,1
+al,4,,36.5,0.25,1
+";
+    assert_eq!(written(&table.clone().with_weights(vec![1.0, 3.0]).unwrap().rows([1, 0]).unwrap()), expected);
+    assert_eq!(written(&table.select(["risk"]).unwrap()), "patient,risk\nal,0.25\nbo,0.5\n");
+
+    let with_vectors = visits().with_vector("both", ["heat", "dose"]).unwrap().by_subject("patient", "week").unwrap();
+    assert_eq!(with_vectors.to_long().unwrap().by_subject("patient", "week").unwrap(), with_vectors);
+}
+
+#[test]
+fn a_column_that_is_constant_within_subjects_has_one_value_for_each() {
+    let table = patients();
+    assert_eq!([cells(&table, "arm"), cells(&table, "n")], ["Drug Placebo", "1 3"]);
+    assert_eq!(table.reals("n").unwrap(), [1.0, 3.0]);
+    assert_fails_with(table.column("cough").map(drop), &["the subject `al`", "`states_in`"]);
+    assert_fails_with(table.reals("heat"), &["the subject `al`", "`reals_in`"]);
+
+    let predictions = gpm::predict(&Course::new(), &table.with_hidden(["ill"]), "arm").unwrap();
+    let flat = predictions.per_subject(["patient", "arm", "arm_predicted"]).unwrap();
+    // Both have a mean heat that is nearer to 38 than to 37.
+    assert_eq!(written(&flat), "patient,arm,arm_predicted\nal,Drug,Placebo\nbo,Placebo,Placebo\n");
+    assert_fails_with(table.per_subject(["heat"]), &["`heat` must be constant"]);
+    assert_fails_with(visits().per_subject(["arm"]), &["`by_subject`"]);
 }

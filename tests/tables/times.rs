@@ -117,3 +117,38 @@ fn a_time_may_come_only_once_for_a_subject() {
     assert_fails_with(steps_by(when().every(60.0), &["0|10"]), &["in one step"]);
     assert_fails_with(visits(&["1", "1"]).as_series("when"), &["the table has `when = 1` twice"]);
 }
+
+#[test]
+fn coded_times_get_no_steps_that_do_not_exist() {
+    let codes = [
+        "202350|202351|202352|202401|202402",
+        "20232|20233|20234|20241|20242",
+        "2023.2|2023.3|2023.4|2024.1|2024.2",
+        "2023.10|2023.11|2023.12|2024.01|2024.02",
+        "2024010121|2024010122|2024010123|2024010200|2024010201",
+    ];
+    for times in codes {
+        assert_fails_with(steps(&[times]), &["look like a code", "`times_in_table()`", "`every(step)`"]);
+        assert_eq!(steps_by(when().times_in_table(), &[times]).unwrap(), ["0 1 2 3 4"], "{times}");
+    }
+    assert_fails_with(steps(&["0840|0850|0900|0910|0920|0930|0940|0950|1000"]), &["from 850 to 900"]);
+    assert_eq!(steps_by(when().every(1.0), &["20233|20234|20241"]).unwrap(), ["0 1 _ _ _ _ _ _ 2"]);
+}
+
+#[test]
+fn a_stretch_without_rows_is_no_code_by_itself() {
+    assert_eq!(steps(&["1|2|3|11"]).unwrap(), ["0 1 2 _ _ _ _ _ _ _ 3"]);
+    assert_eq!(steps(&["2018|2019|2022"]).unwrap(), ["0 1 _ _ 2"]);
+    assert_eq!(steps(&["20231|20232", "20241|20242"]).unwrap(), ["0 1", "2 3"]);
+    assert_eq!(steps(&["1949.5|1949.75|1950|1950.5"]).unwrap(), ["0 1 2 _ 3"]);
+}
+
+#[test]
+fn each_subject_may_keep_a_calendar_of_its_own() {
+    let monthly = ["2024-01-05|2024-02-05|2024-04-05", "2024-01-30|2024-02-29|2024-03-30"];
+    assert_eq!(steps(&monthly).unwrap(), ["0 1 _ 2", "3 4 5"]);
+    let midnights = "2024-03-30T00:00+01:00|2024-03-31T00:00+01:00|2024-04-02T00:00+02:00";
+    assert_eq!(steps(&[midnights]).unwrap(), ["0 1 _ 2"]);
+    let hours = "2024-10-27T01:00+02:00|2024-10-27T02:00+02:00|2024-10-27T02:00+01:00";
+    assert_eq!(steps(&[hours]).unwrap(), ["0 1 2"]);
+}

@@ -194,3 +194,42 @@ fn mistakes_are_named() {
     assert_fails_with(table.binned("x", Bins::widths(2)).unwrap().binned("x", Bins::widths(2)), &["already"]);
     assert_fails_with(table.cuts("x"), &["`x` has no cuts"]);
 }
+
+/// Row i of a table, seen at `visits(i)` times, and gathered again.
+fn repeated(table: &Dataset, visits: fn(usize) -> usize) -> Dataset {
+    let pairs = (0..table.len()).flat_map(|subject| (0..visits(subject)).map(move |time| (subject, time)));
+    let (subjects, times): (Vec<_>, Vec<_>) = pairs.unzip();
+    let long = table.rows(&subjects).unwrap().with_counts("subject", subjects).unwrap();
+    long.with_counts("time", times).unwrap().by_subject("subject", "time").unwrap()
+}
+
+fn noise(seed: u64, rows: usize) -> Dataset {
+    let mut random = seeded(seed);
+    reals((0..rows).map(|_| random.random())).with_categories("y", (0..rows).map(|row| row % 2)).unwrap()
+}
+
+#[test]
+fn a_column_that_is_constant_within_subjects_counts_once_for_each() {
+    for table in (0..10).map(|seed| noise(seed, 60)).chain([table_of(&noisy_ranges(1, 300))]) {
+        let gathered = repeated(&table, |subject| 1 + subject % 15);
+        for bins in [Bins::quantiles(3), Bins::widths(3), Bins::by_target("y")] {
+            assert_eq!(cuts(&gathered, bins.clone()), cuts(&table, bins));
+        }
+    }
+}
+
+#[test]
+fn visits_share_their_subjects_weight_if_only_one_column_varies() {
+    // Three subjects of 50 visits, whose classes are 0, 1 and 0. No cut of three points pays: the best gains
+    // ln(27 / 16) = 0.52, and costs over ln 2 + ln 7.
+    let long = |x: fn(u32) -> u32, y: fn(u32) -> u32| {
+        let table = reals((0..150).map(|row| x(row).into())).with_categories("y", (0..150).map(y)).unwrap();
+        table.with_counts("subject", (0..150).map(|row| row / 50)).unwrap().with_counts("time", 0..150).unwrap()
+    };
+    let varying_number = long(|row| row, |row| row / 50 % 2);
+    let varying_class = long(|row| row / 50, |row| (row / 50 % 2) ^ u32::from(row % 50 == 0));
+    for table in [varying_number, varying_class] {
+        assert_eq!(cuts(&table, Bins::by_target("y")).len(), 2);
+        assert_eq!(cuts(&table.by_subject("subject", "time").unwrap(), Bins::by_target("y")).len(), 0);
+    }
+}

@@ -176,3 +176,16 @@ fn mistakes_are_named() {
     // The index is that of the whole table, not of a fold's rows.
     assert_fails_with(CrossValidation::new().folds(3).run(&words(&[("x", "a b a b a c")]), fit), &["index 5", "`c`"]);
 }
+
+#[test]
+fn the_report_says_when_weights_were_dealt_out_as_cases() {
+    let table = words(&[("x", "a b a b"), ("y", "a a b b")]);
+    let weighted = table.clone().with_weights(vec![3.0; 4]).unwrap();
+    let names_the_setting = |settings: CrossValidation<'_>, table: &Dataset| {
+        settings.folds(2).run(table, smoothed).unwrap().to_string().contains("`whole_rows()`")
+    };
+    assert!(names_the_setting(CrossValidation::new(), &weighted));
+    assert!(!names_the_setting(CrossValidation::new().whole_rows(), &weighted));
+    assert!(!names_the_setting(CrossValidation::new(), &table));
+    assert_fails_with(CrossValidation::new().run(&table.filter(|_| false), smoothed), &["has no row"]);
+}

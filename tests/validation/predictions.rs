@@ -88,3 +88,27 @@ fn no_rows_get_no_predictions() {
     let predictions = predict(&Ward::new(), &words(&[("fever", "true")]).rows(0..0).unwrap(), "flu").unwrap();
     assert_eq!((predictions.len(), predictions.variables().len()), (0, 4));
 }
+
+#[test]
+fn unseen_categories_are_counted_in_plates_and_outside_them() {
+    let visits = words(&[
+        ("who", "al al al bo bo"),
+        ("week", "1 2 4 1 2"),
+        ("frail", "? very very true true"),
+        ("fell", "nearly true nearly ? nearly"),
+    ]);
+    let table = visits.by_subject("who", "week").unwrap().unseen_as_gaps();
+    assert_eq!(gpm::evaluate(&Visits::new(), &table).unwrap().unseen_cells(), 1 + 3);
+}
+
+#[test]
+fn nothing_of_one_row_is_left_in_a_later_one() {
+    let known = |row: u32| (!row.is_multiple_of(3)).then_some(f64::from(row % 7));
+    let table = Dataset::new().with_reals("x", (0..20_000).map(known)).unwrap();
+    let means: Vec<_> = (0..20_000).map(|row| 1.0 + 2.0 * known(row).unwrap_or(0.0)).collect();
+    assert_all_close(&predict(&Line::new(), &table, "y").unwrap().reals("y_predicted").unwrap(), &means);
+
+    let actual = means.iter().enumerate().map(|(row, mean)| (row % 5 != 0).then_some(mean + 2.0));
+    let metrics = gpm::evaluate_target(&Line::new(), &table.with_reals("y", actual).unwrap(), "y").unwrap();
+    assert_all_close(&[metrics.rmse().unwrap()], &[2.0]);
+}

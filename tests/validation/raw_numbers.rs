@@ -198,3 +198,18 @@ fn a_plate_takes_a_list_of_numbers() {
         Dataset::from_rows(&RawReadings::new(), &[RawReadings::evidence().level([1.0, f64::NAN, 2.5])]).unwrap();
     assert_eq!(table.evidence(&Readings::new()).unwrap(), [expected]);
 }
+
+#[test]
+fn bins_of_other_cuts_are_never_taken_as_gaps() {
+    let raw = words(&[("y", "a a b b")]).with_reals("x", 0..4).unwrap();
+    let model = fit_arrow(&raw.binned("x", Bins::at([2])).unwrap(), "x", "y", 1.0).unwrap();
+    let other = raw.binned("x", Bins::at([1])).unwrap();
+    let advice = ["`below_1`", "raw numbers", "`Bins::at(model.cuts(\"x\")?)`"];
+    assert_fails_with(gpm::evaluate(&model, &other), &advice);
+    assert_fails_with(gpm::evaluate(&model, &other.clone().unseen_as_gaps()), &advice);
+    assert_fails_with(gpm::CrossValidation::new().folds(2).run(&other, |_| Ok(model.clone())), &advice[1..]);
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    other.write_csv(file.path()).unwrap();
+    assert_fails_with(gpm::Csv::new(file.path()).unseen_as_gaps().read_for(&model), &advice);
+}

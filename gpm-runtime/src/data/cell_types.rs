@@ -24,6 +24,10 @@ pub trait CategoryCell {
     note = "give a float or an integer, or an `Option` of one"
 )]
 pub trait NumberCell {
+    /// Whether the type holds only whole numbers.
+    #[doc(hidden)]
+    const IS_INTEGER: bool = false;
+
     /// Its value, or NaN for a gap.
     fn to_number(&self) -> f64;
 }
@@ -53,12 +57,16 @@ impl CategoryCell for bool {
 }
 
 impl<T: NumberCell> NumberCell for &T {
+    const IS_INTEGER: bool = T::IS_INTEGER;
+
     fn to_number(&self) -> f64 {
         T::to_number(self)
     }
 }
 
 impl<T: NumberCell> NumberCell for Option<T> {
+    const IS_INTEGER: bool = T::IS_INTEGER;
+
     fn to_number(&self) -> f64 {
         self.as_ref().map_or(f64::NAN, T::to_number)
     }
@@ -86,8 +94,10 @@ macro_rules! printed_cells {
 }
 
 macro_rules! number_cells {
-    ($($type:ty),*) => {$(
+    (is_integer = $is_integer:literal: $($type:ty),*) => {$(
         impl NumberCell for $type {
+            const IS_INTEGER: bool = $is_integer;
+
             #[inline]
             fn to_number(&self) -> f64 {
                 *self as f64
@@ -98,4 +108,5 @@ macro_rules! number_cells {
 
 text_cells!(str, String, Cow<'_, str>);
 printed_cells!(StateName<'_>, char, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
-number_cells!(f32, f64, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
+number_cells!(is_integer = false: f32, f64);
+number_cells!(is_integer = true: u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);

@@ -99,8 +99,9 @@ impl Dataset {
     ///
     /// # Errors
     /// If the name is empty, there is not one number for each row, or one is infinite or beyond 1e150.
-    pub fn with_reals(self, name: &str, numbers: impl IntoIterator<Item: NumberCell>) -> Result<Self, Error> {
-        self.with_numbers(name, Kind::Real, numbers.into_iter().map(|number| number.to_number()).collect())
+    pub fn with_reals<N: NumberCell>(self, name: &str, numbers: impl IntoIterator<Item = N>) -> Result<Self, Error> {
+        let reals = numbers.into_iter().map(|number| number.to_number()).collect();
+        self.with_numbers(name, Kind::Real, reals, N::IS_INTEGER)
     }
 
     /// Adds a column of counts, or replaces the column of this name.
@@ -108,15 +109,16 @@ impl Dataset {
     /// # Errors
     /// If the name is empty, there is not one count for each row, or one is no `u32`.
     pub fn with_counts(self, name: &str, counts: impl IntoIterator<Item: NumberCell>) -> Result<Self, Error> {
-        self.with_numbers(name, Kind::Count, counts.into_iter().map(|count| count.to_number()).collect())
+        self.with_numbers(name, Kind::Count, counts.into_iter().map(|count| count.to_number()).collect(), true)
     }
 
-    fn with_numbers(self, name: &str, kind: Kind, reals: Vec<f64>) -> Result<Self, Error> {
+    fn with_numbers(self, name: &str, kind: Kind, reals: Vec<f64>, are_integers: bool) -> Result<Self, Error> {
         let variable = Variable::single(name.to_owned().into(), kind, false);
         for (row, &number) in reals.iter().enumerate() {
             check_number(&variable, number).map_err(|error| error.in_row(row))?;
         }
-        self.with_values(variable, Provenance::EXPECTED, Column { reals, ..Column::default() })
+        let provenance = Provenance { decimals: are_integers.then_some(0), ..Provenance::EXPECTED };
+        self.with_values(variable, provenance, Column { reals, ..Column::default() })
     }
 
     /// Ranks the states of a column, from the lowest to the highest. A state that no cell has may be among them.

@@ -43,9 +43,11 @@ pub struct Dataset {
     /// Whether a cell that is none of a model's states is a gap, and not an error.
     pub(crate) takes_unseen_as_gaps: bool,
     /// Whether each row was gathered from rows of a long table. Its case then has a shape.
-    pub(super) is_gathered: bool,
+    pub(crate) is_gathered: bool,
     /// The name of each row, if they were gathered by subject.
     pub(super) subjects: Vec<Arc<str>>,
+    /// The column of the long table that had those names.
+    pub(super) subject_column: Option<Arc<str>>,
 }
 
 /// What a column of a [`Dataset`] holds.
@@ -123,6 +125,7 @@ impl Dataset {
             takes_unseen_as_gaps: false,
             is_gathered: false,
             subjects: Vec::new(),
+            subject_column: None,
         }
     }
 
@@ -137,6 +140,7 @@ impl Dataset {
         blank.empty_rows = self.empty_rows;
         blank.takes_unseen_as_gaps = self.takes_unseen_as_gaps;
         blank.subjects.clone_from(&self.subjects);
+        blank.subject_column.clone_from(&self.subject_column);
         blank
     }
 
@@ -197,32 +201,40 @@ impl Dataset {
     }
 
     /// The numbers of an `f64`, a count or a vector, row after row. NaN is a gap. Categories serve if all are numbers.
+    /// In a table [by subject](Self::by_subject), so does a column that is constant within each subject.
     ///
     /// # Errors
-    /// If there is no such column, a cell is not a number, or the column is sparse or in a plate.
+    /// If there is no such column, a cell is not a number, or the column is sparse or varies along a plate.
     pub fn reals(&self, variable: &str) -> Result<Vec<f64>, Error> {
         let id = self.schema.find(variable)?;
         let declared = self.variable(id);
-        if !declared.axes.is_empty() || matches!(declared.kind, Kind::Sparse(_)) {
-            return Err(Error::wrong_variable(format!("`{variable}` is no number or vector outside plates")));
+        if !declared.axes.is_empty() && !self.is_gathered {
+            let why = format!("`{variable}` is no number or vector outside plates; ask for each row's with `reals_in`");
+            return Err(Error::wrong_variable(why));
         }
         Ok(self.as_reals(id)?.all_rows()?.reals)
     }
 
-    /// A column's cells; `None` is a gap.
+    /// A column's cells; `None` is a gap. In a table [by subject](Self::by_subject), it must be constant within each subject.
     ///
     /// # Errors
     /// If there is no such column, or it does not hold one state in each row.
     pub fn column(&self, variable: &str) -> Result<impl ExactSizeIterator<Item = Option<StateName<'_>>>, Error> {
         let id = self.schema.find(variable)?;
         let declared = self.variable(id);
-        if !declared.is_discrete() || !is_single(&self.schema.model, declared) {
-            let call = if is_single(&self.schema.model, declared) { "its `reals`" } else { "the rows' `evidence`" };
+        let may_be_single = self.is_gathered || is_single(&self.schema.model, declared);
+        if !declared.is_discrete() || !may_be_single {
+            let call = match (declared.is_discrete(), declared.axes.is_empty()) {
+                (true, _) => "each row's with `states_in`",
+                (false, true) => "its `reals`",
+                (false, false) => "its `reals`, or each row's with `reals_in`",
+            };
             return Err(Error::wrong_variable(format!(
                 "`{variable}` does not have one state in each row; ask for {call}"
             )));
         }
-        Ok((0..self.cells.rows).map(move |row| self.state(id, row).map(|state| declared.states().name(state))))
+        let name = |state: u32| (state != GAP).then(|| declared.states().name(state as usize));
+        Ok(self.row_values(id)?.states.into_iter().map(name))
     }
 
     /// The states in one row's array, the last plate changing fastest. `None` is a gap, and a hidden array is empty.
@@ -316,6 +328,16 @@ impl Dataset {
             }
         }
         values
+    }
+
+    /// The same, or the one value that each row of a gathered table has along its plates.
+    pub(super) fn row_values(&self, variable: VariableId) -> Result<Column, Error> {
+        let declared = self.variable(variable);
+        if !self.is_gathered || declared.axes.is_empty() {
+            return Ok(self.values(variable));
+        }
+        let call = if declared.is_discrete() { "states_in" } else { "reals_in" };
+        self.constant_values(variable, &format!("; ask for each row's array with `{call}`"))
     }
 
     /// Replaces those.

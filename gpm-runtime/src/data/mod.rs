@@ -19,7 +19,7 @@ mod samples;
 mod splits;
 mod subsets;
 mod summary;
-mod translation;
+pub mod translation;
 mod variables;
 mod vectors;
 

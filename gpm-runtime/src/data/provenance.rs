@@ -20,6 +20,8 @@ pub struct Provenance {
     pub is_index: bool,
     /// How to read its states as numbers.
     pub notation: Notation,
+    /// The fewest digits that one of its numbers had after the decimal mark, if they came as text or as integers.
+    pub decimals: Option<u8>,
 }
 
 impl Provenance {
@@ -30,6 +32,7 @@ impl Provenance {
         is_ordered: false,
         is_index: false,
         notation: Notation::Plain,
+        decimals: None,
     };
 }
 

@@ -93,7 +93,7 @@ impl Dataset {
         }
         let values = match (variable.axes.is_empty(), self.is_gathered) {
             (true, _) => self.values(id),
-            (false, true) => self.constant_values(id)?,
+            (false, true) => self.constant_values(id, "")?,
             (false, false) => {
                 return Err(Error::wrong_variable(format!(
                     "strata need one value in a row, and `{column}` is an array"

@@ -109,6 +109,7 @@ impl Dataset {
             numbers: numbers.collect(),
             provenance: self.provenance.clone(),
             subjects: if self.subjects.is_empty() { Vec::new() } else { gather(&self.subjects, rows) },
+            subject_column: self.subject_column.clone(),
             ..*self
         }
     }

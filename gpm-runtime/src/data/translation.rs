@@ -10,7 +10,7 @@ use super::dataset::width;
 use super::matching::StateReader;
 use super::notation::Notation;
 use crate::Error;
-use crate::evidence::bins::Tiling;
+use crate::evidence::bins::{Bin, Tiling};
 use crate::evidence::{Column, GAP, LARGEST};
 
 /// One column of a table, read as a variable. Plates are no concern here.
@@ -53,6 +53,19 @@ pub fn check_number(variable: &Variable, number: f64) -> Result<(), Error> {
         return Ok(());
     };
     Err(Error::value(format!("`{}` {why}", variable.name)))
+}
+
+/// Refuses a cell that is none of a variable's states, if it is a bin and those are bins too. That is no unseen category.
+pub fn check_not_other_bin(variable: &Variable, cell: &str) -> Result<(), Error> {
+    if Bin::parse(cell).is_none() || Tiling::of(variable).is_none() {
+        return Ok(());
+    }
+    let name = &variable.name;
+    Err(Error::value(format!(
+        "`{name}` was binned at other cuts than the model's, which has no bin `{cell}`. Pass the raw numbers, or bin them \
+         with `Bins::at(model.cuts({:?})?)`",
+        &**name
+    )))
 }
 
 /// 0 and -0 have the same.
@@ -101,7 +114,7 @@ impl<'a> Translation<'a> {
 
     /// The values of a column that has one element in each row, row after row.
     pub fn all_rows(&self) -> Result<Column, Error> {
-        self.recode(self.table.values(self.source)).map_err(|bad| bad.error.in_row(bad.position))
+        self.recode(self.table.row_values(self.source)?).map_err(|bad| bad.error.in_row(bad.position))
     }
 
     /// The array in one row. It is shared if nothing changes.
@@ -159,6 +172,7 @@ impl<'a> Translation<'a> {
 
     /// For a cell that is none of the target's states.
     fn unseen(&self, cell: &str) -> Result<u32, Error> {
+        check_not_other_bin(&self.target, cell)?;
         if Notation::may_be_number(cell) && cell.contains(['.', ',']) && Tiling::of(&self.target).is_some() {
             return Err(self.not_a_number(cell));
         }
@@ -184,6 +198,24 @@ impl<'a> Translation<'a> {
 }
 
 impl Dataset {
+    /// How many values in one row's array are none of the `target`'s states, for each row.
+    pub(crate) fn unseen_elements(&self, source: VariableId, target: &Variable) -> Result<Vec<usize>, Error> {
+        let Some(translation) = Translation::new(self, source, target.clone()) else { return Ok(vec![0; self.len()]) };
+        let gaps = |array: Option<&Arc<Column>>| array.map_or(0, |array| array.summary.gaps);
+        (0..self.len()).map(|row| Ok(gaps(translation.array(row)?.as_ref()) - gaps(self.array(source, row)))).collect()
+    }
+
+    /// A row's state or number as text. Of an array, it is the first that is no gap.
+    pub(crate) fn first_value_text(&self, column: VariableId, row: usize) -> Option<String> {
+        let array = self.array(column, row);
+        let first_state = || array?.states.iter().find(|&&state| state != GAP).map(|&state| state as usize);
+        let first_number = || array?.reals.iter().copied().find(|number| !number.is_nan());
+        match self.state(column, row).or_else(first_state) {
+            Some(state) => Some(self.variable(column).states().name(state).to_string()),
+            None => self.number(column, row).or_else(first_number).map(|number| number.to_string()),
+        }
+    }
+
     /// A column as reals, or as vectors of them.
     pub(super) fn as_reals(&self, source: VariableId) -> Result<Translation<'_>, Error> {
         let declared = self.variable(source);

@@ -158,6 +158,35 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
     }
 }
 
+impl Evidence {
+    /// Whether a row of these variables, which are cells and single numbers, suits [`put_row`](Self::put_row).
+    pub(crate) fn can_list_row(schema: &Schema) -> bool {
+        !schema.has_columns() || schema.total_states() + schema.variables() <= MOST_IN_ALL
+    }
+
+    /// Overwrites evidence that is empty, or that this has filled before, and then allocates nothing. `values` has the
+    /// state or the number of each variable, and NaN for a gap.
+    pub(crate) fn put_row(&mut self, values: &[f64], row_weight: f64) {
+        let first = self.schema.total_states();
+        self.row_weight = row_weight;
+        self.is_plain = !self.schema.has_columns();
+        if !self.is_plain {
+            let numbers = self.numbers.get_or_insert_with(|| Storage::filled(1.0, first + values.len()));
+            numbers.edit()[first..].copy_from_slice(values);
+        }
+        let Outline { lengths, content } = Outline::NUMBER;
+        for (id, (cell, &value)) in self.cells.edit().iter_mut().zip(values).enumerate() {
+            *cell = if value.is_nan() {
+                Cell::Unseen
+            } else if self.schema.model.variables[id].is_discrete() {
+                Cell::Seen(value as u32)
+            } else {
+                Cell::Listed { start: (first + id) as u16, lengths, content }
+            };
+        }
+    }
+}
+
 impl<'a> Findings<'a> {
     /// A variable's listed array, if it has one.
     #[inline(always)]

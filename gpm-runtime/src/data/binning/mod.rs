@@ -25,6 +25,8 @@ use crate::plain::SchemaRef;
 const CLASSES_OF_A_NUMBER: usize = 4;
 
 /// How [`Dataset::binned`] chooses its cuts. A row of weight 3 is three rows, and gaps have no say.
+///
+/// In a table [by subject](Dataset::by_subject), a column that is constant within each subject counts once for each.
 #[derive(Debug, Clone, PartialEq)]
 #[must_use]
 #[doc(alias("discretize", "discretise", "cut", "qcut"))]
@@ -137,6 +139,9 @@ impl Dataset {
 
     /// The same for each column of reals or counts, but for the target of [`Bins::by_target`].
     ///
+    /// Categories stay as they are, and [`Csv::read_mixed`](crate::Csv::read_mixed) takes a column of up to ten different whole
+    /// numbers for categories. To bin one, read it with `counts`, or name it to [`binned`](Self::binned).
+    ///
     /// # Errors
     /// If the bins are not valid.
     pub fn all_binned(&self, bins: Bins) -> Result<Self, Error> {
@@ -215,7 +220,7 @@ impl Dataset {
         self.flatten(id, || reals.all_rows(), |row| reals.array(row))
     }
 
-    /// `all_rows` serves a column outside plates, and `array` gives one row of any other.
+    /// `all_rows` serves a column that has one value in each row, and `array` gives one row of any other.
     fn flatten(
         &self,
         id: VariableId,
@@ -227,7 +232,7 @@ impl Dataset {
         if !variable.is_discrete() && !self.has_scalars(id) {
             return Err(Error::wrong_variable(format!("`{name}` is a vector; bin the columns of its coordinates")));
         }
-        if variable.axes.is_empty() {
+        if variable.axes.is_empty() || (self.is_gathered && self.row_values(id).is_ok()) {
             return Ok(FlatColumn { name, values: all_rows()?, rows: (0..self.len()).collect(), is_array: false });
         }
         let mut flat = FlatColumn { name, values: Column::default(), rows: Vec::new(), is_array: true };
@@ -241,19 +246,33 @@ impl Dataset {
     }
 
     /// Of the elements that have a number, a weight and, if there is a target, a class.
+    ///
+    /// If only one of the two columns is an array, the other's one value would be counted again for each element. So the
+    /// elements of a row then share its weight.
     fn sorted_points(&self, numbers: &FlatColumn<'_>, target: Option<&ClassColumn<'_>>) -> Result<Vec<Point>, Error> {
         let classes = target.map(|target| &target.classes);
-        if let Some(classes) = classes.filter(|classes| classes.is_array && classes.rows != numbers.rows) {
+        let arrays_of_classes = classes.filter(|classes| classes.is_array);
+        if let Some(classes) = arrays_of_classes.filter(|classes| numbers.is_array && classes.rows != numbers.rows) {
             let why = format!("`{}` does not have one value for each of `{}`", classes.name, numbers.name);
             return Err(Error::shape(why));
         }
+        let shares_weight = classes.is_some_and(|classes| classes.is_array != numbers.is_array);
+        let mut elements = 0..;
         let mut points = Vec::new();
-        for (element, (&value, &row)) in numbers.values.reals.iter().zip(&numbers.rows).enumerate() {
-            let weight = self.cells.weight(row);
-            let class =
-                classes.map_or(0, |classes| classes.values.states[if classes.is_array { element } else { row }]);
-            if !value.is_nan() && weight > 0.0 && class != GAP {
-                points.push(Point { value, weight, class: class as usize });
+        for rows in arrays_of_classes.unwrap_or(numbers).rows.chunk_by(|a, b| a == b) {
+            let first = points.len();
+            for (&row, element) in rows.iter().zip(&mut elements) {
+                let place_in = |column: &FlatColumn<'_>| if column.is_array { element } else { row };
+                let value = numbers.values.reals[place_in(numbers)];
+                let class = classes.map_or(0, |classes| classes.values.states[place_in(classes)]);
+                let weight = self.cells.weight(row);
+                if !value.is_nan() && weight > 0.0 && class != GAP {
+                    points.push(Point { value, weight, class: class as usize });
+                }
+            }
+            if shares_weight {
+                let count = (points.len() - first) as f64;
+                points[first..].iter_mut().for_each(|point| point.weight /= count);
             }
         }
         points.sort_by(|a, b| a.value.total_cmp(&b.value));
@@ -263,7 +282,7 @@ impl Dataset {
     fn class_column(&self, bins: &Bins) -> Result<Option<ClassColumn<'_>>, Error> {
         let CutRule::ByTarget(name) = &bins.0 else { return Ok(None) };
         let id = self.schema.find(name)?;
-        let mut classes = self.flatten(id, || Ok(self.values(id)), |row| Ok(self.array(id, row).cloned()))?;
+        let mut classes = self.flatten(id, || self.row_values(id), |row| Ok(self.array(id, row).cloned()))?;
         if self.has_scalars(id) {
             let points = self.sorted_points(&classes, None)?;
             let quartiles = Tiling::at(cuts_before(&points, &quantile_starts(&points, CLASSES_OF_A_NUMBER)));

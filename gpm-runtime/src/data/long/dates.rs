@@ -125,24 +125,39 @@ impl Date {
     }
 }
 
-/// The dates in months, days or seconds, whichever they are written in. `None` if only some have a day, or a time zone.
+fn have_one_clock(dates: &[Date]) -> bool {
+    dates.iter().all(|date| date.seconds() == dates[0].seconds())
+}
+
+/// Whether all are on one day of their months, or on the last day of a month that is too short for it.
+fn are_months_apart(dates: &[Date]) -> bool {
+    let day = dates.iter().filter_map(|date| date.day).max();
+    have_one_clock(dates) && dates.iter().all(|date| date.day == day.min(Some(date.days_in_month())))
+}
+
+/// Whether a test holds for the whole table, or for each subject by itself. Those dates must differ in some `unit`.
+fn is_regular(all: &[Date], subjects: &[Vec<Date>], test: fn(&[Date]) -> bool, unit: fn(Date) -> i32) -> bool {
+    let differ = |dates: &[Date]| dates.iter().any(|&date| unit(date) != unit(dates[0]));
+    (test(all) && differ(all)) || (subjects.iter().all(|own| test(own)) && subjects.iter().any(|own| differ(own)))
+}
+
+/// The dates of each subject in turn, in months, days or seconds, whichever they are written in. `None` if only some have a
+/// day, or a time zone.
 ///
-/// Months differ in length. So unless the step `is_stated`, dates that are whole months apart are counted in months.
-pub fn on_one_scale(dates: &[Date], is_stated: bool) -> Option<Vec<f64>> {
+/// Months differ in length, and with summer time so do days. If the step `is_detected`, dates that are whole months apart are
+/// counted in months, and those at one time of day go by the local clock.
+pub fn on_one_scale(subjects: &[Vec<Date>], is_detected: bool) -> Option<Vec<f64>> {
+    let dates = subjects.concat();
     let first = *dates.first()?;
     let is_like_first =
         |date: &Date| date.day.is_some() == first.day.is_some() && date.zone().is_some() == first.zone().is_some();
     if !dates.iter().all(is_like_first) {
         return None;
     }
-    let have_same_day = dates.iter().all(|date| date.day == first.day);
-    let end_months = dates.iter().all(|date| date.day == Some(date.days_in_month()));
-    let have_same_clock = dates.iter().all(|date| date.seconds() == first.seconds());
-    let spans_months = dates.iter().any(|date| date.months() != first.months());
-    let are_monthly = (have_same_day || end_months) && have_same_clock && spans_months;
-
-    let in_months = first.day.is_none() || (are_monthly && !is_stated);
+    let in_months =
+        first.day.is_none() || (is_detected && is_regular(&dates, subjects, are_months_apart, Date::months));
     let in_days = dates.iter().all(|date| date.clock.is_none());
+    let is_local = is_detected && is_regular(&dates, subjects, have_one_clock, Date::days);
     let time_of = |date: &Date| {
         let days = f64::from(date.days() - first.days());
         if in_months {
@@ -150,7 +165,7 @@ pub fn on_one_scale(dates: &[Date], is_stated: bool) -> Option<Vec<f64>> {
         } else if in_days {
             days
         } else {
-            SECONDS_IN_A_DAY * days + date.seconds() - date.zone().unwrap_or(0.0)
+            SECONDS_IN_A_DAY * days + date.seconds() - date.zone().filter(|_| !is_local).unwrap_or(0.0)
         }
     };
     Some(dates.iter().map(time_of).collect())

@@ -1,7 +1,9 @@
 //! Long tables, which have a row for each subject and time. Gathering gives one row for each subject, whose columns are arrays.
 
 mod arrangement;
+mod coded;
 mod dates;
+mod flat;
 mod placement;
 mod steps;
 mod times;
@@ -126,6 +128,7 @@ impl Dataset {
         }
         table.cells.weights = self.weights().map(|weights| weights_of(&subjects, weights)).transpose()?;
         table.subjects = subjects.into_iter().filter_map(|subject| subject.name).collect();
+        table.subject_column = subject.map(|id| self.schema.model.name_of(id).into());
         table.is_gathered = true;
         table.empty_rows = self.empty_rows;
         table.takes_unseen_as_gaps = self.takes_unseen_as_gaps;
@@ -173,6 +176,16 @@ impl Dataset {
         if let Some(row) = values.reals.iter().position(|number| number.abs() >= LARGEST_NAME) {
             let name = self.schema.model.name_of(column);
             let why = format!("`{name}` has more digits than a real can hold; read it with `categories`");
+            return Err(Error::precision(why).in_row(row));
+        }
+        let was_text = self.provenance[column].decimals.is_some();
+        if was_text
+            && let Some(&row) = rows.iter().find(|&&row| values.reals.get(row).is_some_and(|name| name.fract() != 0.0))
+        {
+            let name = self.schema.model.name_of(column);
+            let why = format!(
+                "`{name}` was read as reals, in which `3.2` and `3.20` are one subject; read it with `categories`"
+            );
             return Err(Error::precision(why).in_row(row));
         }
         let key = |row: usize| values.states.get(row).map_or_else(|| values.reals[row] + 0.0, |&state| state.into());

@@ -66,14 +66,14 @@ impl<'a> Placement<'a> {
     pub fn fill(&self, converted: &mut Dataset, id: VariableId, translation: &Translation<'_>) -> Result<(), Error> {
         let variable = &self.model.variables[id];
         if variable.axes.is_empty() {
-            converted.set_values(id, self.table.constants(variable, &|row| translation.array(row))?);
+            converted.set_values(id, self.table.constants(variable, &|row| translation.array(row), "")?);
             return Ok(());
         }
         for (row, case) in converted.cells.cases.iter_mut().enumerate() {
             let Some(array) = translation.array(row)? else { continue };
             let dimensions: Vec<_> =
                 variable.axes.iter().map(|&axis| self.dimension(axis, row)).collect::<Result<_, _>>()?;
-            let array = self.table.placed(array, variable, &dimensions, row)?;
+            let array = self.table.placed(array, variable, &dimensions, row, "")?;
             self.check_givens(variable, &array, row)?;
             case.columns[id] = Some(array);
         }
@@ -123,13 +123,13 @@ impl<'a> Placement<'a> {
 
 impl Dataset {
     /// Of the plates, in one row of a gathered table.
-    fn lengths(&self, row: usize) -> &[usize] {
+    pub(super) fn lengths(&self, row: usize) -> &[usize] {
         self.cells.cases[row].shape.as_deref().expect("a gathered row has a shape")
     }
 
-    /// The one value that a column has in each row of a gathered table.
-    pub(in crate::data) fn constant_values(&self, column: VariableId) -> Result<Column, Error> {
-        self.constants(self.variable(column), &|row| Ok(self.array(column, row).cloned()))
+    /// The one value that a column has in each row of a gathered table. If it has two, the error ends with the `advice`.
+    pub(in crate::data) fn constant_values(&self, column: VariableId, advice: &str) -> Result<Column, Error> {
+        self.constants(self.variable(column), &|row| Ok(self.array(column, row).cloned()), advice)
     }
 
     /// The one value that each row's array has, row after row.
@@ -137,11 +137,12 @@ impl Dataset {
         &self,
         variable: &Variable,
         array_of: &dyn Fn(usize) -> Result<Option<Arc<Column>>, Error>,
+        advice: &str,
     ) -> Result<Column, Error> {
         let mut values = Column::default();
         for row in 0..self.len() {
             let constant = match array_of(row)? {
-                Some(array) => self.placed(array, variable, &[], row)?,
+                Some(array) => self.placed(array, variable, &[], row, advice)?,
                 None => gaps(variable, Vec::new()).sealed(),
             };
             values.states.extend(&constant.states);
@@ -157,6 +158,7 @@ impl Dataset {
         variable: &Variable,
         dimensions: &[Dimension],
         row: usize,
+        advice: &str,
     ) -> Result<Arc<Column>, Error> {
         let lengths = self.lengths(row);
         let kept = dimensions.iter().map(|dimension| (dimension.plate, dimension.length));
@@ -169,7 +171,7 @@ impl Dataset {
             let who = subject_text(self.subjects.get(row));
             let name = &variable.name;
             let why = format!(
-                "`{name}` must be constant along {}, but {who} has both `{first}` and `{second}`",
+                "`{name}` must be constant along {}, but {who} has both `{first}` and `{second}`{advice}",
                 Quoted(dropped)
             );
             Error::value(why).in_row(row)

@@ -3,7 +3,8 @@
 use gpm_core::ir::VariableId;
 
 use super::Subject;
-use super::times::times_of_rows;
+use super::coded::leap_of_code;
+use super::times::{Times, times_of_rows};
 use crate::Error;
 use crate::data::Dataset;
 
@@ -19,7 +20,7 @@ const TOLERANCE: f64 = 0.01;
 /// - Ordered states are one step each, from the first state on.
 /// - If the times between rows are multiples of the shortest, that is the step. Dates that are whole months apart count in months.
 /// - If they are not, but most times belong to several subjects, each time in the table is a step.
-/// - Otherwise it is an error, which names the settings here.
+/// - Otherwise it is an error, which names the settings here. So are numbers that leap as a code does, from `202352` to `202401`.
 ///
 /// A subject starts at its first row and ends at its last, and a step between them that has no row is a gap.
 #[derive(Debug, Clone, PartialEq)]
@@ -82,13 +83,14 @@ impl TimeColumn {
         column: VariableId,
         subjects: &[Subject],
     ) -> Result<Vec<f64>, Error> {
-        let mut times = times_of_rows(table, column, matches!(self.spacing, Spacing::Every(_)))?;
+        let Times { values: mut times, are_numbers } =
+            times_of_rows(table, column, subjects, self.spacing == Spacing::Detected)?;
         if table.provenance[column].is_ordered && self.spacing == Spacing::Detected {
             return Ok(times);
         }
         let visits = Visits::of(&times, subjects, self.has_common_start);
         let steps = match self.spacing {
-            Spacing::Detected => visits.detected_steps().ok_or_else(|| self.irregular())?,
+            Spacing::Detected => self.detected_steps(&visits, are_numbers)?,
             Spacing::Every(step) if step > 0.0 && step.is_finite() => visits.nearest_steps(step),
             Spacing::Every(step) => return Err(Error::setting(format!("a step must be above 0, and not {step}"))),
             Spacing::TimesInTable => visits.ranks_in_table(),
@@ -100,6 +102,23 @@ impl TimeColumn {
             }
         }
         Ok(times)
+    }
+
+    fn detected_steps(&self, visits: &Visits, are_numbers: bool) -> Result<Steps, Error> {
+        let Some((step, steps)) = visits.regular_steps() else {
+            return visits.shared_steps().ok_or_else(|| self.irregular());
+        };
+        let spans: Vec<_> =
+            visits.of_subjects.iter().map(|times| [visits.start(times), times[times.len() - 1]]).collect();
+        if are_numbers && let Some([before, after]) = leap_of_code(&visits.of_table, &spans, step) {
+            let name = &self.column;
+            return Err(Error::value(format!(
+                "the times in `{name}` look like a code, such as a year and a week: they leap from {before} to {after}, over \
+                 steps that no row has. Give `TimeColumn::new({name:?})` with `times_in_table()` to make each time one step, \
+                 or with `every(step)` if those steps are real"
+            )));
+        }
+        Ok(steps)
     }
 
     fn irregular(&self) -> Error {
@@ -190,20 +209,26 @@ impl Visits {
         Some(all)
     }
 
-    fn detected_steps(&self) -> Option<Steps> {
+    fn is_dense(&self, steps: &Steps) -> bool {
         let rows: usize = self.of_subjects.iter().map(Vec::len).sum();
-        let is_dense = |steps: &Steps| {
-            let lengths = steps.iter().map(|steps| steps[steps.len() - 1] + 1.0);
-            lengths.sum::<f64>() <= MOST_STEPS_FOR_A_ROW * rows as f64
-        };
+        let lengths = steps.iter().map(|steps| steps[steps.len() - 1] + 1.0);
+        lengths.sum::<f64>() <= MOST_STEPS_FOR_A_ROW * rows as f64
+    }
+
+    /// The length of a step too, if all times are whole steps apart.
+    fn regular_steps(&self) -> Option<(f64, Steps)> {
         // Weekly visits are a week apart even if each subject has a weekday of its own.
         let within_subjects =
             self.of_subjects.iter().map(|times| shortest_interval(times)).fold(f64::INFINITY, f64::min);
         let within_table = shortest_interval(&self.of_table);
         let within_subjects = if within_subjects.is_finite() { within_subjects } else { within_table };
+        let with_step = |step| Some((step, self.whole_steps(step).filter(|steps| self.is_dense(steps))?));
+        with_step(within_subjects).or_else(|| with_step(within_table))
+    }
+
+    /// A step for each time in the table, if most belong to several subjects.
+    fn shared_steps(&self) -> Option<Steps> {
         let are_shared = 2 * self.shared > self.of_table.len();
-        (self.whole_steps(within_subjects).filter(is_dense))
-            .or_else(|| self.whole_steps(within_table).filter(is_dense))
-            .or_else(|| are_shared.then(|| self.ranks_in_table()).filter(is_dense))
+        are_shared.then(|| self.ranks_in_table()).filter(|steps| self.is_dense(steps))
     }
 }

@@ -3,54 +3,72 @@
 use gpm_core::ir::VariableId;
 
 use super::dates::{Date, on_one_scale};
+use super::{LARGEST_NAME, Subject};
 use crate::Error;
 use crate::data::Dataset;
 use crate::data::translation::check_number;
 use crate::evidence::GAP;
 
-/// One for each row, or NaN. Unless the step `is_stated`, dates may be counted in months.
-pub fn times_of_rows(table: &Dataset, column: VariableId, is_stated: bool) -> Result<Vec<f64>, Error> {
+/// The time of each row that belongs to a subject.
+pub struct Times {
+    pub values: Vec<f64>,
+    /// Whether they are the column's own numbers, digit for digit.
+    pub are_numbers: bool,
+}
+
+/// If the step `is_detected`, dates may be counted in months.
+pub fn times_of_rows(
+    table: &Dataset,
+    column: VariableId,
+    subjects: &[Subject],
+    is_detected: bool,
+) -> Result<Times, Error> {
     let variable = table.variable(column);
     let values = table.values(column);
+    let of_dates =
+        |date_of: &dyn Fn(usize) -> Option<Date>| times_of_dates(table.len(), subjects, date_of, is_detected);
+    // As numbers, `202312` and `20231231` would leap at the new year.
+    let of_numbers = |numbers: Vec<f64>| {
+        of_dates(&|row| Date::of_digits(numbers[row])).unwrap_or(Times { values: numbers, are_numbers: true })
+    };
     if !variable.is_discrete() {
         for (row, &time) in values.reals.iter().enumerate() {
             check_number(variable, time).map_err(|error| error.in_row(row))?;
         }
-        return Ok(dates_in_digits(&values.reals, is_stated).unwrap_or(values.reals));
+        return Ok(of_numbers(values.reals));
+    } else if table.provenance[column].is_ordered {
+        return Ok(Times { values: values.states.into_iter().map(f64::from).collect(), are_numbers: false });
     }
 
     // A subset keeps states that none of its rows has, and those need not be times.
     let mut states: Vec<_> = values.states.iter().copied().filter(|&state| state != GAP).collect();
     states.sort_unstable();
     states.dedup();
-    let times = match table.provenance[column].is_ordered {
-        true => states.iter().copied().map(f64::from).collect(),
-        false => times_of_states(table, column, &states, is_stated)?,
-    };
-    Ok(values.states.iter().map(|state| states.binary_search(state).map_or(f64::NAN, |at| times[at])).collect())
-}
-
-fn times_of_states(table: &Dataset, column: VariableId, states: &[u32], is_stated: bool) -> Result<Vec<f64>, Error> {
-    let variable = table.variable(column);
     let names: Vec<_> = states.iter().map(|&state| variable.states().name(state as usize).to_string()).collect();
+    let name_in = |row: usize| states.binary_search(&values.states[row]).ok();
+    let by_row =
+        |times: &[f64]| (0..table.len()).map(|row| name_in(row).map_or(f64::NAN, |name| times[name])).collect();
     let notation = table.provenance[column].notation;
     let number_of = |name: &String| notation.value_of(name).filter(|number| number.is_finite());
 
     if let Some(numbers) = names.iter().map(number_of).collect::<Option<Vec<_>>>() {
-        return Ok(dates_in_digits(&numbers, is_stated).or_else(|| exact_offsets(&names)).unwrap_or(numbers));
-    } else if let Some(dates) = names.iter().map(|name| Date::parse(name)).collect::<Option<Vec<_>>>()
-        && let Some(times) = on_one_scale(&dates, is_stated)
-    {
-        return Ok(times);
+        let are_huge = numbers.iter().any(|number| number.abs() >= LARGEST_NAME);
+        return Ok(match exact_offsets(&names).filter(|_| are_huge) {
+            Some(offsets) => Times { values: by_row(&offsets), are_numbers: false },
+            None => of_numbers(by_row(&numbers)),
+        });
     }
-    let why = match names.iter().find(|name| number_of(name).is_none() && Date::parse(name).is_none()) {
-        Some(name) => format!("`{name}` is neither a number nor a date such as `2024-03-31`"),
-        None => "they are not all written in one way".to_owned(),
-    };
-    Err(Error::value(format!(
-        "the times in `{}` have no clear order: {why}. Rewrite them, or list them in order with `with_order`",
-        variable.name
-    )))
+    let dates: Vec<_> = names.iter().map(|name| Date::parse(name)).collect();
+    of_dates(&|row| dates[name_in(row)?]).ok_or_else(|| {
+        let why = match names.iter().find(|name| number_of(name).is_none() && Date::parse(name).is_none()) {
+            Some(name) => format!("`{name}` is neither a number nor a date such as `2024-03-31`"),
+            None => "they are not all written in one way".to_owned(),
+        };
+        Error::value(format!(
+            "the times in `{}` have no clear order: {why}. Rewrite them, or list them in order with `with_order`",
+            variable.name
+        ))
+    })
 }
 
 /// Whole numbers less the first of them, which keeps the last digits of time stamps that a float cannot hold.
@@ -59,10 +77,19 @@ fn exact_offsets(names: &[String]) -> Option<Vec<f64>> {
     names.iter().map(|name| Some((i128::from(name.parse::<i64>().ok()?) - i128::from(first)) as f64)).collect()
 }
 
-/// If all these numbers are like `202403` or `20240331`, the times of those dates. As numbers, they would leap at each new year.
-fn dates_in_digits(numbers: &[f64], is_stated: bool) -> Option<Vec<f64>> {
-    let known = numbers.iter().filter(|number| !number.is_nan());
-    let dates: Vec<_> = known.map(|&number| Date::of_digits(number)).collect::<Option<_>>()?;
-    let mut times = on_one_scale(&dates, is_stated)?.into_iter();
-    numbers.iter().map(|number| if number.is_nan() { Some(f64::NAN) } else { times.next() }).collect()
+/// `None` unless every row of every subject has a date, and all are of one kind.
+fn times_of_dates(
+    rows: usize,
+    subjects: &[Subject],
+    date_of: &dyn Fn(usize) -> Option<Date>,
+    is_detected: bool,
+) -> Option<Times> {
+    let dates_of = |subject: &Subject| subject.rows.iter().map(|&row| date_of(row)).collect();
+    let dates: Vec<Vec<Date>> = subjects.iter().map(dates_of).collect::<Option<_>>()?;
+    let times = on_one_scale(&dates, is_detected)?;
+    let mut values = vec![f64::NAN; rows];
+    for (&row, time) in subjects.iter().flat_map(|subject| &subject.rows).zip(times) {
+        values[row] = time;
+    }
+    Some(Times { values, are_numbers: false })
 }

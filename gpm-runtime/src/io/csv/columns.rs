@@ -12,6 +12,7 @@ use super::spellings::Spellings;
 use crate::Error;
 use crate::data::categories::SeenStates;
 use crate::data::matching::StateReader;
+use crate::data::translation::check_not_other_bin;
 use crate::evidence::GAP;
 use crate::evidence::bins::Tiling;
 
@@ -105,6 +106,9 @@ fn respelt_state(
     let may_be_thousands = !decimals.is_stated() && reader.read_as_thousands(text).is_some();
     let unknown = || Error::unknown_state(variable, text);
     let may_be_misread = may_be_thousands || (has_mark && decimals.value_of(text).is_none());
+    if state.is_none() {
+        check_not_other_bin(variable, text).map_err(|error| error.to_string())?;
+    }
     match state {
         Some(_) if may_be_thousands => {
             Err(format!("`{text}` could be either of two states of `{}`; {ADVICE}", variable.name))

@@ -40,6 +40,8 @@ struct Column {
     has_final_zero: bool,
     /// The first whose mark could group thousands.
     doubtful: Option<Sighting>,
+    /// The fewest digits that one has after its decimal mark.
+    fewest_decimals: Option<u8>,
 }
 
 pub struct Decimals {
@@ -109,8 +111,22 @@ impl Decimals {
         }
     }
 
+    /// The fewest digits after the decimal mark, among the numbers that were read from a column.
+    pub fn fewest_in(&self, column: usize) -> Option<u8> {
+        self.columns[column].fewest_decimals
+    }
+
+    fn note_decimals(&mut self, text: &str, column: usize) {
+        let is_mark = |byte: &u8| self.stated.map_or(matches!(byte, b'.' | b','), |mark| *byte == mark);
+        let fraction = text.bytes().skip_while(|byte| !is_mark(byte)).skip(1);
+        let decimals = u8::try_from(fraction.take_while(u8::is_ascii_digit).count()).unwrap_or(u8::MAX);
+        let fewest = self.columns[column].fewest_decimals.get_or_insert(decimals);
+        *fewest = decimals.min(*fewest);
+    }
+
     /// Notes the mark of a number that is read from the current row.
     pub fn note_read(&mut self, text: &str, records: &Records<'_>, column: usize) -> Result<(), Error> {
+        self.note_decimals(text, column);
         if self.stated.is_some() {
             return Ok(());
         }

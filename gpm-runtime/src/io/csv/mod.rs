@@ -1,6 +1,7 @@
 //! Tables in CSV files.
 
 mod cells;
+mod codes;
 mod columns;
 mod decimals;
 mod doubts;

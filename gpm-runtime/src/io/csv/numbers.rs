@@ -73,6 +73,7 @@ pub(super) fn push_columns(
         let place = places.variables[id];
         if let Some(numbers) = &mut table.numbers[id] {
             numbers.push(place.map_or(Ok(f64::NAN), |column| number_for(rows, variable, column))?);
+            table.provenance[id].decimals = place.and_then(|column| rows.decimals.fewest_in(column));
         } else if let (Some(case), Some(column)) = (&mut case, place) {
             let mut single = Column { shape: vec![1; variable.axes.len()], ..Column::default() };
             match variable.is_discrete() {

@@ -3,17 +3,16 @@
 use gpm_core::wording::Count;
 
 use super::cells::{clean, may_mean_missing};
+use super::codes::{CodeSigns, CodeVerdict, Numeral, are_digits};
 use super::rows::{Row, Rows};
 use super::settings::ColumnType;
 use crate::Error;
 use crate::data::notation::Notation;
 
 /// So many different whole numbers are categories, and so many different words may be marks among numbers.
-const FEW: usize = 10;
+pub const FEW: usize = 10;
 /// A column is nearly all numbers if at most one cell in so many is a word.
 const CELLS_FOR_A_STRAY: usize = 10;
-/// A real holds every whole number up to this.
-const LARGEST_EXACT: f64 = (1_u64 << 53) as f64;
 
 /// Some of a column's cells.
 #[derive(Default)]
@@ -42,6 +41,12 @@ struct Stray {
     line: usize,
 }
 
+/// Why a column has no clear type.
+struct Refusal {
+    line: usize,
+    why: String,
+}
+
 /// What the cells of one column have been.
 #[derive(Default)]
 struct Survey {
@@ -54,12 +59,7 @@ struct Survey {
     has_fractions: bool,
     /// How many are like `2.0`, as pandas writes the whole numbers of a column that has gaps.
     pointed: usize,
-    /// Whether a whole number has more digits than a real can hold.
-    has_long_numbers: bool,
-    /// Whether one is like `007`.
-    has_padding: bool,
-    /// Whether two are written with different numbers of digits.
-    has_several_widths: bool,
+    code_signs: CodeSigns,
     first_stray: Option<Stray>,
 }
 
@@ -67,10 +67,6 @@ struct Survey {
 fn is_decorated_number(text: &str) -> bool {
     const DECORATIONS: [char; 11] = ['$', '€', '£', '¥', '%', '−', '\'', '’', ' ', '\u{a0}', '\u{202f}'];
     text.contains(DECORATIONS) && is_number(&text.replace(DECORATIONS, ""))
-}
-
-fn are_digits(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Under either decimal mark. Reading it will tell whether that is the file's.
@@ -82,6 +78,7 @@ fn is_number(text: &str) -> bool {
 impl Survey {
     fn add(&mut self, text: &str, line: usize) {
         if is_number(text) {
+            self.code_signs.add(text, line);
             return self.add_number(text);
         }
         self.first_stray.get_or_insert_with(|| Stray { text: text.to_owned(), line });
@@ -100,11 +97,7 @@ impl Survey {
             let whole = digits.strip_suffix(".0").or_else(|| digits.strip_suffix(",0"));
             self.pointed += usize::from(whole.is_some_and(are_digits));
             self.has_fractions = true;
-            return;
         }
-        self.has_long_numbers |= digits.len() > 15 && digits.parse().is_ok_and(|whole: f64| whole >= LARGEST_EXACT);
-        self.has_padding |= digits.len() > 1 && digits.starts_with('0');
-        self.has_several_widths |= text.len() != self.numbers.distinct[0].len();
     }
 
     /// Whether a column of nothing but numbers is one of categories.
@@ -114,14 +107,30 @@ impl Survey {
             let do_recur = numbers.count > 2 * numbers.distinct.len();
             return self.pointed == numbers.count && numbers.are_few() && do_recur;
         }
-        numbers.are_few() || self.has_long_numbers || (self.has_padding && !self.has_several_widths)
+        numbers.are_few()
     }
 
-    /// Or the first cell that is no number, if the column is likely to have been meant as numbers.
-    fn inferred_type(&self) -> Result<ColumnType, &Stray> {
+    /// Of a column of nothing but numbers.
+    fn type_of_numbers(&self, name: &str) -> Result<ColumnType, Refusal> {
+        match self.code_signs.verdict() {
+            CodeVerdict::Codes => Ok(ColumnType::Categories),
+            _ if self.are_numbers_states() => Ok(ColumnType::Categories),
+            CodeVerdict::Measurements => Ok(ColumnType::Reals),
+            CodeVerdict::InDoubt(Numeral { text, line }) => {
+                let why = format!(
+                    "`{text}` could be a code, which a number would not keep as it is written. Say \
+                     `categories([{name:?}])` if `{name}` holds codes, or `reals([{name:?}])` if it holds measurements"
+                );
+                Err(Refusal { line: *line, why })
+            }
+        }
+    }
+
+    /// It refuses the first cell that is no number, if the column is likely to have been meant as numbers.
+    fn inferred_type(&self, name: &str) -> Result<ColumnType, Refusal> {
         let Self { numbers, words, .. } = self;
         let Some(stray) = &self.first_stray else {
-            return Ok(if self.are_numbers_states() { ColumnType::Categories } else { ColumnType::Reals });
+            return self.type_of_numbers(name);
         };
         let most_strays = ((numbers.count + words.count) / CELLS_FOR_A_STRAY).max(1);
         let is_nearly_all_numbers = words.count <= most_strays && words.count < numbers.count;
@@ -129,12 +138,12 @@ impl Survey {
         let has_marks_among_readings = !numbers.are_few() && words.are_few();
         let are_labels = self.has_units && numbers.are_few();
         if !are_labels && (is_nearly_all_numbers || has_marks_among_readings) {
-            return Err(stray);
+            return Err(Refusal { line: stray.line, why: self.stray_text(name, stray) });
         }
         Ok(ColumnType::Categories)
     }
 
-    fn refusal(&self, name: &str, stray: &Stray) -> String {
+    fn stray_text(&self, name: &str, stray: &Stray) -> String {
         let text = &stray.text;
         let remedy = match is_decorated_number(text) {
             true => "Write it as in `-1234.5`".to_owned(),
@@ -163,10 +172,8 @@ pub fn infer_types(rows: &mut Rows<'_>, columns: &[usize]) -> Result<Vec<ColumnT
         }
     }
     let type_of = |(survey, &column): (&Survey, &usize)| {
-        survey.inferred_type().map_err(|stray| {
-            let why = survey.refusal(&rows.header()[column], stray);
-            Error::file(&rows.csv.path, Some((stray.line, column + 1)), why)
-        })
+        let inferred = survey.inferred_type(&rows.header()[column]);
+        inferred.map_err(|Refusal { line, why }| Error::file(&rows.csv.path, Some((line, column + 1)), why))
     };
     surveys.iter().zip(columns).map(type_of).collect()
 }

@@ -65,6 +65,7 @@ impl GrowingColumn {
     }
 
     fn note_notation(&mut self, decimals: &Decimals) {
+        self.provenance.decimals = decimals.fewest_in(self.position);
         if let States::Named(names) = self.variable.states() {
             self.provenance.notation = decimals.notation_of(names);
         }
@@ -85,10 +86,11 @@ impl Csv {
     }
 
     /// As [`read`](Self::read), but a column of numbers is reals unless a setting says otherwise. It stays categories if it has
-    /// at most ten different whole numbers, or codes such as `007`.
+    /// at most ten different whole numbers, or codes such as `007`, `+4420` or `3.10` after `3.9`.
     ///
     /// # Errors
-    /// As `read`, and if a column is nearly all numbers. The file is read twice, so it cannot be a pipe.
+    /// As `read`, and if a column is nearly all numbers, or could be codes as well as numbers.
+    /// The file is read twice, so it cannot be a pipe.
     pub fn read_mixed(&self) -> Result<Dataset, Error> {
         if self.path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir()) {
             let why =

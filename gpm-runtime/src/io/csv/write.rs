@@ -1,6 +1,7 @@
 //! Writing a table.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
 use std::path::Path;
@@ -9,6 +10,8 @@ use gpm_core::definition::UniqueNames;
 use gpm_core::ir::Kind;
 
 use super::cells::{is_numeral, may_mean_missing};
+use super::codes::are_digits;
+use super::survey::FEW;
 use crate::Error;
 use crate::data::Dataset;
 use crate::data::conversion::is_single;
@@ -24,25 +27,45 @@ pub fn needs_guard(text: &str) -> bool {
 }
 
 fn guarded(text: &str) -> String {
-    if needs_guard(text) { format!("'{text}") } else { text.to_owned() }
+    let is_signed_code = text.strip_prefix('+').is_some_and(|digits| !digits.is_empty() && are_digits(digits));
+    if needs_guard(text) && !is_signed_code { format!("'{text}") } else { text.to_owned() }
+}
+
+/// The shortest digits that read back the same, with zeros up to so many decimals.
+fn real_text(real: f64, fewest_decimals: usize) -> String {
+    if real != 0.0 && !(1e-9..1e16).contains(&real.abs()) {
+        return format!("{real:e}");
+    }
+    let mut text = real.to_string();
+    let decimals = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    if decimals == 0 && fewest_decimals > 0 {
+        text.push('.');
+    }
+    text.extend(std::iter::repeat_n('0', fewest_decimals.saturating_sub(decimals)));
+    text
 }
 
 /// How the cells of each column are written.
 struct CellTexts {
     states: Vec<Vec<String>>,
-    /// Whether all its numbers are whole.
-    are_whole: Vec<bool>,
+    fewest_decimals: Vec<usize>,
 }
 
 impl Dataset {
     /// Writes the table as CSV, gzipped after `.gz`, replacing the file only once all is written. Weights go in a last column, `weight`,
     /// which is read back by [`Csv::weights`](crate::Csv::weights).
     ///
+    /// A table [by subject](Self::by_subject) is written as its [long table](Self::to_long).
+    ///
     /// A cell that a spreadsheet would take for a formula gets an apostrophe in front, which [`Csv`](crate::Csv) removes.
     ///
     /// # Errors
     /// If the file cannot be written, a variable is an array, or a state has an empty name and so would be read as missing.
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        if self.is_gathered { self.to_long()?.write_flat(path.as_ref()) } else { self.write_flat(path.as_ref()) }
+    }
+
+    fn write_flat(&self, path: &Path) -> Result<(), Error> {
         let model = &self.schema.model;
         let variables = &model.variables;
         if let Some(array) = (0..variables.len()).find(|&id| !is_single(model, &variables[id]) && !self.is_hidden(id)) {
@@ -61,8 +84,8 @@ impl Dataset {
                 variables[variable].name
             )));
         }
-        let are_whole = |id| (0..self.len()).filter_map(|row| self.number(id, row)).all(|real| real.fract() == 0.0);
-        let texts = CellTexts { are_whole: (0..variables.len()).map(are_whole).collect(), states };
+        let fewest_decimals = (0..variables.len()).map(|id| self.fewest_decimals(id)).collect();
+        let texts = CellTexts { states, fewest_decimals };
         let states = &texts.states;
         let mut names = UniqueNames::default();
         let header: Vec<_> =
@@ -86,7 +109,7 @@ impl Dataset {
         let start = (0..self.len()).find(is_filled).unwrap_or(self.len());
         let end = (start..self.len()).rfind(is_filled).map_or(start, |last| last + 1);
 
-        write_atomically(path.as_ref(), |file| -> io::Result<()> {
+        write_atomically(path, |file| -> io::Result<()> {
             let mut writer = csv::WriterBuilder::new().quote_style(header_style).from_writer(file);
             writer.write_record(&header)?;
             let mut file = writer.into_inner().map_err(csv::IntoInnerError::into_error)?;
@@ -96,6 +119,24 @@ impl Dataset {
         })
     }
 
+    /// As many as a column's numbers came with. Other reals get enough to be read back as reals.
+    fn fewest_decimals(&self, variable: usize) -> usize {
+        let numbers = || (0..self.len()).filter_map(|row| self.number(variable, row));
+        let are_whole = numbers().all(|real| real.fract() == 0.0);
+        let are_few = || {
+            let mut distinct = HashSet::new();
+            numbers().all(|real| !distinct.insert(real.to_bits()) || distinct.len() <= FEW)
+        };
+        match self.provenance[variable].decimals {
+            // With no commas between cells, only `2.0` shows that the point of a `1.125` groups no thousands.
+            Some(0) if !are_whole && self.schema.variables() == 1 => 1,
+            Some(decimals) => decimals.into(),
+            // A column of nothing but `1.0` and `2.0` would be read back as categories.
+            None if are_whole && are_few() => 2,
+            None => 1,
+        }
+    }
+
     /// A gap is empty.
     fn text<'a>(&self, variable: usize, row: usize, texts: &'a CellTexts) -> Cow<'a, str> {
         if let Some(state) = self.state(variable, row) {
@@ -103,11 +144,7 @@ impl Dataset {
         }
         match self.number(variable, row) {
             Some(count) if self.schema.model.variables[variable].kind == Kind::Count => count.to_string().into(),
-            // A column of nothing but `1.0` and `2.0` could be read back as categories.
-            Some(real) if texts.are_whole[variable] && real.abs() < 1e15 => format!("{real:.2}").into(),
-            // `Debug` gives the shortest digits that read back the same. It writes `2.0`, which shows that the point of
-            // a `1.125` in the same column groups no thousands.
-            Some(real) => format!("{real:?}").into(),
+            Some(real) => real_text(real, texts.fewest_decimals[variable]).into(),
             None => "".into(),
         }
     }

@@ -49,6 +49,8 @@ pub struct CrossValidated {
     pub pooled: Metrics,
     /// Of each fold. There are fewer than were asked for only if the run was stopped.
     pub folds: Vec<Metrics>,
+    /// Whether whole weights were dealt to the folds as so many cases.
+    pub(super) deals_weights: bool,
 }
 
 type Pipeline<'a> = &'a (dyn Fn(&Dataset) -> Result<Network, Error> + Sync);
@@ -119,7 +121,7 @@ impl<'a> CrossValidation<'a> {
             results.push(result);
             if has_failed { ControlFlow::Break(()) } else { (self.progress)(progress) }
         });
-        CrossValidated::of(results.into_iter().collect::<Result<_, _>>()?)
+        CrossValidated::of(results.into_iter().collect::<Result<_, _>>()?, partition.deals_weights)
     }
 }
 
@@ -135,7 +137,7 @@ fn score(model: &Network, table: &Dataset, held_out: &Portion, target: Option<&s
 
 impl CrossValidated {
     /// From at least one fold.
-    fn of(folds: Vec<Metrics>) -> Result<Self, Error> {
+    fn of(folds: Vec<Metrics>, deals_weights: bool) -> Result<Self, Error> {
         let mut pooled = folds[0].clone();
         for fold in &folds[1..] {
             pooled.merge(fold)?;
@@ -143,7 +145,7 @@ impl CrossValidated {
         pooled.impossible_rows.sort_unstable();
         pooled.impossible_rows.dedup();
         pooled.check_target_has_values()?;
-        Ok(Self { pooled, folds })
+        Ok(Self { pooled, folds, deals_weights })
     }
 
     /// The standard error of a figure, as in `standard_error(Metrics::accuracy)`, from its spread over the folds that have

@@ -7,7 +7,7 @@ use gpm_core::ir::{Variable, VariableId};
 
 use super::losses::Losses;
 use super::metrics::{Metrics, ScoredTarget};
-use super::posteriors::{EvidenceBatch, TargetVariable, batches};
+use super::posteriors::{EvidenceBatch, TargetVariable, for_each_batch};
 use crate::Error;
 use crate::answers::Marginals;
 use crate::data::Dataset;
@@ -49,21 +49,21 @@ pub(super) fn measure(network: &Network, table: &Dataset, target: Option<&str>) 
         weight,
         ln_likelihood_of_possible_rows: 0.0,
         impossible_rows: Vec::new(),
-        unseen_cells: translated.unseen_cells(),
+        unseen_cells: translated.unseen_cells()?,
         target: target.as_ref().map(|target| ScoredTarget {
             name: target.variable.name.to_string(),
             losses: Losses::of(target.variable),
             unanswered: 0.0,
         }),
     };
-    for batch in batches(network, &translated.table) {
-        let batch = batch?;
-        let ln_likelihoods = add_likelihoods(&mut solver, &batch, &mut metrics)?;
+    for_each_batch(network, &translated.table, &mut |batch| {
+        let ln_likelihoods = add_likelihoods(&mut solver, batch, &mut metrics)?;
         if let (Some(target), Some(scored)) = (&target, &mut metrics.target) {
             let mut scorer = TargetScorer { solver: &mut solver, translated: &translated, target, scored };
             scorer.add_batch(batch, &ln_likelihoods)?;
         }
-    }
+        Ok(())
+    })?;
     Ok(metrics)
 }
 
@@ -94,7 +94,7 @@ fn add_likelihoods(
 struct Translated<'a> {
     original: &'a Dataset,
     table: Cow<'a, Dataset>,
-    /// For each of the model's variables that has one state in each row, its column in the original.
+    /// For each of the model's variables that may have unseen categories, its column in the original.
     sources: Vec<Option<VariableId>>,
 }
 
@@ -104,25 +104,39 @@ impl<'a> Translated<'a> {
         let model = &network.schema().model;
         let finder = ColumnFinder::new(original.variables(), &model.variables);
         let source_of = |variable: &Variable| {
-            let may_be_unseen = original.takes_unseen_as_gaps && variable.is_discrete() && is_single(model, variable);
+            let may_be_unseen = original.takes_unseen_as_gaps && variable.is_discrete();
             finder.find(&variable.name).ok().filter(|_| may_be_unseen)
         };
         Ok(Self { original, table, sources: model.variables.iter().map(source_of).collect() })
     }
 
-    /// The category of a cell, if the model lacks it.
-    fn unseen_category(&self, variable: VariableId, row: usize) -> Option<String> {
-        let column = self.sources[variable].filter(|_| self.table.state(variable, row).is_none())?;
-        match self.original.state(column, row) {
-            Some(state) => Some(self.original.schema.model.variables[column].states().name(state).to_string()),
-            None => self.original.number(column, row).map(|number| number.to_string()),
-        }
+    fn is_single(&self, variable: VariableId) -> bool {
+        let model = &self.table.schema.model;
+        is_single(model, &model.variables[variable])
     }
 
-    fn unseen_cells(&self) -> usize {
+    /// The category of a variable that has one in each row, if the model lacks it.
+    fn unseen_category(&self, variable: VariableId, row: usize) -> Option<String> {
+        let column = self.sources[variable]?;
+        if !self.is_single(variable) || self.table.state(variable, row).is_some() {
+            return None;
+        }
+        self.original.first_value_text(column, row)
+    }
+
+    fn unseen_cells(&self) -> Result<usize, Error> {
         let rows = (0..self.table.len()).filter(|&row| self.table.cells.weight(row) > 0.0);
-        let in_column = |variable| rows.clone().filter(|&row| self.unseen_category(variable, row).is_some()).count();
-        (0..self.sources.len()).map(in_column).sum()
+        let mut count = 0;
+        for (variable, &source) in self.sources.iter().enumerate() {
+            let Some(source) = source.filter(|&source| !self.original.is_hidden(source)) else { continue };
+            if self.is_single(variable) {
+                count += rows.clone().filter(|&row| self.unseen_category(variable, row).is_some()).count();
+            } else {
+                let in_rows = self.original.unseen_elements(source, &self.table.schema.model.variables[variable])?;
+                count += rows.clone().map(|row| in_rows[row]).sum::<usize>();
+            }
+        }
+        Ok(count)
     }
 }
 
@@ -143,20 +157,21 @@ struct TargetScorer<'a> {
 }
 
 impl TargetScorer<'_> {
-    fn add_batch(&mut self, batch: EvidenceBatch, ln_likelihoods: &[f64]) -> Result<(), Error> {
+    fn add_batch(&mut self, batch: &mut EvidenceBatch, ln_likelihoods: &[f64]) -> Result<(), Error> {
         let mut actuals = Vec::new();
-        let mut questions = Vec::new();
-        for ((row, mut seen), &ln_likelihood) in batch.rows.zip(batch.cases).zip(ln_likelihoods) {
-            let weight = seen.row_weight();
+        for (index, (row, &ln_likelihood)) in batch.rows.clone().zip(ln_likelihoods).enumerate() {
+            let weight = batch.cases[index].row_weight();
             if weight > 0.0
-                && let Some(values) = self.take_target(&mut seen, row)
+                && let Some(values) = self.take_target(&mut batch.cases[index], row)
             {
+                // The rows that have a target move to the front.
+                batch.cases.swap(actuals.len(), index);
                 actuals.push(Actual { row, weight, ln_likelihood, values });
-                questions.push(seen);
             }
         }
-        let answers = self.solver.marginals_many(&questions);
-        for ((actual, seen), answer) in actuals.iter().zip(&questions).zip(answers) {
+        let questions = &batch.cases[..actuals.len()];
+        let answers = self.solver.marginals_many(questions);
+        for ((actual, seen), answer) in actuals.iter().zip(questions).zip(answers) {
             if let Err(Error::ImpossibleEvidence { .. }) = answer {
                 self.add_unanswered(actual);
                 continue;
@@ -176,7 +191,10 @@ impl TargetScorer<'_> {
         {
             return Some(one_state(losses.admit(&category)));
         }
-        if self.target.variable.is_cell() {
+        if let Some(numbers) = self.translated.table.numbers(id) {
+            seen.put_state(id, None, Cell::Seen);
+            return (!numbers[row].is_nan()).then(|| Column::of::<f64>(&numbers[row]));
+        } else if self.target.variable.is_cell() {
             let state = seen.findings().cells[id].state()?;
             seen.put_state(id, None, Cell::Seen);
             return Some(one_state(state));

@@ -53,6 +53,8 @@ pub struct Partition {
     /// Of each row of the table.
     weights: Vec<f64>,
     folds: Vec<Portion>,
+    /// Whether some row stands for several cases, which may go to different folds.
+    pub deals_weights: bool,
 }
 
 impl Partition {
@@ -69,12 +71,17 @@ impl Partition {
         let splits_rows = !keeps_rows_whole && weights.iter().all(is_count);
         let cases_in = |weight: f64| if splits_rows { weight } else { f64::from(weight > 0.0) };
         let cases: f64 = weights.iter().map(|&weight| cases_in(weight)).sum();
-        if count < 2 || count as f64 > cases {
+        if cases == 0.0 {
+            return Err(Error::missing(
+                "there is nothing to validate, since the table has no row with a weight above 0",
+            ));
+        } else if count < 2 || count as f64 > cases {
             let why = format!("`folds` must be at least 2 and at most the number of rows, {cases}, and {count} is not");
             return Err(Error::setting(why));
         }
+        let deals_weights = splits_rows && weights.iter().any(|&weight| weight > 1.0);
         if cases > table.len() as f64 + MOST_LISTED_CASES {
-            return Ok(Self { folds: scatter_cases(&weights, count, seed)?, weights });
+            return Ok(Self { folds: scatter_cases(&weights, count, seed)?, weights, deals_weights });
         }
 
         let copies = |(row, &weight): (usize, &f64)| std::iter::repeat_n(row, cases_in(weight) as usize);
@@ -87,7 +94,7 @@ impl Partition {
             portion
         };
         let folds = deal_cases(table, &row_of_case, strata, count, seed)?.into_iter().map(portion).collect();
-        Ok(Self { weights, folds })
+        Ok(Self { weights, folds, deals_weights })
     }
 
     pub fn len(&self) -> usize {

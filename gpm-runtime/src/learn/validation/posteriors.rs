@@ -54,13 +54,42 @@ pub struct EvidenceBatch {
     pub cases: Vec<Evidence>,
 }
 
-/// The rows of a table that is in the network's terms, so few at a time that their marginals take little memory.
-pub fn batches<'a>(network: &'a Network, table: &'a Dataset) -> impl Iterator<Item = Result<EvidenceBatch, Error>> {
+/// Shows `take` the rows of a table that is in the network's terms, so few at a time that their marginals take little memory.
+pub fn for_each_batch(
+    network: &Network,
+    table: &Dataset,
+    take: &mut dyn FnMut(&mut EvidenceBatch) -> Result<(), Error>,
+) -> Result<(), Error> {
     const NUMBERS_IN_A_BATCH: usize = 1 << 22;
     let schema = network.schema();
     let size = (NUMBERS_IN_A_BATCH / (schema.total_states() + 64 * schema.variables()).max(1)).clamp(8, CHUNK_ROWS);
-    (0..table.len()).step_by(size).map(move |first| {
-        let rows = first..table.len().min(first + size);
-        Ok(EvidenceBatch { cases: table.rows(rows.clone())?.evidence(network)?, rows })
-    })
+    let is_flat = !table.has_cases && Evidence::can_list_row(schema);
+    let mut batch = EvidenceBatch { rows: 0..0, cases: Vec::new() };
+    for first in (0..table.len()).step_by(size) {
+        batch.rows = first..table.len().min(first + size);
+        if is_flat {
+            batch.refill(network, table);
+        } else {
+            batch.cases = table.rows(batch.rows.clone())?.evidence(network)?;
+        }
+        take(&mut batch)?;
+    }
+    Ok(())
+}
+
+impl EvidenceBatch {
+    /// Writes rows without arrays over the last batch's evidence. New evidence would cost more than its answer does.
+    fn refill(&mut self, network: &Network, table: &Dataset) {
+        self.cases.resize_with(self.rows.len(), || Evidence::nothing(network.schema().clone()));
+        let mut values = vec![0.0; network.schema().variables()];
+        for (row, seen) in self.rows.clone().zip(&mut self.cases) {
+            for (id, value) in values.iter_mut().enumerate() {
+                *value = match table.numbers(id) {
+                    Some(numbers) => numbers[row],
+                    None => table.cells.columns[id].get(row).map_or(f64::NAN, |state| state as f64),
+                };
+            }
+            seen.put_row(&values, table.cells.weight(row));
+        }
+    }
 }

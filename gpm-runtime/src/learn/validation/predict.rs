@@ -1,7 +1,7 @@
 //! P(target | the rest of the row) for each row of a table, as further columns.
 
 use super::losses::most_probable;
-use super::posteriors::{TargetVariable, batches};
+use super::posteriors::{TargetVariable, for_each_batch};
 use crate::Error;
 use crate::answers::Marginals;
 use crate::data::Dataset;
@@ -68,13 +68,12 @@ fn with_predictions(network: &Network, table: &Dataset, name: &str) -> Result<Da
 fn for_each_posterior(network: &Network, table: &Dataset, take: &mut dyn FnMut(&Marginals)) -> Result<(), Error> {
     let mut solver = Solver::new(network)?;
     let table = table.in_terms_of(network.schema())?;
-    for batch in batches(network, &table) {
-        let batch = batch?;
-        for (row, answer) in batch.rows.zip(solver.marginals_many(&batch.cases)) {
+    for_each_batch(network, &table, &mut |batch| {
+        for (row, answer) in batch.rows.clone().zip(solver.marginals_many(&batch.cases)) {
             take(&answer.map_err(|error| with_advice_on_zeros(error).in_row(row))?);
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 fn with_advice_on_zeros(error: Error) -> Error {

@@ -102,6 +102,10 @@ impl fmt::Display for CrossValidated {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Held out in {}, ± one standard error", Count(self.folds.len(), "fold"))?;
         let standard_error = |figure: Figure| self.standard_error(figure).ok().filter(|error| error.is_finite());
-        write_metrics(f, &self.pooled, &standard_error)
+        write_metrics(f, &self.pooled, &standard_error)?;
+        if self.deals_weights {
+            f.write_str("\n\nA row of weight 3 was dealt to the folds as three cases. If it is one case, as in a survey, say `whole_rows()`.")?;
+        }
+        Ok(())
     }
 }
