@@ -39,10 +39,13 @@ fn maximum_arborescence(gains: Vec<Vec<f64>>) -> Vec<usize> {
         // Each group on the path has picked an arrow from the next.
         let mut path = vec![group_of[start]];
         while let Some(&last) = path.last().filter(|&&last| groups[last].picked.is_none()) {
-            let outside =
-                groups[last].entries.iter().enumerate().filter(|(source, _)| group_of.get(*source) != Some(&last));
-            let (source, &entry) =
-                outside.max_by(|a, b| a.1.gain.total_cmp(&b.1.gain)).expect("one source is no parent");
+            let entries = &groups[last].entries;
+            let (mut source, mut entry) = (variables, entries[variables]);
+            for (other, (rival, &group)) in entries.iter().zip(&group_of).enumerate() {
+                if rival.gain > entry.gain && group != last {
+                    (source, entry) = (other, *rival);
+                }
+            }
             groups[last].picked = Some((source, entry));
             let Some(&next) = group_of.get(source) else { break };
             match path.iter().position(|&group| group == next) {
@@ -108,7 +111,8 @@ pub fn chow_liu(scorer: &Scorer<'_>, limits: &ArrowLimits, class: Option<usize>,
         }
         gains[variables] = scorer.table.rounding();
         let mut candidates = limits.candidates(child, required);
-        candidates.retain(|&parent| !is_mirrored(parent, child));
+        // NaN marks a gain that is still to be copied.
+        candidates.extract_if(.., |&mut parent| is_mirrored(parent, child)).for_each(|parent| gains[parent] = f64::NAN);
         let score = scorer.family(child, required);
         scorer
             .additions(child, required, candidates)
@@ -123,8 +127,8 @@ pub fn chow_liu(scorer: &Scorer<'_>, limits: &ArrowLimits, class: Option<usize>,
     }
     for child in 0..variables {
         let (earlier, rest) = gains.split_at_mut(child);
-        for parent in (0..child).filter(|&parent| is_mirrored(parent, child)) {
-            rest[0][parent] = earlier[parent][child];
+        for (gain, mirror) in rest[0].iter_mut().zip(earlier).filter(|(gain, _)| gain.is_nan()) {
+            *gain = mirror[child];
         }
     }
     for (child, parent) in maximum_arborescence(gains).into_iter().enumerate() {

@@ -9,12 +9,12 @@
 //! Each is compared with χ², and z as its square. The third is the test of Andrews, Ramsey and Cooper (2018).
 
 use std::ops::ControlFlow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::gaussian::SPARE_ROWS;
 use super::scatter::{COLLINEAR, Partialled, Scatter};
 use super::strata::{RowPartition, StateWeights};
-use super::table::SearchTable;
+use super::table::{MOST_PLANES, SearchTable};
 use crate::kernels::bit_planes::RowBits;
 use crate::math::gamma::ln_chi_squared_tail;
 
@@ -63,6 +63,26 @@ impl Dependence {
         }
     }
 
+    /// Adds a stratum, from its rows of `width` counts.
+    fn add_counts(&mut self, counts: &[u32], width: usize, weight: f64) {
+        let column_totals = &mut [0; MOST_PLANES][..width];
+        for row in counts.chunks_exact(width) {
+            column_totals.iter_mut().zip(row).for_each(|(total, count)| *total += count);
+        }
+        let total = f64::from(column_totals.iter().sum::<u32>());
+        let mut sum = 0.0;
+        let mut sizes = [0, column_totals.iter().filter(|&&total| total > 0).count(), 0];
+        for row in counts.chunks_exact(width) {
+            let row_total = f64::from(row.iter().sum::<u32>());
+            sizes[0] += usize::from(row_total > 0.0);
+            for (&count, &column_total) in row.iter().zip(&*column_totals).filter(|(count, _)| **count > 0) {
+                sum += cell_term(count.into(), row_total, column_total.into(), total);
+                sizes[2] += 1;
+            }
+        }
+        self.add_stratum(weight * sum, sizes);
+    }
+
     /// Adds a stratum, from its Σ n ln (n / expected), and how many of its rows, columns and cells are not empty.
     fn add_stratum(&mut self, sum: f64, [rows, columns, cells]: [usize; 3]) {
         self.chi_squared += 2.0 * sum.max(0.0);
@@ -71,19 +91,23 @@ impl Dependence {
     }
 }
 
+/// Each thread has a clone.
+#[derive(Clone)]
 pub struct Tester<'a> {
     table: &'a SearchTable<'a>,
     /// For a table without gaps: its reals, and their scatter.
-    whole: OnceLock<(Vec<usize>, Scatter)>,
+    whole: Arc<OnceLock<(Vec<usize>, Scatter)>>,
+    room: Vec<RowBits>,
+    counts: Vec<u32>,
 }
 
 impl<'a> Tester<'a> {
     pub fn new(table: &'a SearchTable<'a>) -> Self {
-        Self { table, whole: OnceLock::new() }
+        Self { table, whole: Arc::default(), room: Vec::new(), counts: Vec::new() }
     }
 
     /// The count may end early, once it is sure that ln p is below `ln_level`.
-    pub fn test(&self, x: usize, y: usize, given: &[usize], ln_level: f64) -> Dependence {
+    pub fn test(&mut self, x: usize, y: usize, given: &[usize], ln_level: f64) -> Dependence {
         match given.iter().chain([&x, &y]).filter(|&&variable| self.table.is_real(variable)).count() {
             0 => self.g_squared(x, y, given, ln_level),
             reals if reals == given.len() + 2 => self.fisher_z(x, y, given),
@@ -91,7 +115,7 @@ impl<'a> Tester<'a> {
         }
     }
 
-    fn g_squared(&self, x: usize, y: usize, given: &[usize], ln_level: f64) -> Dependence {
+    fn g_squared(&mut self, x: usize, y: usize, given: &[usize], ln_level: f64) -> Dependence {
         let table = self.table;
         let seen = |variable: &usize| table.category(*variable).seen as f64;
         let freedom = (seen(&x) - 1.0).max(0.0) * (seen(&y) - 1.0).max(0.0) * given.iter().map(seen).product::<f64>();
@@ -107,40 +131,31 @@ impl<'a> Tester<'a> {
         found
     }
 
-    fn count_by_planes(&self, x: usize, y: usize, given: &[usize], enough: f64, found: &mut Dependence) {
+    fn count_by_planes(&mut self, x: usize, y: usize, given: &[usize], enough: f64, found: &mut Dependence) {
         let table = self.table;
-        let planes: Vec<_> = table.planes(y).iter().collect();
-        let mut part = vec![RowBits::default(); table.all_rows.len()];
-        let mut counts = vec![0; planes.len() * table.category(x).states];
-        let mut column_totals = vec![0; planes.len()];
-        table.for_each_stratum(given, &mut |stratum, stratum_rows| {
+        let width = table.category(y).states.max(1);
+        // Without gaps, the last state of y has the rows that its others leave.
+        let counted = if table.has_gaps { width } else { width - 1 };
+        let mut planes = [&[][..]; MOST_PLANES];
+        planes.iter_mut().zip(table.planes(y).iter()).for_each(|(place, plane)| *place = plane);
+        let planes = &planes[..counted.min(table.category(y).states)];
+        let counts = &mut self.counts;
+        table.for_each_stratum(given, &mut self.room, &mut |stratum, stratum_rows, part| {
             // The counts have a row for each state of x that occurs.
-            let mut filled = 0;
+            counts.clear();
             let mut left = stratum_rows;
             for plane in table.planes(x).iter() {
-                let rows = if left > 0 { table.popcount.intersect(stratum, plane, &mut part) } else { 0 };
+                let rows = if left > 0 { table.popcount.intersect(stratum, plane, part) } else { 0 };
                 if rows > 0 {
-                    table.popcount.overlaps(&part, &planes, &mut counts[filled..]);
-                    filled += planes.len();
+                    let start = counts.len();
+                    counts.resize(start + width, 0);
+                    let (row, last) = counts[start..].split_at_mut(counted);
+                    table.popcount.overlaps(part, planes, row);
+                    last.iter_mut().for_each(|last| *last = rows - row.iter().sum::<u32>());
                     left -= rows;
                 }
             }
-            let rows = || counts[..filled].chunks_exact(planes.len().max(1));
-            for (column, total) in column_totals.iter_mut().enumerate() {
-                *total = rows().map(|row| row[column]).sum::<u32>();
-            }
-            let total = f64::from(column_totals.iter().sum::<u32>());
-            let mut sum = 0.0;
-            let mut sizes = [0, column_totals.iter().filter(|&&total| total > 0).count(), 0];
-            for row in rows() {
-                let row_total = f64::from(row.iter().sum::<u32>());
-                sizes[0] += usize::from(row_total > 0.0);
-                for (&count, &column_total) in row.iter().zip(&column_totals).filter(|(count, _)| **count > 0) {
-                    sum += cell_term(count.into(), row_total, column_total.into(), total);
-                    sizes[2] += 1;
-                }
-            }
-            found.add_stratum(table.weights.get(0) * sum, sizes);
+            found.add_counts(counts, width, table.weights.get(0));
             if found.chi_squared > enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
     }

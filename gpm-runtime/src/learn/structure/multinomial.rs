@@ -16,7 +16,6 @@ use std::ops::ControlFlow;
 use super::score::Score;
 use super::strata::{RowPartition, StateWeights};
 use super::table::SearchTable;
-use crate::kernels::bit_planes::RowBits;
 use crate::math::gamma::ln_rising;
 use crate::math::ln_all;
 
@@ -72,7 +71,7 @@ impl<'a> Multinomial<'a> {
         if table.suits_planes(parents.iter().chain([&child]), cells) {
             let planes: Vec<_> = table.planes(child).iter().collect();
             let mut counts = vec![0; planes.len()];
-            table.for_each_stratum(parents, &mut |rows, _| {
+            table.for_each_stratum(parents, &mut Vec::new(), &mut |rows, _, _| {
                 table.popcount.overlaps(rows, &planes, &mut counts);
                 sum += counts.iter().map(|&count| self.term_of_rows(count, cells)).sum::<f64>();
                 sum -= self.term_of_rows(counts.iter().sum(), strata);
@@ -124,19 +123,18 @@ impl<'a> Multinomial<'a> {
         }
 
         let mut sums = vec![0.0; candidates.len()];
-        let mut cell = vec![RowBits::default(); table.all_rows.len()];
         let mut in_cell = vec![0; planes.len()];
         let mut in_stratum = vec![0; planes.len()];
-        table.for_each_stratum(parents, &mut |stratum, stratum_rows| {
+        table.for_each_stratum(parents, &mut Vec::new(), &mut |stratum, stratum_rows, cell| {
             in_stratum.fill(0);
             for plane in table.planes(child).iter() {
-                let cell_rows = table.popcount.intersect(stratum, plane, &mut cell);
+                let cell_rows = table.popcount.intersect(stratum, plane, cell);
                 // Where the child has one state, its ln likelihood is 0 under any parents.
                 if cell_rows == stratum_rows && !matches!(self.score, Score::Bdeu(_)) {
                     return ControlFlow::Continue(());
                 }
                 if cell_rows > 0 {
-                    table.popcount.overlaps(&cell, &planes, &mut in_cell);
+                    table.popcount.overlaps(cell, &planes, &mut in_cell);
                     in_stratum.iter_mut().zip(&in_cell).for_each(|(total, count)| *total += count);
                     self.add_terms(&mut sums, 1.0, &states, (&in_cell, cell_rows), cells);
                 }

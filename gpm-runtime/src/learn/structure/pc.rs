@@ -104,7 +104,7 @@ impl Skeleton<'_> {
         self.limits.requires(a, b) || self.limits.requires(b, a)
     }
 
-    fn judge(&self, a: usize, b: usize, size: usize) -> Verdict {
+    fn judge(&self, tester: &mut Tester<'_>, a: usize, b: usize, size: usize) -> Verdict {
         if self.is_required(a, b) || self.is_copy[a] || self.is_copy[b] {
             return Verdict::Joined;
         }
@@ -114,13 +114,15 @@ impl Skeleton<'_> {
             let pool: Vec<_> = self.neighbours[end].iter().copied().filter(may_be_given).collect();
             let mut positions: Vec<_> = (0..size).collect();
             let mut has_next = size <= pool.len();
+            let mut given = Vec::with_capacity(size);
             while has_next {
-                let given: Vec<_> = positions.iter().map(|&position| pool[position]).collect();
+                given.clear();
+                given.extend(positions.iter().map(|&position| pool[position]));
                 has_next = next_subset(&mut positions, pool.len());
                 if end == b && given.iter().all(|variable| self.neighbours[a].binary_search(variable).is_ok()) {
                     continue;
                 }
-                let dependence = self.tester.test(a, b, &given, ln_level);
+                let dependence = tester.test(a, b, &given, ln_level);
                 if dependence.ln_p(self.settings.is_adjusted) > ln_level {
                     return Verdict::Separated(given);
                 }
@@ -135,8 +137,9 @@ impl Skeleton<'_> {
     /// Tests each edge given sets of one size.
     fn thin(&mut self, size: usize, monitor: &mut Monitor<'_>) {
         let judge_later = |a: usize| {
+            let mut tester = self.tester.clone();
             let later = self.neighbours[a].iter().filter(|&&b| b > a);
-            later.map(|&b| (b, self.judge(a, b, size))).collect::<Vec<_>>()
+            later.map(|&b| (b, self.judge(&mut tester, a, b, size))).collect::<Vec<_>>()
         };
         let verdicts = monitor.run_all(self.neighbours.len(), judge_later);
         if monitor.is_stopped {
@@ -172,6 +175,7 @@ impl Skeleton<'_> {
 
     /// Those whose ends the tests have separated.
     fn triples_at(&self, middle: usize) -> Vec<Triple> {
+        let mut tester = self.tester.clone();
         let mut triples = Vec::new();
         for (position, &a) in self.neighbours[middle].iter().enumerate() {
             for &b in &self.neighbours[middle][position + 1..] {
@@ -181,7 +185,7 @@ impl Skeleton<'_> {
                 let separator = self.separators.get(&[a, b]).map_or(&[][..], Vec::as_slice);
                 let is_in_doubt = !separator.contains(&middle) && !self.is_copy[a] && !self.is_copy[b];
                 // Two weak edges of a chain can pass for independence too. But there the middle adds no dependence.
-                let ln_p = |given: &[usize]| self.tester.test(a, b, given, f64::NEG_INFINITY).ln_p(true);
+                let mut ln_p = |given: &[usize]| tester.test(a, b, given, f64::NEG_INFINITY).ln_p(true);
                 let strength = if is_in_doubt { ln_p(separator) - ln_p(&[separator, &[middle]].concat()) } else { 0.0 };
                 triples.push(Triple { ends: [a, b], middle, is_collider: strength > 0.0, strength });
             }

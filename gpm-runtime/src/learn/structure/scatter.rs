@@ -2,8 +2,11 @@
 //!
 //! Knowing the variable a takes S[i, a] S[a, j] / S[a, a] off each S[i, j]. That is one step of a Cholesky factorisation.
 
-use super::table::{RowWeights, SearchTable};
-use crate::math::{AlignedLanes, BATCH, add_scaled, inner, sum, vectorised};
+use fearless_simd::Simd;
+
+use super::table::{Measure, RowWeights, SearchTable};
+use crate::math::simd::dispatch;
+use crate::math::{AlignedLanes, BATCH, add_scaled, detect, inner, inners, sum};
 
 /// A variable is taken for a linear function of others if they leave less than this share of its variance.
 pub const COLLINEAR: f64 = 1e-10;
@@ -23,7 +26,7 @@ impl Scatter {
         let width = variables.len();
         let weight = table.weights.sum(rows);
         let mut scatter = Self { weight, diagonal: vec![0.0; width], rows: vec![0.0; leading * width] };
-        vectorised!(scatter.add_rows(table, variables, rows));
+        dispatch!(detect(), simd => scatter.add_rows(simd, table, variables, rows));
         for i in 0..leading {
             for j in 0..i {
                 scatter.rows[i * width + j] = scatter.rows[j * width + i];
@@ -34,33 +37,38 @@ impl Scatter {
     }
 
     #[inline(always)]
-    fn add_rows(&mut self, table: &SearchTable<'_>, variables: &[usize], rows: &[u32]) {
+    fn add_rows<S: Simd>(&mut self, simd: S, table: &SearchTable<'_>, variables: &[usize], rows: &[u32]) {
         let width = variables.len();
+        // Products are taken with four lanes at a time, so three more stay 0.
         let mut lanes = AlignedLanes::default();
-        lanes.resize(width);
+        lanes.resize(width + 3);
         let mut means = vec![0.0; width];
-        for batch in rows.chunks(BATCH) {
+        for batch in rows.chunks(BATCH).map(RowBatch::of) {
             for (mean, &variable) in means.iter_mut().zip(variables) {
-                let lane = &mut lanes[0][..batch.len()];
-                gather(table, variable, rows[0], batch, lane);
-                weigh(lane, batch, &table.weights, |weight| weight);
+                let lane = &mut lanes[0][..batch.rows.len()];
+                batch.gather(table.measure(variable), rows[0], lane);
+                batch.weigh(lane, &table.weights, |weight| weight);
                 *mean += sum(lane) / self.weight;
             }
         }
-        for batch in rows.chunks(BATCH) {
-            let n = batch.len();
+        for batch in rows.chunks(BATCH).map(RowBatch::of) {
+            let length = batch.rows.len().next_multiple_of(8);
             for ((lane, &variable), mean) in lanes.iter_mut().zip(variables).zip(&means) {
-                gather(table, variable, rows[0], batch, &mut lane[..n]);
-                lane[..n].iter_mut().for_each(|value| *value -= mean);
-                weigh(&mut lane[..n], batch, &table.weights, f64::sqrt);
+                let (lane, padding) = lane[..length].split_at_mut(batch.rows.len());
+                padding.fill(0.0);
+                batch.gather(table.measure(variable), rows[0], lane);
+                lane.iter_mut().for_each(|value| *value -= mean);
+                batch.weigh(lane, &table.weights, f64::sqrt);
             }
             let lanes = &lanes[..];
             for (total, lane) in self.diagonal.iter_mut().zip(lanes) {
-                *total += inner(&lane[..n], &lane[..n]);
+                *total += inner(&lane[..length], &lane[..length]);
             }
             for (i, row) in self.rows.chunks_exact_mut(width.max(1)).enumerate() {
-                for j in i + 1..width {
-                    row[j] += inner(&lanes[i][..n], &lanes[j][..n]);
+                for j in (i + 1..width).step_by(4) {
+                    let products =
+                        inners(simd, &lanes[i][..length], lanes[j..].first_chunk().expect("three are spare"));
+                    row[j..].iter_mut().zip(products).for_each(|(total, product)| *total += product);
                 }
             }
         }
@@ -81,27 +89,42 @@ impl Scatter {
     }
 }
 
-/// The values of some rows less that of the row `origin`, in units of the column's range.
-#[inline(always)]
-fn gather(table: &SearchTable<'_>, variable: usize, origin: u32, rows: &[u32], lane: &mut [f64]) {
-    let column = table.measure(variable);
-    let values = &*column.values;
-    let origin = values[origin as usize];
-    let scale = 1.0 / column.unit();
-    for (place, &row) in lane.iter_mut().zip(rows) {
-        *place = (values[row as usize] - origin) * scale;
-    }
+/// Some rows of the table.
+struct RowBatch<'a> {
+    rows: &'a [u32],
+    /// Whether they follow each other there.
+    is_run: bool,
 }
 
-#[inline(always)]
-fn weigh(lane: &mut [f64], rows: &[u32], weights: &RowWeights<'_>, factor: impl Fn(f64) -> f64) {
-    match weights {
-        RowWeights::Equal(weight) => {
-            let factor = factor(*weight);
-            lane.iter_mut().for_each(|value| *value *= factor);
+impl<'a> RowBatch<'a> {
+    #[inline(always)]
+    fn of(rows: &'a [u32]) -> Self {
+        Self { rows, is_run: rows.windows(2).all(|pair| pair[0] + 1 == pair[1]) }
+    }
+
+    /// Their values less that of the row `origin`, in the column's unit.
+    #[inline(always)]
+    fn gather(&self, column: &Measure<'_>, origin: u32, lane: &mut [f64]) {
+        let values = &*column.values;
+        let origin = values[origin as usize];
+        let scale = 1.0 / column.unit();
+        if self.is_run {
+            lane.iter_mut()
+                .zip(&values[self.rows[0] as usize..])
+                .for_each(|(place, value)| *place = (value - origin) * scale);
+        } else {
+            lane.iter_mut().zip(self.rows).for_each(|(place, &row)| *place = (values[row as usize] - origin) * scale);
         }
-        RowWeights::Each(weights) => {
-            lane.iter_mut().zip(rows).for_each(|(value, &row)| *value *= factor(weights[row as usize]));
+    }
+
+    #[inline(always)]
+    fn weigh(&self, lane: &mut [f64], weights: &RowWeights<'_>, factor: impl Fn(f64) -> f64) {
+        match weights {
+            RowWeights::Equal(1.0) => {}
+            RowWeights::Equal(weight) => lane.iter_mut().for_each(|value| *value *= factor(*weight)),
+            RowWeights::Each(weights) => {
+                lane.iter_mut().zip(self.rows).for_each(|(value, &row)| *value *= factor(weights[row as usize]));
+            }
         }
     }
 }

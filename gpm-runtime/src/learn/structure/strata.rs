@@ -11,6 +11,9 @@ use crate::kernels::bit_planes::{BitPlanes, RowBits};
 /// About where a pass over a plane for each cell takes as long as one pass over the rows.
 const MOST_CELLS_BY_PLANES: f64 = 4096.0;
 
+/// It takes a stratum's rows, their number, and a spare plane.
+pub type StratumVisitor<'a> = dyn FnMut(&[RowBits], u32, &mut [RowBits]) -> ControlFlow<()> + 'a;
+
 impl SearchTable<'_> {
     /// Whether planes are the quicker way to count these variables, in this many cells.
     pub fn suits_planes<'v>(&self, variables: impl IntoIterator<Item = &'v usize>, cells: f64) -> bool {
@@ -23,10 +26,10 @@ impl SearchTable<'_> {
         self.category(variable).planes.as_ref().expect("the variable suits planes")
     }
 
-    /// Shows `visit` the rows of each stratum, and their number, until it breaks.
-    pub fn for_each_stratum(&self, variables: &[usize], visit: &mut dyn FnMut(&[RowBits], u32) -> ControlFlow<()>) {
-        let mut room = vec![RowBits::default(); variables.len() * self.all_rows.len()];
-        _ = self.descend(variables, (&self.all_rows, self.rows as u32), &mut room, visit);
+    /// Shows `visit` each stratum, until it breaks. `room` is any list, which is kept for the next call.
+    pub fn for_each_stratum(&self, variables: &[usize], room: &mut Vec<RowBits>, visit: &mut StratumVisitor<'_>) {
+        room.resize(room.len().max((variables.len() + 1) * self.all_rows.len()), RowBits::default());
+        _ = self.descend(variables, (&self.all_rows, self.rows as u32), room, visit);
     }
 
     fn descend(
@@ -34,10 +37,10 @@ impl SearchTable<'_> {
         variables: &[usize],
         (rows, count): (&[RowBits], u32),
         room: &mut [RowBits],
-        visit: &mut dyn FnMut(&[RowBits], u32) -> ControlFlow<()>,
+        visit: &mut StratumVisitor<'_>,
     ) -> ControlFlow<()> {
-        let Some((&first, rest)) = variables.split_first() else { return visit(rows, count) };
         let (part, room) = room.split_at_mut(rows.len());
+        let Some((&first, rest)) = variables.split_first() else { return visit(rows, count, part) };
         let mut left = count;
         for plane in self.planes(first).iter() {
             let in_part = self.popcount.intersect(rows, plane, part);

@@ -7,7 +7,7 @@ use crate::kernels::bit_planes::{BitPlanes, Popcount, RowBits, all_rows};
 use crate::math::{larger, largest, smaller, smallest};
 
 /// A column with more states has no planes, which would take over four bytes for a row.
-const MOST_PLANES: usize = 32;
+pub const MOST_PLANES: usize = 32;
 
 /// A column of states.
 pub struct Category<'a> {
@@ -58,12 +58,15 @@ impl<'a> SearchColumn<'a> {
         // Lanes that do not wait on each other. A gap loses every comparison.
         let mut least = [f64::INFINITY; 8];
         let mut most = [f64::NEG_INFINITY; 8];
-        for chunk in values.chunks(8) {
+        let mut take = |chunk: &[f64]| {
             for (lane, &value) in chunk.iter().enumerate() {
                 least[lane] = smaller(value, least[lane]);
                 most[lane] = larger(value, most[lane]);
             }
-        }
+        };
+        let (chunks, rest) = values.as_chunks::<8>();
+        chunks.iter().for_each(|chunk| take(chunk));
+        take(rest);
         let (least, most) = (smallest(&least), largest(&most));
         Self::Measure(Measure { values, range: (most - least).max(0.0) })
     }
