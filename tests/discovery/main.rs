@@ -2,6 +2,7 @@
 
 mod awkward;
 mod classes;
+mod classifiers;
 mod gaps_and_time;
 mod optima;
 mod oracle;

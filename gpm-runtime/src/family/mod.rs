@@ -32,6 +32,7 @@ pub use normal::{DiagonalNormal, Normal};
 pub use poisson::{Poisson, PoissonRegression};
 pub use quadratic::Quadratic;
 use rand::Rng;
+pub use regression::TINIEST_VARIANCE;
 pub use rows::{RowRules, share_out};
 pub use scalar::{Family, Scalar, ScalarRule, has_field};
 pub use sets::Sets;

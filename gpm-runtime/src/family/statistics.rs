@@ -57,6 +57,23 @@ impl SlotStatistics {
             set.rows.append(&mut more.rows);
         }
     }
+
+    /// Each Gaussian set that has data gains some `rows` about its own mean, which scatter as the rows of all sets do about
+    /// theirs. This is regularised discriminant analysis (Friedman, 1989).
+    pub fn pooled(&self, rows: f64) -> Self {
+        let mut pooled = self.clone();
+        let mut sets: Vec<_> =
+            pooled.sets.iter_mut().map(|set| &mut set.moments).filter(|set| set.weight > 0.0).collect();
+        let [first, others @ ..] = &sets[..] else { return pooled };
+        let mut all = Moments::clone(first);
+        others.iter().for_each(|set| all.add_scatter(set, 1.0));
+        let total: f64 = sets.iter().map(|set| set.weight).sum();
+        for set in &mut sets {
+            set.add_scatter(&all, rows / total);
+            set.weight += rows;
+        }
+        pooled
+    }
 }
 
 impl Deferred {

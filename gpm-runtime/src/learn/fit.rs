@@ -137,6 +137,11 @@ impl<M: Model> Fit<M> {
                 "standard errors need the exact likelihood, which `{method}` does not maximise"
             )));
         }
+        if recipe.settings.pooled_rows.is_some() {
+            return Err(Error::unsupported(
+                "standard errors hold only at a maximum, which `pool_covariances` moves away from",
+            ));
+        }
         if !self.converged {
             return Err(Error::unsupported("standard errors hold only at a maximum, and this fit has not converged"));
         }

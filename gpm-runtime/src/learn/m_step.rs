@@ -54,7 +54,9 @@ pub fn m_step(problem: &Problem<'_>, statistics: &Statistics, wanted: &[bool], v
     let mut report = Report::default();
     for (id, slot) in problem.model.slots.iter().enumerate().filter(|&(id, _)| wanted[id]) {
         let floor = &problem.summary.floors[id];
-        let seen = &statistics.0[id];
+        let pooled =
+            problem.settings.pooled_rows.filter(|_| slot.sets.is_some()).map(|rows| statistics.0[id].pooled(rows));
+        let seen = pooled.as_ref().unwrap_or(&statistics.0[id]);
         let values = &mut values[slot.layout.range.clone()];
         let step = slot.family().m_step(seen, problem.unknowns.slots[id].constraints(&floor.variances), values);
         report.unsupported.extend(step.unsupported.into_iter().map(|place| (id, place)));

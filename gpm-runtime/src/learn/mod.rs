@@ -227,6 +227,14 @@ impl<'a, M: Model> Learner<'a, M> {
         self.set(|settings| settings.covariance_floor = Some(variance))
     }
 
+    /// For normals: each joint state of the discrete parents gains this many imaginary rows, which scatter about its mean as the
+    /// rows of all states do about theirs. A rare class, or one in which a column never varies, then has a usable variance.
+    /// The fit takes only [steps of EM](Self::plain_em).
+    #[doc(alias("shrinkage", "var_smoothing", "reg_param"))]
+    pub fn pool_covariances(self, rows: f64) -> Self {
+        self.plain_em().set(|settings| settings.pooled_rows = Some(rows))
+    }
+
     /// Calls this after each iteration. `ControlFlow::Break` stops the fit, which returns the best model so far.
     pub fn progress(self, callback: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Self {
         Self { progress: Box::new(callback), ..self }
@@ -250,6 +258,7 @@ impl<'a, M: Model> Learner<'a, M> {
             let mut problem = Problem::new(recipe, unknowns, given, &experience)?;
             problem.check_settings()?;
             problem.check_informed()?;
+            problem.summary.check_scales(problem.model)?;
             problem.check_rates_in_range()?;
             if let Some(tamed) = gradient::outliers::tamed_experience(&problem, &experience)? {
                 tamed_experience = tamed;

@@ -151,6 +151,10 @@ impl<'a> Problem<'a> {
             && !changes(&|slot| !self.summary.floors[slot].variances.is_empty())
         {
             "`covariance_floor` is for covariances, and this fit learns none".to_owned()
+        } else if settings.pooled_rows.is_some()
+            && !changes(&|slot| self.model.slots[slot].sets.as_ref().is_some_and(|sets| sets.is_gaussian))
+        {
+            "`pool_covariances` is for normals, and this fit learns none".to_owned()
         } else if settings.is_plain_em && self.unknowns.needs_search() && !self.searches_statistics() {
             "`plain_em` cannot learn a param or a `_` that is in a clique, beside a hidden real, or in a field that mentions a given".to_owned()
         } else {

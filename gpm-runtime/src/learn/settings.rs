@@ -159,6 +159,7 @@ pub(crate) struct Settings {
     pub max_iterations: Option<usize>,
     pub tolerance: Option<f64>,
     pub covariance_floor: Option<f64>,
+    pub pooled_rows: Option<f64>,
     pub first_steps: FirstSteps,
     pub is_plain_em: bool,
 }
@@ -182,6 +183,7 @@ impl Settings {
         self.l1.iter().try_for_each(|&(_, strength)| check_number("l1", strength))?;
         check_number("tolerance", self.tolerance())?;
         check_number("covariance_floor", self.covariance_floor.unwrap_or(0.0))?;
+        check_number("pool_covariances", self.pooled_rows.unwrap_or(0.0))?;
         if let Estimator::Contrastive { sweeps, batch, rate, .. } = self.estimator {
             at_least_one(sweeps, "sweeps").and(at_least_one(batch, "batch"))?;
             if !(rate > 0.0 && rate <= 1e100) {

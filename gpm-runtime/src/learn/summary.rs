@@ -5,7 +5,9 @@ use gpm_core::ir::{Family, SlotId, VariableId};
 
 use super::Settings;
 use super::e_step::EStep;
+use crate::Error;
 use crate::evidence::{Cell, Column};
+use crate::family::TINIEST_VARIANCE;
 use crate::math::Moments;
 use crate::math::weighted::{Thinning, Weighted, median, quantile};
 use crate::model::SizedModel;
@@ -15,6 +17,8 @@ const SAMPLE: usize = 20_000;
 /// An outlier is this many times as far from the median as the bulk of the values: 10 deviations of a normal.
 const OUTLYING: f64 = 8.0;
 const BULK: f64 = 0.8;
+/// Pooling cannot widen a relation that is exact in every set, so it keeps this share of the column's variance.
+const POOLED_FLOOR: f64 = 1e-8;
 
 pub struct DataSummary {
     pub variables: Vec<VariableSummary>,
@@ -138,9 +142,20 @@ impl DataSummary {
     pub fn new(model: &SizedModel, data: &EStep<'_>, settings: &Settings) -> Self {
         let variables = (0..model.variables.len()).map(|variable| VariableSummary::new(model, data, variable));
         let mut summary = Self { variables: variables.collect(), floors: Vec::new() };
-        summary.floors =
-            (0..model.slots.len()).map(|slot| summary.floor(model, slot, settings.covariance_floor)).collect();
+        summary.floors = (0..model.slots.len()).map(|slot| summary.floor(model, slot, settings)).collect();
         summary
+    }
+
+    /// Refuses a column that varies, but by so little that its variance would be lost under the least floor.
+    pub fn check_scales(&self, model: &SizedModel) -> Result<(), Error> {
+        let is_tiny = |seen: &CoordinateSummary| seen.resolution > 0.0 && seen.variance < 1e4 * TINIEST_VARIANCE;
+        match self.variables.iter().position(|variable| variable.coordinates.iter().flatten().any(is_tiny)) {
+            Some(tiny) => Err(Error::precision(format!(
+                "`{}` varies by under 1e-148, too little for its variance to be learned; give it in a smaller unit",
+                model.ir().name_of(tiny)
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// The most deviations that any column's mean is from 0.
@@ -159,7 +174,7 @@ impl DataSummary {
 
     /// A mixture's component can shrink onto a few points, so its floor is near the resolution of the data. Elsewhere a
     /// small variance is a finding, and the floor only keeps the density finite. What is never observed needs none.
-    fn floor(&self, model: &SizedModel, slot: SlotId, chosen: Option<f64>) -> CovarianceFloor {
+    fn floor(&self, model: &SizedModel, slot: SlotId, settings: &Settings) -> CovarianceFloor {
         let layout = &model.slots[slot].layout;
         let scope = &model.ir().factors[layout.factor].scope;
         let form = &model.factors[layout.factor];
@@ -170,14 +185,18 @@ impl DataSummary {
         };
         let is_of_mixture = form.choosers.iter().any(|&(position, _)| self.variables[scope[position]].has_gaps);
         let share = if is_of_mixture && form.row.len() == 1 { 1.0 } else { 1e-9 };
+        let least_share = if settings.pooled_rows.is_some() { POOLED_FLOOR } else { 0.0 };
         let default = |seen: &Option<CoordinateSummary>| match seen {
-            Some(seen) if seen.variance > 0.0 => share * seen.floor(),
+            Some(seen) if seen.variance > 0.0 => (share * seen.floor()).max(least_share * seen.variance),
             Some(constant) => constant.floor(),
             None => 0.0,
         };
         let coordinates = floored.iter().flat_map(|&position| &self.variables[scope[position]].coordinates);
         CovarianceFloor {
-            variances: coordinates.clone().map(|seen| chosen.unwrap_or_else(|| default(seen))).collect(),
+            variances: coordinates
+                .clone()
+                .map(|seen| settings.covariance_floor.unwrap_or_else(|| default(seen)))
+                .collect(),
             constants: coordinates.flatten().filter(|seen| seen.variance == 0.0).count(),
             is_of_mixture,
         }

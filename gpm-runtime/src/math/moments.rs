@@ -145,12 +145,17 @@ impl Moments {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        add_scaled(&mut self.products, 1.0, &other.products);
+        self.add_scatter(other, 1.0);
+        self.add(&other.mean, other.weight);
+    }
+
+    /// Adds a share of another's scatter. The mean and the weight stay.
+    pub fn add_scatter(&mut self, other: &Self, share: f64) {
+        add_scaled(&mut self.products, share, &other.products);
         for row in other.root.rows() {
             self.step.copy_from_slice(row);
-            self.add_step(1.0);
+            self.add_step(share);
         }
-        self.add(&other.mean, other.weight);
     }
 
     /// Adds rows without NaN. The weights beyond the batch's count must be 0.

@@ -20,6 +20,14 @@ use crate::math::{Ldl, Moments, add_scaled, clamp, inner};
 /// Below this share of its diagonal, a covariance is rounding noise.
 const NOISE: f64 = 1e-13;
 
+/// No variance is learned below this.
+pub const TINIEST_VARIANCE: f64 = 1e-300;
+
+/// A floor that keeps a density finite. A hidden child has none of its own, and could shrink until its products underflow.
+pub fn least_variance(floor: f64) -> f64 {
+    if floor > 0.0 { floor.max(TINIEST_VARIANCE) } else { f64::MIN_POSITIVE.sqrt() }
+}
+
 /// The positions of the fields.
 const MEAN: usize = 0;
 const WEIGHTS: usize = 1;
@@ -150,7 +158,7 @@ impl<'a> Regression<'a> {
         let squares = self.squares(set);
         let cov = &mut set[n * (1 + p)..][..squares.len()];
         cov.iter_mut().zip(squares).for_each(|(entry, square)| *entry = square / self.count);
-        let floor = |i: usize, variance: f64| floors[i].max(NOISE * variance).max(f64::MIN_POSITIVE.sqrt());
+        let floor = |i: usize, variance: f64| least_variance(floors[i]).max(NOISE * variance);
         if !self.is_diagonal && n > 1 {
             let least: Vec<_> = (0..n).map(|i| floor(i, cov[i * n + i].abs())).collect();
             return clamp(cov, &least);

@@ -9,6 +9,8 @@ use super::objective::Objective;
 const VAGUE: f64 = 0.3;
 /// A loss of this much shows that a spread has been tried far enough.
 const CLEAR_LOSS: f64 = 1e-2;
+/// A spread does not matter if nothing is lost at this many powers of ten above it.
+const FAR_WIDER: usize = 6;
 /// The roots of probabilities that are tried, in place of any that are smaller and would grow.
 const LIFTS: [f64; 3] = [3e-2, 3e-3, 3e-4];
 
@@ -36,7 +38,14 @@ pub fn settle(objective: &Objective<'_>, point: &mut Vec<f64>, negligible: f64) 
         trial[number] = 0.0;
         let at_zero = value_at(&trial);
         trial[number] = point[number].abs();
-        if at_zero >= best - 4.0 * f64::EPSILON * best.abs() {
+        let rounding = 4.0 * f64::EPSILON * best.abs();
+        // A variance that the data says nothing of loses nothing at 0 either, and must stay where it is.
+        let matters = || {
+            let mut wide = trial.clone();
+            (0..FAR_WIDER).for_each(|_| wide[number] = ten_times_as_wide(wide[number]));
+            value_at(&wide) < best - negligible
+        };
+        if at_zero > best + rounding || (at_zero >= best - rounding && matters()) {
             best = at_zero;
             point[number] = 0.0;
         }

@@ -13,7 +13,7 @@ use super::slices::{Slice, Slices};
 use crate::Error;
 use crate::data::{Data, Dataset};
 use crate::family::Normal;
-use crate::learn::{Fit, Prior};
+use crate::learn::{Fit, Learner, Prior};
 use crate::network::Network;
 use crate::network::builder::NetworkBuilder;
 use crate::structure::{EquivalenceClass, Graph};
@@ -49,6 +49,19 @@ pub fn declare_column(builder: &mut NetworkBuilder, table: &Dataset, position: V
     } else {
         builder.variables_of(table, [name]);
     }
+}
+
+/// One imaginary row for each table and each normal.
+pub fn cautious_learner(network: &Network) -> Learner<'static, Network> {
+    let variables = &network.schema().model.variables;
+    let mut learner = network.learner();
+    if variables.iter().any(|variable| variable.is_discrete()) {
+        learner = learner.prior(Prior::Bdeu(1.0));
+    }
+    if variables.iter().any(|variable| !variable.is_discrete()) {
+        learner = learner.pool_covariances(1.0);
+    }
+    learner
 }
 
 impl NetworkBuilder {
@@ -98,11 +111,11 @@ impl Discovery {
         })
     }
 
-    /// Whether a column would only get in the way: every new row has another identifier, and a constant real has no density.
+    /// Whether a column would only get in the way: a new row may have another identifier, or another value of a constant.
     fn is_left_out(&self, position: VariableId) -> bool {
         let variable = &self.columns.schema.model.variables[position];
         let is_useless = |(name, why): &(String, Unsearched)| {
-            **name == *variable.name && (*why != Unsearched::Constant || !variable.is_discrete())
+            **name == *variable.name && (*why != Unsearched::Constant || variable.states().count() <= 1)
         };
         let is_alone = |position: VariableId| self.graph.core.is_isolated(position);
         // The previous slice is as far before the present one as it is long.
@@ -112,7 +125,7 @@ impl Discovery {
     }
 
     /// The network of the graph, with every value still to be learned: a table for each category, and a linear
-    /// [`Normal`](crate::Normal) for each real or count. It leaves out identifiers, empty columns and constant reals.
+    /// [`Normal`](crate::Normal) for each real or count. It leaves out identifiers, and empty and constant columns.
     ///
     /// # Errors
     /// If a table would be too large.
@@ -134,15 +147,13 @@ impl Discovery {
     }
 
     /// Learns the values of the [`network`](Self::network). Each table has a prior of one imaginary row, so that no new row is
-    /// impossible. For other settings, use `network()?.learner()`.
+    /// impossible, and each normal [borrows](crate::Learner::pool_covariances) one. For other settings, use `network()?.learner()`.
     ///
     /// # Errors
     /// As [`Learner::fit`](crate::Learner::fit).
     pub fn fit(&self, data: &(impl Data<Network> + ?Sized)) -> Result<Fit<Network>, Error> {
         let network = self.network()?;
-        let has_tables = network.schema().model.variables.iter().any(|variable| variable.is_discrete());
-        let learner = network.learner();
-        if has_tables { learner.prior(Prior::Bdeu(1.0)) } else { learner }.fit(data)
+        cautious_learner(&network).fit(data)
     }
 }
 

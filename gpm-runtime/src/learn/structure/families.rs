@@ -18,8 +18,8 @@ pub type FamilyId = u32;
 #[derive(Clone, Copy)]
 pub struct ScoredFamily {
     pub score: f64,
-    /// A bit for each parent, modulo 64, which rules out most subsets at once.
-    signature: u64,
+    /// Of its parents.
+    signature: Signature,
     pub id: FamilyId,
     /// Where its parents are in the list of all.
     start: u32,
@@ -41,8 +41,19 @@ pub struct FamilyCache<'a> {
     extended: HashSet<(usize, Vec<usize>)>,
 }
 
-fn signature_of(parents: &[usize]) -> u64 {
-    parents.iter().fold(0, |bits, parent| bits | 1 << (parent % 64))
+/// A bit for each variable of a set, modulo 64. It shows at once that most sets are not within another.
+pub type Signature = u64;
+
+pub fn signature_of(variables: &[usize]) -> Signature {
+    variables.iter().fold(0, |bits, variable| bits | 1 << (variable % 64))
+}
+
+impl ScoredFamily {
+    /// False only if some parent is not in the set.
+    #[inline]
+    pub fn may_be_within(&self, set: Signature) -> bool {
+        self.signature & !set == 0
+    }
 }
 
 impl<'a> FamilyCache<'a> {
@@ -90,7 +101,7 @@ impl<'a> FamilyCache<'a> {
         let families = &self.of_child[child];
         let rivals = &families[..families.partition_point(|family| family.score >= score - rounding)];
         let is_subset = |family: &ScoredFamily| {
-            family.signature & !signature == 0 && self.parents(family).all(|parent| parents.contains(&parent))
+            family.may_be_within(signature) && self.parents(family).all(|parent| parents.contains(&parent))
         };
         if rivals.iter().any(is_subset) {
             return;

@@ -6,11 +6,12 @@
 //! is worse (Lee and van Beek, 2017).
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::families::{FamilyCache, ScoredFamily};
+use super::families::{FamilyCache, ScoredFamily, Signature, signature_of};
 use super::hill_climbing::{hill_climbing, topological_order};
 use super::limits::ArrowLimits;
 use super::monitor::Monitor;
@@ -25,7 +26,7 @@ const DETOUR_LOSS: f64 = 30.0;
 const LONGEST_DETOUR: usize = 16;
 
 /// By default it also ends once its moves have gone through this many families in vain. Only dense graphs come to that.
-const MOST_IDLE_WORK: u64 = 300_000_000;
+const MOST_IDLE_WORK: u64 = 500_000_000;
 
 /// A gain counts if it is this many times the rounding.
 const REAL_GAIN: f64 = 100.0;
@@ -35,6 +36,8 @@ const REAL_GAIN: f64 = 100.0;
 struct OrderedGraph {
     order: Vec<usize>,
     positions: Vec<usize>,
+    /// For each position, and one more, that of the variables before it.
+    signatures: Vec<Signature>,
     families: Vec<ScoredFamily>,
 }
 
@@ -44,16 +47,22 @@ impl OrderedGraph {
     }
 
     fn set_order(&mut self, order: Vec<usize>) {
-        order.iter().enumerate().for_each(|(position, &variable)| self.positions[variable] = position);
         self.order = order;
+        self.note_positions(0..self.order.len());
     }
 
     fn shift(&mut self, variable: usize, to: usize) {
         let from = self.positions[variable];
         self.order.remove(from);
         self.order.insert(to, variable);
-        for position in from.min(to)..=from.max(to) {
-            self.positions[self.order[position]] = position;
+        self.note_positions(from.min(to)..from.max(to) + 1);
+    }
+
+    fn note_positions(&mut self, changed: Range<usize>) {
+        for position in changed {
+            let variable = self.order[position];
+            self.positions[variable] = position;
+            self.signatures[position + 1] = self.signatures[position] | signature_of(&[variable]);
         }
     }
 }
@@ -91,7 +100,12 @@ impl<'a> OrderSearch<'a> {
         parents.iter().enumerate().for_each(|(child, parents)| cache.add(child, parents));
         let mut search = Self {
             cache,
-            graph: OrderedGraph { order: Vec::new(), positions: vec![0; variables], families },
+            graph: OrderedGraph {
+                order: Vec::new(),
+                positions: vec![0; variables],
+                signatures: vec![0; variables + 1],
+                families,
+            },
             random,
             rounding: scorer.table.rounding(),
             queue: VecDeque::new(),
@@ -135,7 +149,9 @@ impl<'a> OrderSearch<'a> {
         let positions = &self.graph.positions;
         let position = positions[child];
         let suits = |parent: usize| positions[parent] < position && Some(parent) != excluded;
-        self.cache.of_child(child).iter().find(|family| self.cache.parents(family).all(suits)).copied()
+        let earlier = self.graph.signatures[position];
+        let mut families = self.cache.of_child(child).iter();
+        families.find(|family| family.may_be_within(earlier) && self.cache.parents(family).all(suits)).copied()
     }
 
     /// Gives a child its best family, and explores near that until no better one turns up.
@@ -157,6 +173,9 @@ impl<'a> OrderSearch<'a> {
         let positions = &self.graph.positions;
         for family in self.cache.with_parent(moved) {
             let child = usize::from(family.child);
+            if !family.may_be_within(self.graph.signatures[positions[child]] | signature_of(&[moved])) {
+                continue;
+            }
             let present = &self.graph.families[child];
             let is_possible = |parent: usize| parent == moved || positions[parent] < positions[child];
             if family.score < present.score || !self.cache.parents(family).all(is_possible) {
@@ -196,6 +215,10 @@ impl<'a> OrderSearch<'a> {
         // Each family serves from its last parent up to where a better one does.
         let mut end = self.scores.len();
         for family in self.cache.of_child(moved) {
+            let Some(last) = end.checked_sub(1) else { break };
+            if !family.may_be_within(self.graph.signatures[if last > positions[moved] { end } else { last }]) {
+                continue;
+            }
             let start = self.cache.parents(family).map(after).max().unwrap_or(0);
             if start < end {
                 self.scores[start..end].iter_mut().for_each(|score| *score += family.score);

@@ -13,7 +13,7 @@ use std::borrow::Cow;
 
 use super::Algorithm;
 use super::constraints::Unsearched;
-use super::discovery::declare_column;
+use super::discovery::{cautious_learner, declare_column};
 use super::monitor::Monitor;
 use super::problem::SearchProblem;
 use super::score::{Parents, Score, Scorer};
@@ -21,7 +21,7 @@ use super::table::{RowWeights, SearchColumn, SearchTable};
 use crate::Error;
 use crate::answers::State;
 use crate::evidence::Codes;
-use crate::learn::{Fit, Prior};
+use crate::learn::Fit;
 use crate::network::Network;
 use crate::network::solver::Solver;
 use crate::support::parallel::{in_order, stream};
@@ -84,11 +84,8 @@ impl SearchProblem<'_> {
     /// A few steps of EM, from one start.
     fn rough_fit(&self, parents: &Parents) -> Result<Fit<Network>, Error> {
         let network = self.unknown_network(parents)?;
-        let mut learner = network.learner().restarts(1).seed(self.settings.seed);
         // Without a prior, a state that one graph makes impossible would never be drawn again.
-        if self.modelled().into_iter().any(|variable| !self.named.table.is_real(variable)) {
-            learner = learner.prior(Prior::Bdeu(1.0));
-        }
+        let learner = cautious_learner(&network).restarts(1).seed(self.settings.seed);
         learner.plain_em().max_iterations(ROUGH_ITERATIONS).tolerance(ROUGH_TOLERANCE).fit(self.named.source)
     }
 
