@@ -1,8 +1,9 @@
 //! Constant, duplicate and identifying columns, units, rare states, and constraints that cannot be met.
 
+use gpm::rand::RngExt;
 use gpm::{Dataset, Pc, Score, StructureSearch, Unsearched};
 
-use crate::oracle::{NAMES, Plain, assert_near, assert_refused};
+use crate::oracle::{NAMES, Plain, assert_near, assert_refused, random};
 
 fn searches() -> [StructureSearch<'static>; 6] {
     [
@@ -33,7 +34,7 @@ fn constant_empty_and_identifying_columns_change_no_arrow() {
 }
 
 #[test]
-fn a_duplicate_column_hangs_from_its_original_and_hides_nothing() {
+fn a_duplicate_column_is_joined_to_its_original_and_hides_nothing() {
     for states in [[2, 3, 3, 2], [0; 4]] {
         let plain = Plain::draw(&states, 2000, 2);
         let copy = plain.columns[1].iter().map(|value| 7.0 - 3.0 * value);
@@ -41,16 +42,63 @@ fn a_duplicate_column_hangs_from_its_original_and_hides_nothing() {
             0 => plain.dataset().with_reals("copy", copy),
             _ => plain.dataset().with_categories("copy", copy.map(|value| value as i64)),
         };
-        // A climb may end anywhere.
-        let searches = || searches().into_iter().enumerate().filter(|(at, _)| ![1, 2].contains(at)).map(|pair| pair.1);
-        for (search, without) in searches().zip(searches()) {
+        for (search, without) in searches().into_iter().zip(searches()) {
             let found = search.run(table.as_ref().unwrap()).unwrap();
             let arrows = found.graph.arrows();
             assert!(arrows.contains(&("c", "copy")) || arrows.contains(&("copy", "c")), "{found}");
-            assert_eq!(arrows.len(), without.run(&plain.dataset()).unwrap().graph.arrows().len() + 1, "{found}");
+            for (a, b) in without.run(&plain.dataset()).unwrap().graph.arrows() {
+                assert!(!found.graph.is_separated(&[a], &[b], &[]).unwrap(), "{found}");
+            }
             assert!(found.score.is_finite() && found.fit(table.as_ref().unwrap()).is_ok());
         }
     }
+}
+
+#[test]
+fn sparse_counts_and_heavy_tails_get_parents_only_where_they_have_them() {
+    let kinds: [fn(f64, f64) -> f64; 3] = [
+        |u, rate| f64::from(u < rate),
+        |u, rate| if u < rate { 1e4 * u } else { 0.0 },
+        |u, rate| rate * (1.0 - u).powf(-0.4),
+    ];
+    for kind in kinds {
+        let mut false_arrows = 0;
+        for seed in 0..10 {
+            let mut random = random(seed);
+            let mut table = Dataset::new();
+            for name in &NAMES[..6] {
+                table = table.with_categories(name, (0..2000).map(|_| random.random_range(0..3))).unwrap();
+            }
+            let is_high: Vec<_> = table.column("m").unwrap().map(|state| state.unwrap() == "0").collect();
+            let table = table.with_reals("noise", (0..2000).map(|_| kind(random.random(), 0.05))).unwrap();
+            let signal = is_high.iter().map(|&is_high| kind(random.random(), if is_high { 0.4 } else { 0.05 }));
+            let found = StructureSearch::new().run(&table.with_reals("signal", signal).unwrap()).unwrap();
+            assert!(found.graph.parents("signal").unwrap().contains(&"m"), "{found}");
+            false_arrows += found.graph.parents("noise").unwrap().len();
+        }
+        assert!(false_arrows <= 1, "{false_arrows}");
+    }
+}
+
+#[test]
+fn a_wide_column_of_a_table_of_counts_is_no_identifier() {
+    let cells: Vec<_> = (0..12).map(|month| (month, false)).chain((0..4).map(|month| (month, true))).collect();
+    let table = Dataset::new().with_categories("month", cells.iter().map(|cell| cell.0)).unwrap();
+    let table =
+        table.with_categories("frost", cells.iter().map(|cell| cell.1)).unwrap().with_weights(vec![500.0; 16]).unwrap();
+    assert_eq!(StructureSearch::new().run(&table).unwrap().class.edges(), [("month", "frost")]);
+    let survey = table.with_categories("id", 0..16).unwrap();
+    assert_eq!(StructureSearch::new().run(&survey).unwrap().unsearched, [("id".to_owned(), Unsearched::Identifier)]);
+}
+
+#[test]
+fn states_that_a_subset_lacks_cost_nothing_and_stay_in_the_network() {
+    let mut plain = Plain::draw(&[2, 2], 230, 9);
+    let fresh = plain.dataset().rows(0..200).unwrap();
+    (200..230).for_each(|row| plain.columns[0][row] = row as f64);
+    let found = StructureSearch::new().run(&plain.dataset().rows(0..200).unwrap()).unwrap();
+    assert_near(found.score, StructureSearch::new().run(&fresh).unwrap().score);
+    assert_eq!(found.network().unwrap().states("m").unwrap().len(), 32);
 }
 
 #[test]
@@ -120,6 +168,7 @@ fn constraints_that_cannot_be_met_are_errors() {
         (search().tier(["x"]).tier(["x"]), "`x` is in two tiers"),
         (search().require("x", "c").max_parents(1), "`c` must have 2 parents"),
         (search().require("a", "x"), "bin the real"),
+        (search().tier(["a"]).tier(["x"]), "bin `a`, or forbid"),
         (search().forbid("m", "cc"), "`cc`"),
         (search().score(Score::Bdeu(1.0)), "`a` is a number"),
         (search().score(Score::Bdeu(0.0)), "positive"),

@@ -1,5 +1,7 @@
 //! Structural EM, and two slices of a dynamic network.
 
+use std::ops::ControlFlow;
+
 use gpm::rand::RngExt;
 use gpm::{Dataset, Score, StructureSearch};
 use rand_distr::StandardNormal;
@@ -100,4 +102,43 @@ fn no_arrow_points_into_the_past() {
     assert_refused(StructureSearch::new().run(&diary(20, 1).by_subject("who", "day").unwrap()), "two times in a row");
     let strengths = StructureSearch::hill_climbing().bootstrap(&subjects, 10).unwrap();
     assert!(strengths.iter().len() > 0 && strengths.iter().all(|pair| pair.child.ends_with("[t]")));
+}
+
+#[test]
+fn a_search_with_gaps_stops_at_any_report() {
+    let mut gapped = Plain::draw(&[2, 3, 2, 0], 200, 3);
+    (10..200).for_each(|row| gapped.columns[row % 4][row] = f64::NAN);
+    let table = gapped.dataset();
+    for allowed in (0..150).step_by(7) {
+        let mut reports = 0;
+        let report = |_| {
+            reports += 1;
+            if reports > allowed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let found = StructureSearch::hill_climbing().progress(report).run(&table).unwrap();
+        assert_eq!(found.stopped, reports > allowed);
+        assert!(reports <= allowed + 1 && found.score <= table.score(&found.graph, Score::Bic).unwrap() + 1e-3);
+    }
+}
+
+#[test]
+fn a_dynamic_network_takes_brackets_in_names_and_variables_without_parents() {
+    let long = diary(100, 6);
+    let long =
+        long.clone().with_reals("pulse [1/min]", long.reals("pulse").unwrap()).unwrap().without(["pulse"]).unwrap();
+    let long = long.with_categories("arm [1]", (0..600).map(|row| row < 300)).unwrap();
+    let mut random = random(5);
+    let subjects = long
+        .with_categories("coin", (0..600).map(|_| random.random_bool(0.5)))
+        .unwrap()
+        .by_subject("who", "day")
+        .unwrap();
+    let found = StructureSearch::new().run(&subjects).unwrap();
+    assert!(found.fit(&subjects).unwrap().model.variables().any(|name| name == "pulse [1/min]"));
+    let text = found.to_declaration("Diary").unwrap();
+    assert!(text.contains("coin[t]: bool;") && !text.contains("coin[t];"), "{text}");
+
+    let consensus = StructureSearch::hill_climbing().bootstrap(&subjects, 5).unwrap().consensus(0.9).unwrap();
+    assert!(subjects.network_of(&consensus).unwrap().fit(&subjects).unwrap().converged);
+    assert!(subjects.test_independence("sleep[t]", "stress[t - 1]", &["coin[t]"]).unwrap().p < 1e-9);
 }

@@ -105,7 +105,11 @@ impl Constraints {
         let mut random = random(seed);
         loop {
             let [a, b, c, d, later] = [(); 5].map(|()| random.random_range(0..4));
-            if a != b && (a, b) != (c, d) && later != a && (plain.states[a] > 0 || plain.states[b] == 0) {
+            if a != b
+                && (a, b) != (c, d)
+                && later != a
+                && (plain.states[a] > 0 || plain.states[b] + plain.states[later] == 0)
+            {
                 return Self { required: (a, b), forbidden: (c, d), later };
             }
         }

@@ -106,3 +106,14 @@ fn a_result_prints_fits_and_saves() {
     let belief = loaded.marginals(&loaded.evidence([("cloud", "true")]).unwrap()).unwrap();
     assert_near(belief.probability("rain", "true").unwrap(), (320.0 + 0.25) / (400.0 + 0.5));
 }
+
+#[test]
+fn a_consensus_does_not_depend_on_the_order_of_the_columns() {
+    for seed in 0..20 {
+        let table = Plain::draw(&[2, 3, 2, 2, 3, 2], 150, seed).dataset();
+        let reversed = table.select(table.variables().collect::<Vec<_>>().iter().rev()).unwrap();
+        let [one, other] = [table, reversed]
+            .map(|table| StructureSearch::hill_climbing().bootstrap(&table, 6).unwrap().consensus(0.3).unwrap());
+        assert_eq!(one, other);
+    }
+}

@@ -16,18 +16,76 @@ fn test_last_two(table: &Dataset) -> gpm::IndependenceTest {
 }
 
 #[test]
-fn g_squared_and_the_mixed_statistic_are_likelihood_ratios() {
-    for (states, freedom) in [([2, 3, 4, 3], 36.0), ([40, 2, 3, 2], 160.0), ([2, 0, 3, 0], 12.0), ([3, 0, 0, 0], 3.0)] {
+fn g_squared_is_a_likelihood_ratio() {
+    for (states, freedom) in [([2, 3, 4, 3], 36.0), ([40, 2, 3, 2], 160.0)] {
         let plain = Plain::draw(&states, 1500, 3);
         for plain in [plain.clone(), plain.weighted(1)] {
             let test = test_last_two(&plain.dataset());
             assert_near(test.statistic, likelihood_ratio(&plain));
             assert_eq!(test.freedom, freedom);
-            assert_near(
-                plain.dataset().test_independence(NAMES[3], NAMES[2], &NAMES[..2]).unwrap().statistic,
-                test.statistic,
-            );
         }
+    }
+}
+
+/// Wilks' Λ as a product of shares of variance, by the oracle's regressions. The columns are a category, a real, x and y.
+fn bartlett(plain: &Plain) -> f64 {
+    let mut wide = plain.clone();
+    let [x, y] = [2, 3].map(|column| {
+        let indicator = |state| plain.columns[column].iter().map(|&value| f64::from(value == state as f64)).collect();
+        let first = wide.columns.len();
+        wide.columns.extend((1..plain.states[column]).map(indicator));
+        if plain.states[column] == 0 { vec![column] } else { (first..wide.columns.len()).collect() }
+    });
+    let of_stratum = |rows: &Vec<usize>| {
+        let left = |at: usize, more: &[usize]| wide.residual_variance(y[at], &[&[1], &y[..at], more].concat(), rows);
+        let ln_lambda: f64 = (0..y.len()).map(|at| (left(at, &x) / left(at, &[])).ln()).sum();
+        -(wide.weight(rows) - 2.0 - (x.len() + y.len() + 1) as f64 / 2.0) * ln_lambda
+    };
+    plain.strata([0].into_iter()).iter().map(of_stratum).sum()
+}
+
+#[test]
+fn a_mixed_test_is_that_of_wilks() {
+    for (states, freedom) in [([2, 0, 3, 0], 4.0), ([3, 0, 0, 0], 3.0), ([2, 0, 0, 4], 6.0), ([2, 0, 3, 4], 12.0)] {
+        let plain = Plain::draw(&states, 1500, 3);
+        for plain in [plain.clone(), plain.weighted(1)] {
+            let test = test_last_two(&plain.dataset());
+            assert_near(test.statistic, bartlett(&plain));
+            assert_eq!(test.freedom, freedom);
+        }
+    }
+}
+
+#[test]
+fn mixed_tests_keep_their_level_in_small_strata() {
+    for (states, rows) in [([0, 0, 3, 3], 50), ([5, 5, 0, 0], 200), ([3, 3, 3, 0], 200)] {
+        let mut random = random(9);
+        let mut is_rejected = || {
+            let mut cell = |count: usize| {
+                if count == 0 { random.sample(StandardNormal) } else { random.random_range(0..count) as f64 }
+            };
+            let columns = states.iter().map(|&count| (0..rows).map(|_| cell(count)).collect()).collect();
+            test_last_two(&Plain { states: states.to_vec(), columns, weights: vec![1.0; rows] }.dataset()).p < 0.05
+        };
+        // 25 are expected, with a standard deviation of 5.
+        let rejections = (0..500).filter(|_| is_rejected()).count();
+        assert!((10..=40).contains(&rejections), "{rejections} for {states:?}");
+    }
+}
+
+#[test]
+fn pc_loses_no_edge_to_a_copy_or_to_a_column_that_is_nearly_all_gaps() {
+    let smokes = || (0..2000).map(|row| row % 2 == 0);
+    let table = Dataset::new().with_categories("smokes", smokes()).unwrap();
+    let table = table.with_categories("cancer", (0..2000).map(|row| (row % 2 == 0) != (row % 10 > 7))).unwrap();
+    let sparse = smokes().zip(0..).map(|(smokes, row)| (row < 12).then_some(smokes != (row == 11)));
+    for table in [table.clone().with_categories("copy", smokes()), table.with_categories("lab", sparse)] {
+        let found = StructureSearch::pc(Pc::default().level(0.05))
+            .tier(["smokes"])
+            .tier(["cancer"])
+            .run(&table.unwrap())
+            .unwrap();
+        assert!(found.graph.arrows().contains(&("smokes", "cancer")), "{found}");
     }
 }
 

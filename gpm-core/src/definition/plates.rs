@@ -19,7 +19,7 @@ pub struct Scope {
 
 /// The name before the brackets, and the indices in them.
 fn split(text: &str) -> Option<(&str, Vec<&str>)> {
-    let (name, indices) = text.trim_end().strip_suffix(']')?.split_once('[')?;
+    let (name, indices) = text.trim_end().strip_suffix(']')?.rsplit_once('[')?;
     Some((name.trim(), indices.split(',').map(str::trim).collect()))
 }
 

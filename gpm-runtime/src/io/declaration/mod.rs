@@ -208,7 +208,9 @@ impl Printer<'_> {
                 }
             }
             let values = if is_repeat { String::new() } else { self.values(factor, &scope)? };
-            let is_implied = values == " " && scope.len() == 1 && is_conditional && is_plain && model.axes.is_empty();
+            let is_whole =
+                || *factor.repeat.access(factor.scope.len() - 1) == *plain_access(&model.variables[scope[0]]);
+            let is_implied = values == " " && scope.len() == 1 && is_conditional && is_plain && is_whole();
             let line = Line { axes: factor.repeat.axes.to_vec(), text: format!("{text}{};", values.trim_end()) };
             Ok((!is_implied).then_some(line))
         };

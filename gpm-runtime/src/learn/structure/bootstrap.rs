@@ -1,5 +1,6 @@
 //! How sure each arrow is: the share of resampled tables on which a search finds it (Friedman, Goldszmidt and Wyner, 1999).
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -10,7 +11,7 @@ use super::SearchSettings;
 use super::constraints::Unsearched;
 use super::limits::ArrowLimits;
 use super::monitor::Monitor;
-use super::problem::{NamedTable, SearchProblem};
+use super::problem::{NamedTable, SearchProblem, without_unused_states};
 use super::slices::Slices;
 use crate::Error;
 use crate::data::Dataset;
@@ -66,8 +67,11 @@ impl ArrowStrengths {
         monitor: &mut Monitor<'_>,
     ) -> Result<Self, Error> {
         at_least_one(resamples, "resamples")?;
-        let slices = Slices::of(table)?;
+        let mut slices = Slices::of(table)?;
+        slices.table = Cow::Owned(without_unused_states(&slices.table)?.into_owned());
         let whole = SearchProblem::new(settings, &slices.table, slices.earlier())?;
+        let variables: Vec<_> =
+            slices.table.variables().map(|name| whole.named.find(name)).collect::<Result<_, _>>()?;
         let search = |resample: usize| -> Result<Vec<ClassLink>, Error> {
             let sample = slices.resample(stream(settings.seed, resample).next_u64())?;
             let problem = whole.on(&sample)?;
@@ -75,13 +79,14 @@ impl ArrowStrengths {
             Ok(problem.graph_of(&found.parents)?.1.links().collect())
         };
 
-        // For each pair, the lower first: how often the arrow pointed at the higher, and at the lower.
+        // For each pair, in alphabetical order: how often the arrow pointed at the higher, and at the lower.
         let mut counts = BTreeMap::<_, [f64; 2]>::new();
         let mut done = 0;
         while done < resamples && (done == 0 || !monitor.stops_after(done, resamples)) {
             let batch = if done == 0 { 1 } else { (4 * threads()).min(resamples - done) };
             for links in each(&mut (), batch, |_, _| true, |_, job| search(done + job)) {
                 for ClassLink { from, to, is_directed } in links? {
+                    let (from, to) = (variables[from], variables[to]);
                     let count = counts.entry((from.min(to), from.max(to))).or_default();
                     let forward = if is_directed { f64::from(from < to) } else { 0.5 };
                     *count = [count[0] + forward, count[1] + (1.0 - forward)];
@@ -90,14 +95,14 @@ impl ArrowStrengths {
             done += batch;
         }
 
-        let pair = |((low, high), [forward, backward]): ((VariableId, VariableId), [f64; 2])| {
-            let (parent, child) = if forward >= backward { (low, high) } else { (high, low) };
+        let pair = |((low, high), [forward, backward]): ((usize, usize), [f64; 2])| {
+            let ends = if forward >= backward { [low, high] } else { [high, low] };
+            let [parent, child] = ends.map(|end| whole.named.positions[end]);
             let joined = forward + backward;
             PairCount { parent, child, strength: joined / done as f64, direction: forward.max(backward) / joined }
         };
         let mut pairs: Vec<_> = counts.into_iter().map(pair).collect();
         pairs.sort_by(|a, b| b.strength.total_cmp(&a.strength).then(b.direction.total_cmp(&a.direction)));
-        let variables = slices.table.variables().map(|name| whole.named.find(name)).collect::<Result<_, _>>()?;
         let schema = whole.graph_of(&whole.constraints.limits.required)?.0.schema;
         Ok(Self { schema, pairs, resamples: done, limits: whole.constraints.limits.clone(), variables })
     }
@@ -141,31 +146,26 @@ impl ArrowStrengths {
     /// Unless the threshold is between 0 and 1.
     #[doc(alias = "averaged.network")]
     pub fn consensus(&self, threshold: f64) -> Result<Graph, Error> {
+        // The variables are numbered as in the limits, so that the order of the columns breaks no tie.
+        let ends = |pair: &PairCount| (self.variables[pair.parent], self.variables[pair.child]);
         let pairs = self.at_least(threshold)?;
         let mut graph = Pdag::new(self.variables.len());
-        pairs.clone().for_each(|pair| graph.add_edge(pair.parent, pair.child));
-        let orients =
-            |parent: VariableId, child: VariableId| self.limits.orients(self.variables[parent], self.variables[child]);
-        for pair in pairs.clone() {
-            for (parent, child) in [(pair.parent, pair.child), (pair.child, pair.parent)] {
-                if orients(parent, child) && graph.can_orient(parent, child) {
-                    graph.orient(parent, child);
-                } else if orients(parent, child) {
-                    graph.remove_edge(parent, child);
-                }
+        pairs.clone().map(ends).for_each(|(a, b)| graph.add_edge(a, b));
+        let either_way = pairs.clone().map(ends).flat_map(|(a, b)| [(a, b), (b, a)]);
+        for (parent, child) in either_way.filter(|&(parent, child)| self.limits.orients(parent, child)) {
+            if graph.can_orient(parent, child) { graph.orient(parent, child) } else { graph.remove_edge(parent, child) }
+        }
+        for (parent, child) in pairs.filter(|pair| pair.direction >= CLEAR_DIRECTION).map(ends) {
+            if graph.can_orient(parent, child) {
+                graph.orient(parent, child);
             }
         }
-        for pair in pairs.filter(|pair| pair.direction >= CLEAR_DIRECTION) {
-            if graph.can_orient(pair.parent, pair.child) {
-                graph.orient(pair.parent, pair.child);
-            }
-        }
-        let names: Vec<_> = self.schema.model.variables.iter().map(|variable| &*variable.name).collect();
+        let name = |variable: usize| self.schema.model.name_of(self.schema.alphabetical[variable]);
         let mut arrows = Vec::new();
         for (child, parents) in graph.into_dag().into_iter().enumerate() {
-            arrows.extend(parents.into_iter().map(|parent| (names[parent], names[child])));
+            arrows.extend(parents.into_iter().map(|parent| (name(parent), name(child))));
         }
-        Graph::directed(&names, &arrows)
+        Graph::directed(&self.variables.iter().map(|&variable| name(variable)).collect::<Vec<_>>(), &arrows)
     }
 
     /// A picture of those pairs, labelled with their strengths. An arrow whose direction is in doubt has no head.

@@ -9,7 +9,7 @@ use gpm_core::wording::Count;
 use super::limits::ArrowLimits;
 use super::problem::NamedTable;
 use super::score::Parents;
-use super::table::SearchColumn;
+use super::table::{SearchColumn, SearchTable};
 use crate::Error;
 
 /// A column with fewer states is never taken for an identifier.
@@ -32,23 +32,26 @@ impl fmt::Display for Unsearched {
         f.write_str(match self {
             Self::Empty => "has no value",
             Self::Constant => "has only one value",
-            Self::Identifier => "has a state for nearly every row",
+            Self::Identifier => "has a state for nearly every row, as an identifier or a real has",
         })
     }
 }
 
 impl Unsearched {
-    pub(super) fn of(column: &SearchColumn<'_>, rows: usize) -> Option<Self> {
-        let values = || (0..rows).filter(|&row| !column.is_gap(row)).count();
+    pub(super) fn of(column: &SearchColumn<'_>, table: &SearchTable<'_>) -> Option<Self> {
+        let rows = || (0..table.rows).filter(|&row| !column.is_gap(row));
         match column {
             SearchColumn::Measure(measure) if measure.range > 0.0 => None,
-            SearchColumn::Measure(_) => Some(if values() == 0 { Self::Empty } else { Self::Constant }),
+            SearchColumn::Measure(_) => Some(if rows().next().is_none() { Self::Empty } else { Self::Constant }),
             SearchColumn::Category(category) => match category.seen {
                 0 => Some(Self::Empty),
                 1 => Some(Self::Constant),
                 2..FEWEST_IDENTIFIERS => None,
-                // Only a wide column is worth a pass over its rows.
-                seen => (100 * seen > rows && 2 * seen > values()).then_some(Self::Identifier),
+                seen => {
+                    // In a table of counts the weights are the rows. In a survey they are not, and each row has its own state.
+                    let weight: f64 = rows().map(|row| table.weights.get(row)).sum();
+                    (2.0 * seen as f64 > weight || 10 * seen > 9 * rows().count()).then_some(Self::Identifier)
+                }
             },
         }
     }
@@ -111,7 +114,7 @@ impl NamedConstraints {
             } else if is_earlier[child] {
                 "only a variable of the present slice has parents"
             } else if is_real(parent) && !is_real(child) {
-                "a search gives a category no real parent; bin the real first"
+                "a search gives a category no real parent; bin the real first or, if its numbers are labels, read it as categories"
             } else if [parent, child].iter().any(|&end| table.unsearched[end] == Some(Unsearched::Empty)) {
                 "one of those columns has no value"
             } else {
@@ -127,6 +130,20 @@ impl NamedConstraints {
         }
         let most_parents = self.most_parents.unwrap_or(usize::MAX);
         check_required(&required, most_parents, names)?;
+
+        // Such a pair could be joined neither way, and the user would take it for independent.
+        let is_searched = |&variable: &usize| table.unsearched[variable].is_none() && tiers[variable].is_some();
+        let (reals, categories) = table.table.by_kind((0..names.len()).filter(is_searched));
+        for (&real, &category) in reals.iter().flat_map(|real| categories.iter().map(move |category| (real, category)))
+        {
+            if is_backward(category, real) && !forbidden.contains(&(real, category)) {
+                let (real, category) = (names[real], names[category]);
+                return Err(Error::setting(format!(
+                    "the number `{real}` is in an earlier tier than the category `{category}`, but a search gives a category no \
+                     real parent; bin `{real}`, or forbid that arrow"
+                )));
+            }
+        }
 
         let mut known = ArrowLimits::new(required, most_parents);
         forbidden.into_iter().for_each(|(parent, child)| known.forbid(parent, child));

@@ -7,15 +7,14 @@ use gpm_core::ir::VariableId;
 use super::SearchSettings;
 use super::constraints::Unsearched;
 use super::monitor::Monitor;
-use super::problem::SearchProblem;
+use super::networks::cautious_learner;
+use super::problem::{SearchProblem, without_unused_states};
 use super::score::Parents;
 use super::slices::{Slice, Slices};
 use crate::Error;
 use crate::data::{Data, Dataset};
-use crate::family::Normal;
-use crate::learn::{Fit, Learner, Prior};
+use crate::learn::Fit;
 use crate::network::Network;
-use crate::network::builder::NetworkBuilder;
 use crate::structure::{EquivalenceClass, Graph};
 
 /// The outcome of a [`StructureSearch`](crate::StructureSearch). `Display` gives the score, and each variable's parents.
@@ -35,43 +34,7 @@ pub struct Discovery {
     /// Whether the callback stopped the search.
     pub stopped: bool,
     /// The columns that were searched, without their rows.
-    columns: Dataset,
-    slices: Vec<Slice>,
-    plate: Option<String>,
-}
-
-/// A count becomes a real, as it is to a search.
-pub fn declare_column(builder: &mut NetworkBuilder, table: &Dataset, position: VariableId) {
-    let variable = &table.schema.model.variables[position];
-    let name = &*variable.name;
-    if !variable.is_discrete() {
-        builder.real(name);
-    } else {
-        builder.variables_of(table, [name]);
-    }
-}
-
-/// One imaginary row for each table and each normal.
-pub fn cautious_learner(network: &Network) -> Learner<'static, Network> {
-    let variables = &network.schema().model.variables;
-    let mut learner = network.learner();
-    if variables.iter().any(|variable| variable.is_discrete()) {
-        learner = learner.prior(Prior::Bdeu(1.0));
-    }
-    if variables.iter().any(|variable| !variable.is_discrete()) {
-        learner = learner.pool_covariances(1.0);
-    }
-    learner
-}
-
-impl NetworkBuilder {
-    /// A regression for a real, and a table for a category.
-    pub(super) fn unknown_family(&mut self, child: &str, parents: &[&str], is_real: bool) {
-        match is_real {
-            true => self.unknown_conditional::<Normal>(child, parents),
-            false => self.unknown_table(child, parents),
-        };
-    }
+    columns: Slices<'static>,
 }
 
 impl SearchProblem<'_> {
@@ -94,33 +57,32 @@ impl SearchProblem<'_> {
 impl Discovery {
     pub(super) fn of(settings: &SearchSettings, table: &Dataset, monitor: &mut Monitor<'_>) -> Result<Self, Error> {
         let slices = Slices::of(table)?;
-        let problem = SearchProblem::new(settings, &slices.table, slices.earlier())?;
+        let table = without_unused_states(&slices.table)?;
+        let problem = SearchProblem::new(settings, &table, slices.earlier())?;
         let found = problem.search(monitor)?;
         let (graph, class) = problem.graph_of(&found.parents)?;
         let reasons = problem.named.names.iter().zip(&problem.named.unsearched);
         Ok(Self {
             graph,
             class,
-            score: found.score.map_or_else(|| problem.score(&found.parents), Ok)?,
+            score: problem.score(&found, monitor)?,
             conflicts: found.conflicts,
             unsearched: reasons.filter_map(|(&name, &why)| Some((name.to_owned(), why?))).collect(),
             stopped: monitor.is_stopped,
-            columns: slices.table.rows(0..0)?,
-            slices: slices.slices.clone(),
-            plate: slices.plate.clone(),
+            columns: slices.without_rows()?,
         })
     }
 
     /// Whether a column would only get in the way: a new row may have another identifier, or another value of a constant.
     fn is_left_out(&self, position: VariableId) -> bool {
-        let variable = &self.columns.schema.model.variables[position];
+        let variable = &self.columns.table.schema.model.variables[position];
         let is_useless = |(name, why): &(String, Unsearched)| {
             **name == *variable.name && (*why != Unsearched::Constant || variable.states().count() <= 1)
         };
         let is_alone = |position: VariableId| self.graph.core.is_isolated(position);
         // The previous slice is as far before the present one as it is long.
-        let length = self.slices.iter().filter(|&&slice| slice == Slice::Previous).count();
-        let is_past_alone = self.slices[position] != Slice::Present || is_alone(position - length);
+        let length = self.columns.slices.iter().filter(|&&slice| slice == Slice::Previous).count();
+        let is_past_alone = self.columns.slices[position] != Slice::Present || is_alone(position - length);
         is_alone(position) && is_past_alone && self.unsearched.iter().any(is_useless)
     }
 
@@ -130,20 +92,8 @@ impl Discovery {
     /// # Errors
     /// If a table would be too large.
     pub fn network(&self) -> Result<Network, Error> {
-        let mut builder = Network::builder();
-        if let Some(plate) = &self.plate {
-            builder.plate(plate);
-        }
-        let variables = &self.columns.schema.model.variables;
-        let is_declared = |&position: &usize| self.slices[position] != Slice::Previous && !self.is_left_out(position);
-        let declared: Vec<_> = (0..variables.len()).filter(is_declared).collect();
-        for &position in &declared {
-            declare_column(&mut builder, &self.columns, position);
-        }
-        for variable in declared.into_iter().map(|position| &variables[position]) {
-            builder.unknown_family(&variable.name, &self.graph.parents(&*variable.name)?, !variable.is_discrete());
-        }
-        builder.build()
+        let kept: Vec<_> = (0..self.columns.slices.len()).filter(|&position| !self.is_left_out(position)).collect();
+        self.columns.network(&self.graph, &kept)
     }
 
     /// Learns the values of the [`network`](Self::network). Each table has a prior of one imaginary row, so that no new row is
@@ -165,7 +115,7 @@ impl fmt::Display for Discovery {
             let parents: Vec<_> = self.graph.core.parents(child).iter().map(|&parent| names[parent]).collect();
             if !parents.is_empty() {
                 write!(f, "\n{} <- {}", names[child], parents.join(", "))?;
-            } else if self.slices[child] != Slice::Previous {
+            } else if self.columns.slices[child] != Slice::Previous {
                 write!(f, "\n{}", names[child])?;
             }
         }

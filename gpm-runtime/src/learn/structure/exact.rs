@@ -22,7 +22,9 @@ use crate::support::parallel::for_each;
 pub const MOST_EXACT: usize = 22;
 
 /// The sets of categories are shared out by which of this many they hold.
-const SHARED_BITS: usize = 7;
+const SHARED_BITS: usize = 10;
+
+const SETS_TO_A_REPORT: usize = 1 << 14;
 
 fn members(set: usize) -> impl Iterator<Item = usize> {
     (0..MOST_EXACT).filter(move |member| set >> member & 1 == 1)
@@ -152,7 +154,7 @@ impl Exact<'_> {
     /// A family's score is the terms of all its variables, less those of its parents. So one sum for each set serves all.
     fn score_categories(&mut self, monitor: &mut Monitor<'_>) {
         let table = self.scorer.table;
-        let low_bits = self.categories.saturating_sub(SHARED_BITS);
+        let low_bits = self.categories.saturating_sub(SHARED_BITS).max(self.categories.min(6));
         let most_cells = self.most_cells();
         let part = |high: usize| {
             let mut terms = vec![f64::NAN; 1 << low_bits];
@@ -177,53 +179,54 @@ impl Exact<'_> {
         }
     }
 
-    /// For each set of real parents and each real child, the ln likelihood in the strata of some categories.
-    fn regressions(&self, categories: usize, strata: f64) -> Vec<f64> {
-        let reals = &self.variables[self.categories..];
-        let admits = |parents: usize| {
-            self.scorer.admits(reals[0], strata, parents)
-                && parents + categories.count_ones() as usize <= self.limits.most_parents
-        };
-        let Some(most_reals) = (0..reals.len()).take_while(|&parents| admits(parents)).last() else {
-            return Vec::new();
-        };
-        let mut sums = vec![0.0; reals.len() << reals.len()];
-        self.scorer.gaussian.for_each_scatter(&self.named(categories), reals, reals.len(), |scatter| {
+    /// Scores each real with these categories, and every set of reals, as its parents.
+    fn score_regressions(&mut self, categories: usize, monitor: &mut Monitor<'_>) {
+        let scorer = self.scorer;
+        let first = self.categories;
+        let reals = self.variables[first..].to_vec();
+        let named = self.named(categories);
+        let strata = scorer.table.joint_states(&named);
+        let admits = |k: usize| scorer.admits(reals[0], strata, k) && k + named.len() <= self.limits.most_parents;
+        let Some(most_reals) = (0..reals.len()).take_while(|&k| admits(k)).last() else { return };
+        let sets = (0..1_usize << reals.len()).filter(|set| set.count_ones() as usize <= most_reals);
+        let children = |set: usize| (0..reals.len()).filter(move |child| set >> child & 1 == 0);
+
+        let mut is_first_stratum = true;
+        scorer.gaussian.for_each_scatter(&named, &reals, reals.len(), |scatter| {
             let mut partialled = Partialled::new(scatter, 0);
             // The sets come in rising order, in which the known columns are a stack with the highest at the bottom.
             let mut known = 0_usize;
-            for set in (0..1_usize << reals.len()).filter(|set| set.count_ones() as usize <= most_reals) {
+            for set in sets.clone() {
+                if monitor.is_stopped
+                    || ((set + 1) % SETS_TO_A_REPORT == 0 && monitor.stops_after(set, 1 << reals.len()))
+                {
+                    return;
+                }
                 if set > 0 {
                     let lowest = set.trailing_zeros() as usize;
                     members(known % (1 << lowest)).for_each(|_| partialled.pop());
                     partialled.push(lowest);
                     known = set;
                 }
-                for child in (0..reals.len()).filter(|child| set >> child & 1 == 0) {
-                    let residuals = partialled.residuals()[child];
-                    let k = set.count_ones() as usize;
-                    sums[set * reals.len() + child] +=
-                        self.scorer.gaussian.ln_likelihood(reals[child], k, scatter.weight, residuals);
+                let parents = categories | set << first;
+                let k = set.count_ones() as usize;
+                for child in children(set) {
+                    if is_first_stratum {
+                        self.offer(first + child, parents, -scorer.gaussian.penalty(reals[child], strata, k));
+                    }
+                    self.families[first + child][squeezed(parents, first + child)] +=
+                        scorer.gaussian.ln_likelihood(reals[child], k, scatter.weight, partialled.residuals()[child]);
                 }
             }
+            is_first_stratum = false;
         });
-        for (set, sums) in sums.chunks_exact_mut(reals.len()).enumerate() {
-            let k = set.count_ones() as usize;
-            let penalty = if k <= most_reals { self.scorer.gaussian.penalty(strata, k) } else { f64::INFINITY };
-            sums.iter_mut().for_each(|sum| *sum -= penalty);
-        }
-        sums
     }
 
     fn score_reals(&mut self, monitor: &mut Monitor<'_>) {
-        let reals = self.variables.len() - self.categories;
-        let sets = if reals == 0 { 0 } else { 1 << self.categories };
-        for categories in (0..sets).take_while(|&set| !monitor.stops_after(set, sets)) {
-            let scores = self.regressions(categories, self.scorer.table.joint_states(&self.named(categories)));
-            for (set, scores) in scores.chunks_exact(reals).enumerate() {
-                for child in (0..reals).filter(|child| set >> child & 1 == 0) {
-                    self.offer(self.categories + child, categories | set << self.categories, scores[child]);
-                }
+        let sets = if self.variables.len() == self.categories { 0 } else { 1 << self.categories };
+        for categories in 0..sets {
+            if !monitor.stops_after(categories, sets) {
+                self.score_regressions(categories, monitor);
             }
         }
     }

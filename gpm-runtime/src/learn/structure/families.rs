@@ -8,8 +8,8 @@ use foldhash::HashSet;
 use super::limits::ArrowLimits;
 use super::score::{Scorer, with, without};
 
-/// With more families and explored sets than this, about 100 MB, the cache is full.
-const MOST_KEPT: usize = 1 << 20;
+/// With more entries in its lists than this, about 100 MB, the cache is full.
+const MOST_KEPT: usize = 3 << 20;
 
 /// A position in the cache.
 pub type FamilyId = u32;
@@ -75,7 +75,7 @@ impl<'a> FamilyCache<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.is_explored.len() + self.extended.len() > MOST_KEPT
+        self.is_explored.len() + self.parents.len() + 4 * self.extended.len() > MOST_KEPT
     }
 
     #[inline]
@@ -123,9 +123,9 @@ impl<'a> FamilyCache<'a> {
         }
     }
 
-    /// Scores the families with one parent more, one fewer, or one exchanged. False if that had been done.
+    /// Scores the families with one parent more, one fewer, or one exchanged. False if that had been done, or there is no room.
     pub fn explore(&mut self, family: &ScoredFamily) -> bool {
-        if std::mem::replace(&mut self.is_explored[family.id as usize], true) {
+        if self.is_full() || std::mem::replace(&mut self.is_explored[family.id as usize], true) {
             return false;
         }
         let child = family.child.into();

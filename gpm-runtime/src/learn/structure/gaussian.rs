@@ -5,20 +5,28 @@
 //! BIC           = ln likelihood - q (k + 2) / 2 · ln N
 //! ```
 //!
-//! Lauritzen and Wermuth (1989) call such a network conditional Gaussian. An exact fit would have an infinite score, so vⱼ has a
-//! floor, and a stratum with too few rows for its regression counts as if the child had no parents.
+//! Lauritzen and Wermuth (1989) call such a network conditional Gaussian. Three things keep chance from passing for a relation:
+//!
+//! - vⱼ has a floor, since an exact fit would have an infinite score.
+//! - A stratum with too few rows for its regression counts as if the child had no parents.
+//! - The variances of strata differ by chance (κ - 1) / 2 times as much under the kurtosis κ as under a normal's (Box, 1953). For a
+//!   column with heavy tails, each further variance counts as that many parameters.
 
 use super::scatter::{COLLINEAR, Partialled, Scatter};
 use super::score::Score;
 use super::strata::RowPartition;
-use super::table::SearchTable;
+use super::table::{Measure, SearchTable};
 use crate::math::LN_TWO_PI;
 
 /// A stratum needs this many rows beyond its real parents: one for the mean, and two for the variance.
-pub const SPARE_ROWS: f64 = 3.0;
+const SPARE_ROWS: f64 = 3.0;
 
-/// The floor that rounding sets is at most this share of a column's variance.
-const COARSEST: f64 = 1e-4;
+/// Strata may well be constant in a column where one value has this share of the rows. Its floor is then this share of its variance.
+const COMMON_VALUE: f64 = 0.1;
+const FLOOR_OF_TIES: f64 = 1e-4;
+
+/// Tails are heavy beyond this kurtosis. A normal's is 3, and an exponential's 9.
+const HEAVY_TAILS: f64 = 6.0;
 
 /// What is known of a real column by itself, in its own unit.
 #[derive(Clone, Copy, Default)]
@@ -27,7 +35,34 @@ struct ColumnSpread {
     position: usize,
     variance: f64,
     floor: f64,
+    /// The variance of its rounding, h² / 12 for a step h, if that may matter.
+    rounding: f64,
+    /// How many parameters the variance of each stratum but the first counts as.
+    cost_of_variance: f64,
     ln_unit: f64,
+}
+
+impl ColumnSpread {
+    /// Looks at the ties and the tails, which matter only where there are strata.
+    fn allow_for_strata(&mut self, column: &Measure<'_>, table: &SearchTable<'_>) {
+        let scaled = |row: usize| (column.values[row] - column.values[0]) / column.unit();
+        let mut rows: Vec<_> = (0..table.rows).map(|row| (scaled(row), table.weights.get(row) / table.total)).collect();
+        let mean: f64 = rows.iter().map(|(value, share)| share * value).sum();
+        let kurtosis: f64 =
+            rows.iter().map(|(value, share)| share * ((value - mean).powi(2) / self.variance).powi(2)).sum();
+        if kurtosis > HEAVY_TAILS {
+            self.cost_of_variance = (kurtosis - 1.0) / 2.0;
+        }
+        rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let step = rows.windows(2).map(|pair| pair[1].0 - pair[0].0).filter(|&step| step > 0.0).fold(1.0, f64::min);
+        self.rounding = step * step / 12.0;
+        if rows
+            .chunk_by(|a, b| a.0 == b.0)
+            .any(|ties| ties.len() > 1 && ties.iter().map(|row| row.1).sum::<f64>() >= COMMON_VALUE)
+        {
+            self.floor = FLOOR_OF_TIES * self.variance;
+        }
+    }
 }
 
 pub struct Gaussian<'a> {
@@ -49,10 +84,19 @@ impl<'a> Gaussian<'a> {
         for (position, &variable) in reals.iter().enumerate() {
             let column = table.measure(variable);
             let variance = if column.range > 0.0 { whole.diagonal[position] / table.total } else { 0.0 };
-            // Rounding to a step h can make the few values of a stratum equal. It has the variance h² / 12.
-            let step = if categories.is_empty() { 0.0 } else { least_step(&column.values) / column.unit() };
-            let floor = (step * step / 12.0).clamp(COLLINEAR * variance, COARSEST * variance);
-            spreads[variable] = ColumnSpread { position, variance, floor, ln_unit: column.unit().ln() };
+            let floor = COLLINEAR * variance;
+            let spread = &mut spreads[variable];
+            *spread = ColumnSpread {
+                position,
+                variance,
+                floor,
+                rounding: 0.0,
+                cost_of_variance: 1.0,
+                ln_unit: column.unit().ln(),
+            };
+            if !categories.is_empty() && variance > 0.0 {
+                spread.allow_for_strata(column, table);
+            }
         }
         Self { table, score, whole, spreads }
     }
@@ -82,11 +126,14 @@ impl<'a> Gaussian<'a> {
         }
         let has_enough_rows = weight >= real_parents as f64 + SPARE_ROWS;
         let variance = if has_enough_rows { (residuals / weight).max(spread.floor) } else { spread.variance };
-        -weight * (0.5 * (LN_TWO_PI + variance.ln() + 1.0) + spread.ln_unit)
+        // No normal may be narrower than the rounding. The residuals then fill only a share of it.
+        let width = variance.max(spread.rounding);
+        -weight * (0.5 * (LN_TWO_PI + width.ln() + variance / width) + spread.ln_unit)
     }
 
-    pub fn penalty(&self, strata: f64, real_parents: usize) -> f64 {
-        self.score.penalty(strata * (real_parents + 2) as f64, self.table.total)
+    pub fn penalty(&self, child: usize, strata: f64, real_parents: usize) -> f64 {
+        let for_tails = (strata - 1.0) * (self.spreads[child].cost_of_variance - 1.0);
+        self.score.penalty(strata * (real_parents + 2) as f64 + for_tails, self.table.total)
     }
 
     /// The ln likelihood in a stratum whose scatter has the real parents, and then the child.
@@ -101,7 +148,7 @@ impl<'a> Gaussian<'a> {
         reals.push(child);
         let mut sum = 0.0;
         self.for_each_scatter(&categories, &reals, k, |scatter| sum += self.regression(child, scatter));
-        sum - self.penalty(self.table.joint_states(&categories), k)
+        sum - self.penalty(child, self.table.joint_states(&categories), k)
     }
 
     /// The score with each of the `candidates` as one more parent.
@@ -122,7 +169,7 @@ impl<'a> Gaussian<'a> {
             return Vec::new();
         }
         let k = reals.len() - 1;
-        let mut scores = vec![-self.penalty(self.table.joint_states(categories), k + 1); candidates.len()];
+        let mut scores = vec![-self.penalty(child, self.table.joint_states(categories), k + 1); candidates.len()];
         self.for_each_scatter(categories, &[reals, candidates].concat(), k + 1, |scatter| {
             let partialled = Partialled::new(scatter, k);
             let residuals = partialled.residuals();
@@ -152,15 +199,8 @@ impl<'a> Gaussian<'a> {
             let column = self.table.category(candidate);
             let ln_likelihood = |rows| self.regression(child, &Scatter::of(self.table, reals, k, rows));
             let sum: f64 = partition.split_by(column).strata().map(ln_likelihood).sum();
-            sum - self.penalty(self.table.joint_states(categories) * column.states as f64, k)
+            sum - self.penalty(child, self.table.joint_states(categories) * column.states as f64, k)
         };
         candidates.iter().map(score).collect()
     }
-}
-
-/// The least difference between two values that differ, or 0.
-fn least_step(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_unstable_by(f64::total_cmp);
-    sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&step| step > 0.0).reduce(f64::min).unwrap_or(0.0)
 }

@@ -3,18 +3,17 @@
 //! ```text
 //! categories   G² = 2 Σ n(x, y, z) ln [n(x, y, z) n(z) / n(x, z) n(y, z)]
 //! reals        z  = √(N - given - 3) · atanh(partial correlation)                       Fisher's z
-//! both         2 [L(x, y, z) - L(x, z) - L(y, z) + L(z)], where L is the ln likelihood of a normal for each stratum
 //! ```
 //!
-//! Each is compared with χ², and z as its square. The third is the test of Andrews, Ramsey and Cooper (2018).
+//! Each is compared with χ², and z as its square. For both kinds together, see `wilks`.
 
 use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 
-use super::gaussian::SPARE_ROWS;
 use super::scatter::{COLLINEAR, Partialled, Scatter};
 use super::strata::{RowPartition, StateWeights};
 use super::table::{MOST_PLANES, SearchTable};
+use super::wilks::wilks_test;
 use crate::kernels::bit_planes::RowBits;
 use crate::math::gamma::ln_chi_squared_tail;
 
@@ -22,7 +21,7 @@ use crate::math::gamma::ln_chi_squared_tail;
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
 pub struct IndependenceTest {
-    /// G² for categories, Fisher's z for reals, and twice the ln likelihood ratio for a mixture.
+    /// G² for categories, Fisher's z for reals, and Bartlett's χ² of Wilks' Λ for a mixture.
     pub statistic: f64,
     /// The degrees of freedom. For categories, every stratum counts in full.
     pub freedom: f64,
@@ -43,6 +42,8 @@ pub struct Dependence {
     pub freedom: f64,
     pub adjusted_freedom: f64,
     pub correlation: Option<f64>,
+    /// The weight of the rows that were counted.
+    pub rows: f64,
     /// With nothing given: whether each determines the other.
     pub is_copy: bool,
 }
@@ -80,6 +81,7 @@ impl Dependence {
                 sizes[2] += 1;
             }
         }
+        self.rows += weight * total;
         self.add_stratum(weight * sum, sizes);
     }
 
@@ -111,7 +113,7 @@ impl<'a> Tester<'a> {
         match given.iter().chain([&x, &y]).filter(|&&variable| self.table.is_real(variable)).count() {
             0 => self.g_squared(x, y, given, ln_level),
             reals if reals == given.len() + 2 => self.fisher_z(x, y, given),
-            _ => self.likelihood_ratio(x, y, given),
+            _ => wilks_test(self.table, [x, y], given, self.rows_with(&[given, &[x, y]].concat())),
         }
     }
 
@@ -169,7 +171,7 @@ impl<'a> Tester<'a> {
         let mut row = StateWeights::default();
         for stratum in strata.strata() {
             column_totals.count(stratum, table.category(y), &table.weights);
-            let total = column_totals.iter().map(|(_, weight)| weight).sum();
+            let total: f64 = column_totals.iter().map(|(_, weight)| weight).sum();
             let mut sum = 0.0;
             let mut sizes = [0, column_totals.iter().len(), 0];
             let mut left = stratum.len();
@@ -183,6 +185,7 @@ impl<'a> Tester<'a> {
                 sizes[0] += 1;
                 sizes[2] += row.iter().len();
             }
+            found.rows += total;
             found.add_stratum(sum, sizes);
             if found.chi_squared > enough {
                 return;
@@ -219,41 +222,14 @@ impl<'a> Tester<'a> {
         };
         let z = (scatter.weight - k as f64 - 3.0).max(0.0).sqrt() * r.abs().min(1.0 - f64::EPSILON).atanh();
         let is_copy = 1.0 - r * r <= COLLINEAR;
-        Dependence { chi_squared: z * z, freedom: 1.0, adjusted_freedom: 1.0, correlation: Some(r), is_copy }
-    }
-
-    fn likelihood_ratio(&self, x: usize, y: usize, given: &[usize]) -> Dependence {
-        let table = self.table;
-        let (reals, categories) = table.by_kind(given.iter().copied().chain([x, y]));
-        // A stratum with too few rows for its covariance is left out.
-        let has_enough = |rows: &[u32]| table.weights.sum(rows) >= reals.len() as f64 + SPARE_ROWS;
-        let rows = self.rows_with(&reals).split_by_all(table, &categories).filtered(has_enough).into_rows();
-        let whole = Scatter::of(table, &reals, 0, &rows);
-        let floor_of = |real: usize| {
-            let position = reals.iter().position(|&other| other == real).expect("it is one of the reals");
-            (COLLINEAR * whole.diagonal[position] / whole.weight).max(f64::MIN_POSITIVE)
-        };
-        let rows = RowPartition::of_rows(rows);
-
-        let mut found = Dependence::default();
-        for (sign, extra) in [(1.0, &[x, y][..]), (-1.0, &[x]), (-1.0, &[y]), (1.0, &[])] {
-            let (reals, categories) = table.by_kind(given.iter().chain(extra).copied());
-            let parameters = (1 + reals.len() * (reals.len() + 3) / 2) as f64;
-            for stratum in rows.clone().split_by_all(table, &categories).strata() {
-                let scatter = Scatter::of(table, &reals, reals.len(), stratum);
-                let mut partialled = Partialled::new(&scatter, 0);
-                let mut ln_determinant = 0.0;
-                for (column, &real) in reals.iter().enumerate() {
-                    ln_determinant += (partialled.residuals()[column] / scatter.weight).max(floor_of(real)).ln();
-                    partialled.push(column);
-                }
-                // The constants of the four terms cancel.
-                found.chi_squared += sign * scatter.weight * (2.0 * scatter.weight.ln() - ln_determinant);
-                found.freedom += sign * parameters;
-            }
+        Dependence {
+            chi_squared: z * z,
+            freedom: 1.0,
+            adjusted_freedom: 1.0,
+            correlation: Some(r),
+            rows: scatter.weight,
+            is_copy,
         }
-        let freedom = found.freedom.max(0.0);
-        Dependence { chi_squared: found.chi_squared.max(0.0), freedom, adjusted_freedom: freedom, ..found }
     }
 }
 

@@ -16,6 +16,7 @@ mod independence;
 mod limits;
 mod monitor;
 mod multinomial;
+mod networks;
 mod orders;
 mod pc;
 mod problem;
@@ -26,6 +27,7 @@ mod slices;
 mod strata;
 mod structural_em;
 mod table;
+mod wilks;
 
 use std::fmt;
 use std::ops::ControlFlow;

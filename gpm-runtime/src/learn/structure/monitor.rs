@@ -2,6 +2,8 @@
 
 use std::ops::ControlFlow;
 
+use crate::support::parallel::{each, threads};
+
 /// How far a structure search has come.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
@@ -44,16 +46,21 @@ impl<'a> Monitor<'a> {
         self.stops_at(SearchProgress { step, steps: Some(steps), score: None })
     }
 
-    /// `answer(job)` for each job, on threads and with a report between batches. If it is stopped, there are fewer.
-    pub fn run_all<T: Send>(&mut self, jobs: usize, answer: impl Fn(usize) -> T + Sync) -> Vec<T> {
-        const REPORTS: usize = 64;
-        let batch = jobs.div_ceil(REPORTS).max(8);
-        let mut answers = Vec::with_capacity(jobs);
-        while answers.len() < jobs && !self.stops_after(answers.len(), jobs) {
-            let first = answers.len();
-            let count = batch.min(jobs - first);
-            answers.extend(crate::support::parallel::each(&mut (), count, |_, _| true, |_, job| answer(first + job)));
+    /// Shows `take` each `answer(job)` in order, until it is stopped. They run on threads, with a report between batches.
+    pub fn take_all<T: Send>(&mut self, jobs: usize, answer: impl Fn(usize) -> T + Sync, mut take: impl FnMut(T)) {
+        const MOST_REPORTS: usize = 500;
+        let batch = jobs.div_ceil(MOST_REPORTS).max(8 * threads() - 7);
+        for first in (0..jobs).step_by(batch).take_while(|&first| !self.stops_after(first, jobs)) {
+            each(&mut (), batch.min(jobs - first), |_, _| true, |_, job| answer(first + job))
+                .into_iter()
+                .for_each(&mut take);
         }
+    }
+
+    /// All the answers. If it is stopped, there are fewer.
+    pub fn run_all<T: Send>(&mut self, jobs: usize, answer: impl Fn(usize) -> T + Sync) -> Vec<T> {
+        let mut answers = Vec::with_capacity(jobs);
+        self.take_all(jobs, answer, |answer| answers.push(answer));
         answers
     }
 }

@@ -28,6 +28,11 @@ const LONGEST_DETOUR: usize = 16;
 /// By default it also ends once its moves have gone through this many families in vain. Only dense graphs come to that.
 const MOST_IDLE_WORK: u64 = 500_000_000;
 
+const WORK_TO_A_REPORT: u64 = 1 << 22;
+
+/// A full cache is emptied, and the search ends once that has happened this often.
+const MOST_CACHES: usize = 4;
+
 /// A gain counts if it is this many times the rounding.
 const REAL_GAIN: f64 = 100.0;
 
@@ -260,10 +265,16 @@ impl<'a> OrderSearch<'a> {
         }
     }
 
-    fn climb(&mut self) {
+    /// Moves variables until none gains, or the cache is full, or the search is stopped. `report` says whether it is.
+    fn climb(&mut self, report: &mut dyn FnMut() -> bool) {
+        let mut is_stopped = false;
         while let Some(variable) = self.queue.pop_front() {
             self.is_queued[variable] = false;
-            self.make_move(variable);
+            if !is_stopped && !self.cache.is_full() {
+                let reports = self.work / WORK_TO_A_REPORT;
+                self.make_move(variable);
+                is_stopped = self.work / WORK_TO_A_REPORT > reports && report();
+            }
         }
     }
 
@@ -327,8 +338,8 @@ impl<'a> OrderSearch<'a> {
 
     /// Perturbs and climbs, and again nearby while the graph is only a little worse than at first. If it stays worse, that is
     /// undone. Gives the number of perturbations.
-    fn improve(&mut self) -> usize {
-        self.climb();
+    fn improve(&mut self, report: &mut dyn FnMut() -> bool) -> usize {
+        self.climb(report);
         let before = self.graph.clone();
         let score = before.score();
         let [mut start, stranger] = [(); 2].map(|()| self.random.random_range(0..before.order.len() as u32) as usize);
@@ -338,7 +349,7 @@ impl<'a> OrderSearch<'a> {
             let size = CLUSTER_SIZES[self.random.random_range(0..CLUSTER_SIZES.len() as u32) as usize];
             let cluster = self.cluster(start, size);
             self.perturb(&cluster);
-            self.climb();
+            self.climb(report);
             perturbations += 1;
             let loss = score - self.graph.score();
             if loss <= self.rounding {
@@ -373,17 +384,23 @@ pub fn order_search(
     let mut search = OrderSearch::new(scorer, limits, &start, stream(seed, 0));
     let mut record = search.graph.score();
     let mut idle = 0;
+    let mut caches = 1;
     for step in 0.. {
         if idle > most_idle || search.work > most_idle_work || monitor.stops_with(step, search.graph.score()) {
             break;
         }
         if search.cache.is_full() {
+            caches += 1;
+            if caches > MOST_CACHES {
+                break;
+            }
             search = OrderSearch {
                 work: search.work,
                 ..OrderSearch::new(scorer, limits, &search.parents(), stream(seed, step))
             };
         }
-        idle += search.improve();
+        let score = search.graph.score();
+        idle += search.improve(&mut || monitor.stops_with(step, score));
         if search.graph.score() > record + REAL_GAIN * search.rounding {
             record = search.graph.score();
             idle = 0;

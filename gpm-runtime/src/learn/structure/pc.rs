@@ -4,7 +4,7 @@
 //! tried in turn, and the neighbours change only between those rounds. Two edges a - m - b whose ends are not joined are then a
 //! *collider* a -> m <- b unless m helps to separate a from b.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::independence::Tester;
 use super::limits::ArrowLimits;
@@ -13,6 +13,9 @@ use super::score::Parents;
 use super::table::SearchTable;
 use crate::Error;
 use crate::structure::pdag::Pdag;
+
+/// A test on fewer rows says little, if gaps in the given columns have taken most of those that the pair has.
+const FEWEST_ROWS: f64 = 100.0;
 
 /// The settings of [`StructureSearch::pc`](crate::StructureSearch::pc).
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -75,7 +78,7 @@ pub struct PcGraph {
 enum Verdict {
     Joined,
     Separated(Vec<usize>),
-    /// The second is the first under other names or units.
+    /// Each is the other, under other names or units.
     Copy,
 }
 
@@ -87,7 +90,8 @@ struct Skeleton<'a> {
     neighbours: Vec<Vec<usize>>,
     /// What separated each pair, the lower first, unless that was the empty set.
     separators: BTreeMap<[usize; 2], Vec<usize>>,
-    is_copy: Vec<bool>,
+    /// The pairs that are one column under two names, both ways round.
+    copies: BTreeSet<[usize; 2]>,
 }
 
 /// Moves rising positions below `count` on to the next such list. False after the last.
@@ -100,18 +104,17 @@ fn next_subset(positions: &mut [usize], count: usize) -> bool {
 }
 
 impl Skeleton<'_> {
-    fn is_required(&self, a: usize, b: usize) -> bool {
-        self.limits.requires(a, b) || self.limits.requires(b, a)
-    }
-
-    fn judge(&self, tester: &mut Tester<'_>, a: usize, b: usize, size: usize) -> Verdict {
-        if self.is_required(a, b) || self.is_copy[a] || self.is_copy[b] {
+    fn judge(&self, tester: &mut Tester<'_>, [a, b]: [usize; 2], size: usize) -> Verdict {
+        if self.limits.requires(a, b) || self.limits.requires(b, a) {
             return Verdict::Joined;
         }
         let ln_level = self.settings.level.ln();
         for (end, other) in [(a, b), (b, a)] {
-            let may_be_given = |&variable: &usize| variable != other && !self.is_copy[variable];
-            let pool: Vec<_> = self.neighbours[end].iter().copied().filter(may_be_given).collect();
+            // A variable is independent of everything given its own copy.
+            let is_copy =
+                |variable: usize| self.copies.contains(&[variable, a]) || self.copies.contains(&[variable, b]);
+            let neighbours = self.neighbours[end].iter().copied().take_while(|_| size > 0);
+            let pool: Vec<_> = neighbours.filter(|&variable| variable != other && !is_copy(variable)).collect();
             let mut positions: Vec<_> = (0..size).collect();
             let mut has_next = size <= pool.len();
             let mut given = Vec::with_capacity(size);
@@ -123,11 +126,14 @@ impl Skeleton<'_> {
                     continue;
                 }
                 let dependence = tester.test(a, b, &given, ln_level);
-                if dependence.ln_p(self.settings.is_adjusted) > ln_level {
+                if dependence.ln_p(self.settings.is_adjusted) <= ln_level {
+                    if size == 0 && dependence.is_copy {
+                        return Verdict::Copy;
+                    }
+                } else if dependence.rows >= FEWEST_ROWS
+                    || 2.0 * dependence.rows >= tester.test(a, b, &[], ln_level).rows
+                {
                     return Verdict::Separated(given);
-                }
-                if size == 0 && dependence.is_copy {
-                    return Verdict::Copy;
                 }
             }
         }
@@ -136,40 +142,33 @@ impl Skeleton<'_> {
 
     /// Tests each edge given sets of one size.
     fn thin(&mut self, size: usize, monitor: &mut Monitor<'_>) {
-        let judge_later = |a: usize| {
+        // With nothing given an edge takes one test, so a job has all those of a variable.
+        let length = if size == 0 { usize::MAX } else { 1 };
+        let mut jobs = Vec::new();
+        for (a, neighbours) in self.neighbours.iter().enumerate() {
+            jobs.extend(neighbours[neighbours.partition_point(|&b| b < a)..].chunks(length).map(|others| (a, others)));
+        }
+        let judge = |job: usize| {
+            let (a, others) = jobs[job];
             let mut tester = self.tester.clone();
-            let later = self.neighbours[a].iter().filter(|&&b| b > a);
-            later.map(|&b| (b, self.judge(&mut tester, a, b, size))).collect::<Vec<_>>()
+            let verdicts = others.iter().map(|&b| ([a, b], self.judge(&mut tester, [a, b], size)));
+            verdicts
+                .filter(|(_, verdict)| !matches!(verdict, Verdict::Separated(given) if given.is_empty()))
+                .collect::<Vec<_>>()
         };
-        let verdicts = monitor.run_all(self.neighbours.len(), judge_later);
-        if monitor.is_stopped {
-            return;
-        }
-        // A variable is independent of everything given its copy, so a copy is never given, and keeps only the edge to its
-        // original.
-        let mut original_of = vec![None; self.neighbours.len()];
-        let mut kept = Vec::new();
-        for (a, verdicts) in verdicts.into_iter().enumerate() {
-            for (b, verdict) in verdicts {
-                match verdict {
-                    Verdict::Separated(given) if given.is_empty() => {}
-                    Verdict::Separated(given) => _ = self.separators.insert([a, b], given),
-                    Verdict::Joined => kept.push([a, b]),
-                    Verdict::Copy => {
-                        original_of[b].get_or_insert(a);
-                        self.is_copy[b] = true;
-                        kept.push([a, b]);
-                    }
-                }
-            }
-        }
+        let verdicts = monitor.run_all(jobs.len(), judge);
         self.neighbours.iter_mut().for_each(Vec::clear);
-        for [a, b] in kept {
-            let has_copy = original_of[a].is_some() || original_of[b].is_some();
-            if !has_copy || original_of[b] == Some(a) || self.is_required(a, b) {
-                self.neighbours[a].push(b);
-                self.neighbours[b].push(a);
+        for ([a, b], verdict) in verdicts.into_iter().flatten() {
+            match verdict {
+                Verdict::Separated(given) => {
+                    self.separators.insert([a, b], given);
+                    continue;
+                }
+                Verdict::Copy => self.copies.extend([[a, b], [b, a]]),
+                Verdict::Joined => {}
             }
+            self.neighbours[a].push(b);
+            self.neighbours[b].push(a);
         }
     }
 
@@ -183,7 +182,7 @@ impl Skeleton<'_> {
                     continue;
                 }
                 let separator = self.separators.get(&[a, b]).map_or(&[][..], Vec::as_slice);
-                let is_in_doubt = !separator.contains(&middle) && !self.is_copy[a] && !self.is_copy[b];
+                let is_in_doubt = !separator.contains(&middle);
                 // Two weak edges of a chain can pass for independence too. But there the middle adds no dependence.
                 let mut ln_p = |given: &[usize]| tester.test(a, b, given, f64::NEG_INFINITY).ln_p(true);
                 let strength = if is_in_doubt { ln_p(separator) - ln_p(&[separator, &[middle]].concat()) } else { 0.0 };
@@ -229,7 +228,7 @@ pub fn pc(table: &SearchTable<'_>, limits: &ArrowLimits, settings: Pc, monitor: 
         settings,
         neighbours: (0..variables).map(|a| (0..variables).filter(|&b| limits.may_join(a, b)).collect()).collect(),
         separators: BTreeMap::new(),
-        is_copy: vec![false; variables],
+        copies: BTreeSet::new(),
     };
     for size in 0..=settings.most_given {
         if monitor.is_stopped || skeleton.neighbours.iter().all(|others| others.len() <= size) {

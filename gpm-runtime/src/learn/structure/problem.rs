@@ -13,6 +13,7 @@ use super::orders::order_search;
 use super::pc::{PcGraph, pc};
 use super::score::{Parents, Score, Scorer};
 use super::table::{RowWeights, SearchColumn, SearchTable};
+use super::wilks::MOST_MIXED_STATES;
 use super::{Algorithm, SearchSettings};
 use crate::Error;
 use crate::data::Dataset;
@@ -39,6 +40,28 @@ pub fn counted_rows(table: &Dataset) -> Cow<'_, Dataset> {
         Some(weights) => Cow::Owned(table.filter(|row| weights[row] > 0.0)),
         None => Cow::Borrowed(table),
     }
+}
+
+/// The table without the states that no row has, as after a subset. They would count as parameters.
+pub fn without_unused_states(table: &Dataset) -> Result<Cow<'_, Dataset>, Error> {
+    let mut trimmed = Cow::Borrowed(table);
+    for (variable, codes) in table.schema.model.variables.iter().zip(&table.cells.columns) {
+        let mut is_used = vec![false; variable.states().count()];
+        let mut unused = is_used.len();
+        let mut rows = 0..table.len();
+        while unused > 0
+            && let Some(row) = rows.next()
+        {
+            unused -= codes.get(row).map_or(0, |state| usize::from(!std::mem::replace(&mut is_used[state], true)));
+        }
+        if variable.is_cell() && (1..is_used.len()).contains(&unused) {
+            let names: Vec<_> = variable.states().iter().map(|state| state.to_string()).collect();
+            let used = names.iter().zip(&is_used).filter_map(|(name, &is_used)| is_used.then_some(name));
+            let cells = (0..table.len()).map(|row| codes.get(row).map(|state| names[state].as_str()));
+            trimmed = Cow::Owned(trimmed.into_owned().with_ordered(&variable.name, used, cells)?);
+        }
+    }
+    Ok(trimmed)
 }
 
 impl<'a> NamedTable<'a> {
@@ -70,7 +93,6 @@ impl<'a> NamedTable<'a> {
             Ok(SearchColumn::of_numbers(Cow::Borrowed(numbers)))
         };
         let columns: Vec<_> = positions.iter().map(column).collect::<Result<_, Error>>()?;
-        let unsearched = columns.iter().map(|column| Unsearched::of(column, rows)).collect();
         let table = SearchTable::new(columns, rows, RowWeights::of(source.weights().map(Cow::Borrowed)));
         if source.weights().is_some() && !(1.5..=MOST_WEIGHT).contains(&table.total) {
             return Err(Error::value(format!(
@@ -78,12 +100,29 @@ impl<'a> NamedTable<'a> {
                 table.total
             )));
         }
+        let unsearched = table.columns.iter().map(|column| Unsearched::of(column, &table)).collect();
         let names = positions.iter().map(|&position| source.schema.model.name_of(position)).collect();
         Ok(Self { source, table, names, positions, unsearched })
     }
 
     pub fn find(&self, name: &str) -> Result<usize, Error> {
         self.source.schema.find(name).map(|_| self.names.partition_point(|&other| other < name))
+    }
+
+    /// Refuses a category that is too wide to test beside reals, if there are any.
+    pub fn check_testable(&self, variables: impl Iterator<Item = usize>) -> Result<(), Error> {
+        let has_reals = (0..self.names.len()).any(|variable| self.table.is_real(variable));
+        let (_, categories) = self.table.by_kind(variables);
+        match categories
+            .into_iter()
+            .find(|&variable| has_reals && self.table.category(variable).seen > MOST_MIXED_STATES)
+        {
+            Some(wide) => Err(Error::too_large(format!(
+                "`{}` has over {MOST_MIXED_STATES} states, too many to test beside reals",
+                self.names[wide]
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub fn check_score(&self, score: Score) -> Result<(), Error> {
@@ -132,7 +171,10 @@ impl<'a> SearchProblem<'a> {
             Algorithm::Pc(_) if has_most_parents => {
                 Err(Error::setting("PC cannot limit the parents; it has `max_given`, which limits its tests"))
             }
-            Algorithm::Pc(pc) => pc.check(),
+            Algorithm::Pc(pc) => {
+                let is_searched = |&variable: &usize| self.named.unsearched[variable].is_none();
+                pc.check().and(self.named.check_testable((0..self.named.names.len()).filter(is_searched)))
+            }
             Algorithm::ChowLiu => {
                 let is_not_class = |&&parent: &&usize| Some(parent) != self.constraints.class;
                 let has_two = |parents: &Vec<usize>| parents.iter().filter(is_not_class).count() > 1;
@@ -173,15 +215,15 @@ impl<'a> SearchProblem<'a> {
         let table = &self.named.table;
         if let Algorithm::Pc(settings) = self.settings.algorithm {
             let graph = pc(table, &self.constraints.limits, settings, monitor);
-            return Ok(Searched { conflicts: self.conflicts(&graph), parents: graph.parents, score: None });
+            return Ok(Searched { conflicts: self.conflicts(&graph), ..Searched::of(graph.parents) });
         }
         if table.has_gaps {
-            return self.structural_em(monitor).map(|parents| Searched { parents, score: None, conflicts: Vec::new() });
+            return self.structural_em(monitor);
         }
         let scorer = Scorer::new(table, self.objective());
         let parents = self.maximise(&scorer, monitor)?;
         let score = (scorer.score == self.settings.score).then(|| self.sum_of_families(&scorer, &parents));
-        Ok(Searched { parents, score, conflicts: Vec::new() })
+        Ok(Searched { score, ..Searched::of(parents) })
     }
 
     pub fn sum_of_families(&self, scorer: &Scorer<'_>, parents: &Parents) -> f64 {
@@ -191,10 +233,11 @@ impl<'a> SearchProblem<'a> {
     }
 
     /// By the score of the settings.
-    pub fn score(&self, parents: &Parents) -> Result<f64, Error> {
-        match self.named.table.has_gaps {
-            true => self.score_with_gaps(parents),
-            false => Ok(self.sum_of_families(&Scorer::new(&self.named.table, self.settings.score), parents)),
+    pub fn score(&self, found: &Searched, monitor: &mut Monitor<'_>) -> Result<f64, Error> {
+        match found.score {
+            Some(score) => Ok(score),
+            None if self.named.table.has_gaps => self.score_with_gaps(found, monitor),
+            None => Ok(self.sum_of_families(&Scorer::new(&self.named.table, self.settings.score), &found.parents)),
         }
     }
 
@@ -219,4 +262,12 @@ pub struct Searched {
     /// By the score of the settings, if that came with the search.
     pub score: Option<f64>,
     pub conflicts: Vec<String>,
+    /// The table as structural EM last filled it in.
+    pub filled: Option<Dataset>,
+}
+
+impl Searched {
+    pub fn of(parents: Parents) -> Self {
+        Self { parents, score: None, conflicts: Vec::new(), filled: None }
+    }
 }

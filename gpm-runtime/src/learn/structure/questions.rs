@@ -1,8 +1,8 @@
 //! What a table says of one graph, or of one claim of independence.
 
-use super::discovery::declare_column;
 use super::independence::{IndependenceTest, Tester};
-use super::problem::{NamedTable, SearchProblem, counted_rows};
+use super::monitor::Monitor;
+use super::problem::{NamedTable, SearchProblem, Searched, counted_rows, without_unused_states};
 use super::score::Score;
 use super::slices::Slices;
 use super::{Algorithm, SearchSettings};
@@ -36,22 +36,29 @@ impl Dataset {
             }
             settings.constraints.required.push([parent.to_owned(), child.to_owned()]);
         }
+        let table = without_unused_states(&table)?;
         let problem = SearchProblem::new(&settings, &table, earlier)?;
-        problem.score(&problem.constraints.limits.required)
+        problem.score(&Searched::of(problem.constraints.limits.required.clone()), &mut Monitor::new(None))
     }
 
-    /// Tests whether two columns are independent given some others, on the rows that have values for all of them.
+    /// Tests whether two columns are independent given some others, on the rows that have values for all of them. In a
+    /// table of subjects, they are named as in a search: `x[t - 1]`, `x[t]`.
     ///
     /// # Errors
-    /// If a column is unknown, is named twice or is an array, or there are no rows.
+    /// If a column is unknown, is named twice or is a vector, or there are no rows.
     #[doc(alias("ci.test", "G-test", "fisher_z"))]
     pub fn test_independence(&self, x: &str, y: &str, given: &[&str]) -> Result<IndependenceTest, Error> {
         let names = [&[x, y], given].concat();
         check_distinct(names.iter().copied())?;
-        let selected = self.select(&names)?;
+        let selected = if self.schema.model.axes.is_empty() {
+            self.select(&names)
+        } else {
+            Slices::of(self)?.table.select(&names)
+        }?;
         let selected = counted_rows(&selected);
         let named = NamedTable::of(&selected)?;
         let variables: Vec<_> = names.iter().map(|name| named.find(name)).collect::<Result<_, _>>()?;
+        named.check_testable(variables[..2].iter().copied())?;
         Ok(Tester::new(&named.table).test(variables[0], variables[1], &variables[2..], f64::NEG_INFINITY).report())
     }
 
@@ -62,14 +69,8 @@ impl Dataset {
     /// Unless it is a DAG over single columns of this table, in which no category has a real parent.
     pub fn network_of(&self, graph: &Graph) -> Result<Network, Error> {
         graph.check_is_dag("`network_of`")?;
-        let mut builder = Network::builder();
-        for name in graph.variables() {
-            declare_column(&mut builder, self, self.schema.find(name)?);
-        }
-        for name in graph.variables() {
-            let is_real = !self.schema.model.variables[self.schema.find(name)?].is_discrete();
-            builder.unknown_family(name, &graph.parents(name)?, is_real);
-        }
-        builder.build()
+        let slices = Slices::of(self)?;
+        let positions = graph.variables().into_iter().map(|name| slices.table.schema.find(name));
+        slices.network(graph, &positions.collect::<Result<Vec<_>, _>>()?)
     }
 }

@@ -74,6 +74,11 @@ impl Scatter {
         }
     }
 
+    /// From all its entries.
+    pub fn of_matrix(weight: f64, rows: Vec<f64>) -> Self {
+        Self { weight, diagonal: rows.iter().copied().step_by(rows.len().isqrt() + 1).collect(), rows }
+    }
+
     /// That of the columns at some `positions`, if this has all its rows.
     pub fn part(&self, positions: &[usize], leading: usize) -> Self {
         let mut rows = Vec::with_capacity(leading * positions.len());
@@ -84,7 +89,7 @@ impl Scatter {
         Self { weight: self.weight, diagonal: positions.iter().map(|&i| self.diagonal[i]).collect(), rows }
     }
 
-    fn row(&self, i: usize) -> &[f64] {
+    pub fn row(&self, i: usize) -> &[f64] {
         &self.rows[i * self.diagonal.len()..][..self.diagonal.len()]
     }
 }

@@ -25,6 +25,7 @@ pub enum Slice {
 }
 
 /// A table without plates, whose columns are in the order of [`Slice`].
+#[derive(Debug, Clone)]
 pub struct Slices<'a> {
     pub table: Cow<'a, Dataset>,
     /// For each column.
@@ -160,6 +161,11 @@ impl<'a> Slices<'a> {
         let mut random = stream(seed, 0);
         let count = self.subjects.len() as u64;
         self.table.rows((0..count).flat_map(|_| self.subjects[random.random_range(0..count) as usize].clone()))
+    }
+
+    pub fn without_rows(&self) -> Result<Slices<'static>, Error> {
+        let table = Cow::Owned(self.table.rows(0..0)?);
+        Ok(Slices { table, slices: self.slices.clone(), plate: self.plate.clone(), subjects: Vec::new() })
     }
 
     /// How many columns come before the present slice.

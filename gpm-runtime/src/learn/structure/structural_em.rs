@@ -9,22 +9,23 @@
 //!
 //! For BIC the bracket is just the penalty.
 
-use std::borrow::Cow;
+use std::ops::ControlFlow;
 
 use super::Algorithm;
 use super::constraints::Unsearched;
-use super::discovery::{cautious_learner, declare_column};
 use super::monitor::Monitor;
-use super::problem::SearchProblem;
+use super::networks::{cautious_learner, declare_column};
+use super::problem::{NamedTable, SearchProblem, Searched};
 use super::score::{Parents, Score, Scorer};
-use super::table::{RowWeights, SearchColumn, SearchTable};
+use super::table::SearchTable;
 use crate::Error;
 use crate::answers::State;
+use crate::data::Dataset;
 use crate::evidence::Codes;
-use crate::learn::Fit;
+use crate::learn::{Fit, Learner, Progress};
 use crate::network::Network;
 use crate::network::solver::Solver;
-use crate::support::parallel::{in_order, stream};
+use crate::support::parallel::stream;
 
 const MOST_ROUNDS: usize = 20;
 
@@ -33,202 +34,231 @@ const FILLED_ROWS: usize = 20_000;
 const MOST_COPIES: usize = 10;
 
 /// The rows that one random stream fills in.
-const STREAM_ROWS: usize = 256;
+const STREAM_ROWS: usize = 64;
 
-/// EM between two searches need not converge.
-const ROUGH_ITERATIONS: usize = 30;
-const ROUGH_TOLERANCE: f64 = 1e-6;
+/// The iterations of a fit, and the gain in ln likelihood at which it ends.
+#[derive(Clone, Copy)]
+struct Precision {
+    iterations: usize,
+    gain: f64,
+}
+
+/// Between two searches, and for the score that is reported.
+const ROUGH: Precision = Precision { iterations: 30, gain: 0.3 };
+const FINE: Precision = Precision { iterations: 1000, gain: 1e-7 };
 
 /// The denser graph is that of this many times the rows.
 const LENIENCE: f64 = 3.0;
 
-/// A graph, its score on what was observed, and the table as its fit fills it in.
+/// A graph, the ln likelihood of its fit, and the table as that fills it in.
 struct Round {
     parents: Parents,
-    score: f64,
-    filled: SearchTable<'static>,
+    ln_likelihood: f64,
+    filled: Dataset,
 }
 
-/// The values of one column, in each copy of each row.
-enum FilledColumn {
-    States(Codes),
-    Numbers(Vec<f64>),
+/// What is drawn for the gaps of one copy of a row.
+struct DrawnRow {
+    place: usize,
+    state: State,
+}
+
+fn searched(filled: &Dataset) -> Result<SearchTable<'_>, Error> {
+    NamedTable::of(filled).map(|named| named.table)
 }
 
 impl SearchProblem<'_> {
-    /// Whether a variable is in the networks that fill the gaps. One that no arrow can reach need not be.
-    fn is_modelled(&self, variable: usize) -> bool {
-        let limits = &self.constraints.limits;
-        self.named.unsearched[variable].is_none()
-            || (0..limits.variables()).any(|other| limits.may_join(variable, other))
-    }
-
+    /// The variables of the networks that fill the gaps. One that no arrow can reach need not be among them.
     fn modelled(&self) -> Vec<usize> {
-        (0..self.named.names.len()).filter(|&variable| self.is_modelled(variable)).collect()
+        let limits = &self.constraints.limits;
+        let all = 0..limits.variables();
+        let is_reached = |variable: usize| all.clone().any(|other| limits.may_join(variable, other));
+        all.clone().filter(|&variable| self.named.unsearched[variable].is_none() || is_reached(variable)).collect()
     }
 
-    fn unknown_network(&self, parents: &Parents) -> Result<Network, Error> {
+    /// The fit of a graph to a table that has been filled in, or else to the cells that are there. EM starts from that.
+    fn first_fit(&self, parents: &Parents, table: &Dataset) -> Result<Network, Error> {
         let names = &self.named.names;
         let mut builder = Network::builder();
         let modelled = self.modelled();
-        modelled
-            .iter()
-            .for_each(|&variable| declare_column(&mut builder, self.named.source, self.named.positions[variable]));
+        modelled.iter().for_each(|&variable| declare_column(&mut builder, table, self.named.positions[variable]));
         for child in modelled {
             let parents: Vec<_> = parents[child].iter().map(|&parent| names[parent]).collect();
             builder.unknown_family(names[child], &parents, self.named.table.is_real(child));
         }
-        builder.build()
+        Ok(cautious_learner(&builder.build()?).max_iterations(ROUGH.iterations).fit(table)?.model)
     }
 
-    /// A few steps of EM, from one start.
-    fn rough_fit(&self, parents: &Parents) -> Result<Fit<Network>, Error> {
-        let network = self.unknown_network(parents)?;
-        // Without a prior, a state that one graph makes impossible would never be drawn again.
-        let learner = cautious_learner(&network).restarts(1).seed(self.settings.seed);
-        learner.plain_em().max_iterations(ROUGH_ITERATIONS).tolerance(ROUGH_TOLERANCE).fit(self.named.source)
+    fn em(
+        &self,
+        learner: Learner<'static, Network>,
+        precision: Precision,
+        monitor: &mut Monitor<'_>,
+    ) -> Result<Fit<Network>, Error> {
+        let report = |progress: Progress| match monitor.stops_after(progress.iteration, precision.iterations) {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        };
+        let tolerance = precision.gain / (self.named.table.total * self.named.names.len() as f64);
+        learner
+            .plain_em()
+            .max_iterations(precision.iterations)
+            .tolerance(tolerance)
+            .progress(report)
+            .fit(self.named.source)
     }
 
-    /// The table with its gaps drawn from their posterior. A variable that is not modelled keeps its gaps.
-    fn filled(&self, network: &Network) -> Result<SearchTable<'static>, Error> {
-        let table = &self.named.table;
+    /// The table with its gaps drawn from their posterior, unless that is stopped. A variable that is not modelled keeps its gaps.
+    fn filled(&self, network: &Network, monitor: &mut Monitor<'_>) -> Result<Option<Dataset>, Error> {
+        let NamedTable { table, source, positions, .. } = &self.named;
         let copies = (FILLED_ROWS / table.rows).clamp(1, MOST_COPIES);
         let modelled = self.modelled();
-        let mut places = vec![None; table.variables()];
-        modelled.iter().enumerate().for_each(|(place, &variable)| places[variable] = Some(place));
+        let repeated = source.rows((0..copies * table.rows).map(|place| place / copies))?;
+        let weights = (0..repeated.len()).map(|place| table.weights.get(place / copies) / copies as f64).collect();
+        let mut filled = repeated.with_weights(weights)?;
 
-        let draw_rows = |job: usize| {
-            let rows = job * STREAM_ROWS..table.rows.min((job + 1) * STREAM_ROWS);
+        let draw = |job: usize| {
+            let has_gaps = |&row: &usize| modelled.iter().any(|&variable| table.columns[variable].is_gap(row));
+            let rows: Vec<_> = (job * STREAM_ROWS..table.rows.min((job + 1) * STREAM_ROWS)).filter(has_gaps).collect();
             let mut random = stream(self.settings.seed, job);
             let mut solver = Solver::lazy(network);
             let mut draws = Vec::new();
-            for (row, seen) in rows.clone().zip(self.named.source.rows(rows)?.evidence(network)?) {
-                let has_gaps = modelled.iter().any(|&variable| table.columns[variable].is_gap(row));
-                for _ in 0..copies {
-                    draws.push((row, has_gaps.then(|| solver.sample(&seen, &mut random)).transpose()?));
+            for (row, seen) in rows.iter().zip(source.rows(&rows)?.evidence(network)?) {
+                for place in row * copies..(row + 1) * copies {
+                    draws.push(DrawnRow { place, state: solver.sample(&seen, &mut random)? });
                 }
             }
             Ok(draws)
         };
-        let mut columns: Vec<_> = table.columns.iter().map(FilledColumn::like).collect();
-        in_order(table.rows.div_ceil(STREAM_ROWS), draw_rows, |draws| {
-            for (row, draw) in draws {
-                for ((column, original), place) in columns.iter_mut().zip(&table.columns).zip(&places) {
-                    column.push(original, row, draw.as_ref().zip(*place));
+        let mut outcome = Ok(());
+        monitor.take_all(table.rows.div_ceil(STREAM_ROWS), draw, |draws: Result<Vec<DrawnRow>, Error>| match draws {
+            Err(error) => outcome = Err(error),
+            Ok(draws) => {
+                for (drawn, (at, &variable)) in
+                    draws.iter().flat_map(|drawn| modelled.iter().enumerate().map(move |own| (drawn, own)))
+                {
+                    drawn.copy(at, &mut filled, positions[variable]);
                 }
             }
-        })?;
-
-        let rows = copies * table.rows;
-        let share = |row: usize| table.weights.get(row / copies) / copies as f64;
-        let weights = RowWeights::of(Some((0..rows).map(share).collect()));
-        let columns = columns.into_iter().zip(&table.columns).map(|(column, original)| column.finish(original, rows));
-        Ok(SearchTable::new(columns.collect(), rows, weights))
+        });
+        outcome.map(|()| (!monitor.is_stopped).then_some(filled))
     }
 
-    /// The formula above. `ln_likelihood` is that of the modelled variables.
-    fn observed_score(&self, parents: &Parents, ln_likelihood: f64, filled: &SearchTable<'_>, score: Score) -> f64 {
-        let plain = Scorer::new(filled, Score::LnLikelihood);
-        let modelled: f64 = self.modelled().into_iter().map(|child| plain.family(child, &parents[child])).sum();
-        ln_likelihood - modelled + self.sum_of_families(&Scorer::new(filled, score), parents)
+    /// The graph without arrows.
+    fn first_round(&self) -> Result<Round, Error> {
+        let parents = vec![Vec::new(); self.named.names.len()];
+        let network = self.first_fit(&parents, self.named.source)?;
+        let filled = self.filled(&network, &mut Monitor::new(None))?.expect("nothing stops it");
+        Ok(Round { parents, ln_likelihood: f64::NEG_INFINITY, filled })
     }
 
-    pub fn structural_em(&self, monitor: &mut Monitor<'_>) -> Result<Parents, Error> {
-        let parents = self.constraints.limits.required.clone();
-        if self.settings.algorithm == Algorithm::Fixed || self.modelled().is_empty() {
-            return Ok(parents);
+    /// `None` if it is stopped.
+    fn round(&self, parents: Parents, earlier: &Dataset, monitor: &mut Monitor<'_>) -> Result<Option<Round>, Error> {
+        if monitor.is_stopped {
+            return Ok(None);
         }
-        let mut best = self.round(parents)?;
+        // Without a prior, a state that one graph makes impossible would never be drawn again.
+        let start = self.first_fit(&parents, earlier)?;
+        let fit = self.em(cautious_learner(&start).start(start.params()), ROUGH, monitor)?;
+        Ok(self.filled(&fit.model, monitor)?.map(|filled| Round { parents, ln_likelihood: fit.ln_likelihood, filled }))
+    }
+
+    /// The formula above.
+    fn observed_score(&self, round: &Round, score: Score) -> Result<f64, Error> {
+        let filled = searched(&round.filled)?;
+        let plain = Scorer::new(&filled, Score::LnLikelihood);
+        let modelled: f64 = self.modelled().into_iter().map(|child| plain.family(child, &round.parents[child])).sum();
+        Ok(round.ln_likelihood - modelled + self.sum_of_families(&Scorer::new(&filled, score), &round.parents))
+    }
+
+    /// Searches on a filled table, as if it had this many times its rows, and fits the graph unless it is the `known` one.
+    fn next_round(
+        &self,
+        filled: &Dataset,
+        times: f64,
+        known: &Parents,
+        monitor: &mut Monitor<'_>,
+    ) -> Result<Option<Round>, Error> {
+        let mut table = searched(filled)?;
+        table.multiply_weights(times);
+        let parents = self.maximise(&Scorer::new(&table, self.objective()), monitor)?;
+        if parents == *known { Ok(None) } else { self.round(parents, filled, monitor) }
+    }
+
+    /// Filled cells favour the graph that filled them. So this goes by way of a denser graph, unless that is too dense to fit.
+    fn detour(&self, best: &Round, monitor: &mut Monitor<'_>) -> Result<Option<Round>, Error> {
+        match self.next_round(&best.filled, LENIENCE, &best.parents, monitor) {
+            Ok(Some(denser)) => self.next_round(&denser.filled, 1.0, &best.parents, monitor),
+            Err(Error::Intractable { .. } | Error::TooLarge { .. }) => Ok(None),
+            other => other,
+        }
+    }
+
+    pub fn structural_em(&self, monitor: &mut Monitor<'_>) -> Result<Searched, Error> {
+        let mut found = Searched::of(self.constraints.limits.required.clone());
+        if self.settings.algorithm == Algorithm::Fixed || self.modelled().is_empty() {
+            return Ok(found);
+        }
+        let mut best = self.first_round()?;
+        let mut best_score = f64::NEG_INFINITY;
         let mut is_stuck = false;
         for _ in 0..MOST_ROUNDS {
-            if is_stuck && !self.fill_more_fairly(&mut best.filled, monitor)? {
-                break;
-            }
-            let parents = self.maximise(&Scorer::new(&best.filled, self.objective()), monitor)?;
-            let next = if parents == best.parents { None } else { Some(self.round(parents)?) };
-            match next.filter(|next| next.score > best.score) {
+            let next = match is_stuck {
+                false => self.next_round(&best.filled, 1.0, &best.parents, monitor)?,
+                true => self.detour(&best, monitor)?,
+            };
+            let score =
+                next.as_ref().map_or(Ok(f64::NEG_INFINITY), |next| self.observed_score(next, self.objective()))?;
+            match next.filter(|_| score > best_score) {
                 Some(better) => {
-                    is_stuck = false;
-                    best = better;
+                    found.parents.clone_from(&better.parents);
+                    (best, best_score, is_stuck) = (better, score, false);
                 }
-                None if is_stuck || self.objective() == Score::LnLikelihood => break,
+                None if is_stuck || monitor.is_stopped || self.objective() == Score::LnLikelihood => break,
                 None => is_stuck = true,
             }
-            if monitor.is_stopped {
-                break;
-            }
         }
-        Ok(best.parents)
-    }
-
-    fn round(&self, parents: Parents) -> Result<Round, Error> {
-        let fit = self.rough_fit(&parents)?;
-        let filled = self.filled(&fit.model)?;
-        Ok(Round {
-            score: self.observed_score(&parents, fit.ln_likelihood, &filled, self.objective()),
-            parents,
-            filled,
-        })
-    }
-
-    /// Filled cells favour the graph that filled them. This fills them from a denser graph: the one that more rows like these
-    /// would support. False if that is too dense to fit.
-    fn fill_more_fairly(&self, filled: &mut SearchTable<'static>, monitor: &mut Monitor<'_>) -> Result<bool, Error> {
-        filled.multiply_weights(LENIENCE);
-        let denser = self.maximise(&Scorer::new(filled, self.objective()), monitor)?;
-        match self.round(denser) {
-            Ok(round) => *filled = round.filled,
-            Err(Error::Intractable { .. } | Error::TooLarge { .. }) => return Ok(false),
-            Err(error) => return Err(error),
+        if best_score > f64::NEG_INFINITY && monitor.is_stopped {
+            found.score = Some(self.observed_score(&best, self.settings.score)?);
+        } else {
+            found.filled = Some(best.filled);
         }
-        Ok(true)
+        Ok(found)
     }
 
-    pub fn score_with_gaps(&self, parents: &Parents) -> Result<f64, Error> {
+    /// If it is stopped, the fit is not the best, and the score is too low.
+    pub fn score_with_gaps(&self, found: &Searched, monitor: &mut Monitor<'_>) -> Result<f64, Error> {
         if self.named.unsearched.iter().all(|why| *why == Some(Unsearched::Empty)) {
             return Err(Error::missing("the table has only gaps"));
         }
+        let parents = found.parents.clone();
         if self.modelled().is_empty() {
-            return Ok(self.observed_score(parents, 0.0, &self.named.table, self.settings.score));
+            return self.observed_score(
+                &Round { parents, ln_likelihood: 0.0, filled: self.named.source.clone() },
+                self.settings.score,
+            );
         }
-        let fit =
-            self.unknown_network(parents)?.learner().restarts(1).seed(self.settings.seed).fit(self.named.source)?;
-        Ok(self.observed_score(parents, fit.ln_likelihood, &self.filled(&fit.model)?, self.settings.score))
+        let mut filled = found.filled.clone().map_or_else(|| self.first_round().map(|round| round.filled), Ok)?;
+        let start = self.first_fit(&parents, &filled)?;
+        let fit = self.em(start.learner().start(start.params()), FINE, monitor)?;
+        // Only BDeu, and a slice that is not scored, depend on how the table is filled.
+        if matches!(self.settings.score, Score::Bdeu(_)) || self.is_earlier.contains(&true) {
+            filled = self.filled(&fit.model, monitor)?.unwrap_or(filled);
+        }
+        self.observed_score(&Round { parents, ln_likelihood: fit.ln_likelihood, filled }, self.settings.score)
     }
 }
 
-impl FilledColumn {
-    fn like(original: &SearchColumn<'_>) -> Self {
-        match original {
-            SearchColumn::Category(column) => Self::States(Codes::of(column.states, std::iter::empty())),
-            SearchColumn::Measure(_) => Self::Numbers(Vec::new()),
-        }
-    }
-
-    /// Adds a row's own value, or for a gap that of a draw, in which the column has this place.
-    fn push(&mut self, original: &SearchColumn<'_>, row: usize, draw: Option<(&State, usize)>) {
-        let draw = draw.filter(|_| original.is_gap(row));
-        match (self, original) {
-            (Self::States(codes), SearchColumn::Category(column)) => {
-                let state = draw.map(|(state, place)| state.indices[place]).or(column.codes.get(row));
-                codes.push(state.map_or(crate::evidence::GAP, |state| state as u32));
+impl DrawnRow {
+    /// Writes the value of one of the network's variables into a column.
+    fn copy(&self, variable: usize, table: &mut Dataset, column: usize) {
+        match (&mut table.numbers[column], &mut table.cells.columns[column]) {
+            (Some(numbers), _) => {
+                let drawn = self.state.case.as_ref().and_then(|case| case.columns[variable].as_ref());
+                numbers[self.place] = drawn.expect("a draw has every real").reals[0];
             }
-            (Self::Numbers(numbers), SearchColumn::Measure(column)) => {
-                let drawn =
-                    draw.and_then(|(state, place)| Some(state.case.as_ref()?.columns[place].as_ref()?.reals[0]));
-                numbers.push(drawn.unwrap_or(column.values[row]));
-            }
-            _ => unreachable!("it is like the original"),
-        }
-    }
-
-    fn finish(self, original: &SearchColumn<'_>, rows: usize) -> SearchColumn<'static> {
-        match (self, original) {
-            (Self::States(codes), SearchColumn::Category(column)) => {
-                SearchColumn::of_states(Cow::Owned(codes), column.states, rows)
-            }
-            (Self::Numbers(numbers), _) => SearchColumn::of_numbers(numbers.into()),
-            _ => unreachable!("it is like the original"),
+            (None, Codes::Narrow(codes)) => codes[self.place] = self.state.indices[variable] as u8,
+            (None, Codes::Wide(codes)) => codes[self.place] = self.state.indices[variable] as u32,
         }
     }
 }
