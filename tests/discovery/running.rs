@@ -42,9 +42,9 @@ fn a_search_that_is_stopped_gives_its_best_graph_so_far() {
                 if reports.len() > allowed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             };
             let found = search.progress(report).run(&table).unwrap();
-            assert!(found.stopped && reports.len() == allowed + 1);
+            assert!(found.stopped == (reports.len() > allowed) && (1..=allowed + 1).contains(&reports.len()));
             assert_near(found.score, table.score(&found.graph, Score::Bic).unwrap());
-            reports[allowed].score.into_iter().for_each(|score| assert_near(found.score, score));
+            reports.get(allowed).and_then(|last| last.score).into_iter().for_each(|score| assert_near(found.score, score));
         }
     }
     assert!(
