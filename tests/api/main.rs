@@ -12,6 +12,7 @@ mod errors;
 mod evidence;
 mod extremes;
 mod factors;
+mod few_gaps;
 mod i_maps;
 mod imports;
 mod instruction_sets;

@@ -44,7 +44,11 @@ fn a_search_that_is_stopped_gives_its_best_graph_so_far() {
             let found = search.progress(report).run(&table).unwrap();
             assert!(found.stopped == (reports.len() > allowed) && (1..=allowed + 1).contains(&reports.len()));
             assert_near(found.score, table.score(&found.graph, Score::Bic).unwrap());
-            reports.get(allowed).and_then(|last| last.score).into_iter().for_each(|score| assert_near(found.score, score));
+            reports
+                .get(allowed)
+                .and_then(|last| last.score)
+                .into_iter()
+                .for_each(|score| assert_near(found.score, score));
         }
     }
     assert!(

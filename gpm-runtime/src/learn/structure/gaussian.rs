@@ -14,8 +14,9 @@
 
 use super::scatter::{COLLINEAR, Partialled, Scatter};
 use super::score::Score;
+use super::split_scatter::for_each_part_scatter;
 use super::strata::RowPartition;
-use super::table::{Measure, SearchTable};
+use super::table::{Category, Measure, SearchTable};
 use crate::math::LN_TWO_PI;
 
 /// A stratum needs this many rows beyond its real parents: one for the mean, and two for the variance.
@@ -183,6 +184,7 @@ impl<'a> Gaussian<'a> {
         scores
     }
 
+    /// In each stratum, the candidates share the products of each row's values. Each adds those up by its own states.
     fn with_each_category(
         &self,
         child: usize,
@@ -193,14 +195,15 @@ impl<'a> Gaussian<'a> {
         if candidates.is_empty() {
             return Vec::new();
         }
-        let k = reals.len() - 1;
-        let partition = RowPartition::of(self.table, categories);
-        let score = |&candidate: &usize| {
-            let column = self.table.category(candidate);
-            let ln_likelihood = |rows| self.regression(child, &Scatter::of(self.table, reals, k, rows));
-            let sum: f64 = partition.split_by(column).strata().map(ln_likelihood).sum();
-            sum - self.penalty(child, self.table.joint_states(categories) * column.states as f64, k)
-        };
-        candidates.iter().map(score).collect()
+        let table = self.table;
+        let strata = table.joint_states(categories);
+        let columns: Vec<_> = candidates.iter().map(|&candidate| table.category(candidate)).collect();
+        let penalty = |column: &&Category<'_>| -self.penalty(child, strata * column.states as f64, reals.len() - 1);
+        let mut scores: Vec<_> = columns.iter().map(penalty).collect();
+        for rows in RowPartition::of(table, categories).strata() {
+            let mut add = |candidate: usize, scatter: &Scatter| scores[candidate] += self.regression(child, scatter);
+            for_each_part_scatter(table, reals, rows, &columns, &mut add);
+        }
+        scores
     }
 }

@@ -24,6 +24,7 @@ mod questions;
 mod scatter;
 mod score;
 mod slices;
+mod split_scatter;
 mod strata;
 mod structural_em;
 mod table;

@@ -3,6 +3,7 @@
 use gpm_core::plan::{Goal, Treatment};
 
 use super::Engine;
+use super::few_gaps::FewGaps;
 use super::lanes::{LANES, Lanes};
 use super::plans::Request;
 use super::workspace::Passes;
@@ -112,6 +113,13 @@ impl Engine {
         weight: &dyn Fn(usize) -> f64,
         counts: &mut [f64],
     ) -> Result<f64, Error> {
+        if counted != Counted::Cliques
+            && let Some(row) = FewGaps::of(distribution, seen)
+        {
+            let ln_total = row.ln_total;
+            row.add_counts(weight, counts);
+            return Ok(ln_total);
+        }
         let universal = (counted != Counted::Cliques && !seen.has_interventions())
             .then(|| distribution.universal_plan(Goal::Counts));
         let workspace = match (universal.flatten(), counted) {

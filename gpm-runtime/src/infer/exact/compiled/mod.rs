@@ -8,6 +8,7 @@ mod conditioning;
 mod conflict;
 mod counts;
 mod descent;
+mod few_gaps;
 pub mod grounded;
 pub mod lanes;
 mod marginals;
@@ -28,6 +29,7 @@ pub use pool::{Lease, Pool};
 pub use price::Wanted;
 pub use rounding::check_rounding;
 
+use few_gaps::FewGaps;
 use gpm_core::family::{Local, advance, entries};
 use gpm_core::ir::VariableId;
 use gpm_core::plan::{Goal, Treatment};
@@ -129,6 +131,9 @@ impl Engine {
         let is_observed = has_observations(distribution, seen);
         if is_observed && let Some(ln_total) = self.run_circuit(distribution, seen, None) {
             return Ok(ln_total);
+        }
+        if is_observed && let Some(row) = FewGaps::of(distribution, seen) {
+            return Ok(row.ln_total);
         }
         let request = Request::summing(Goal::Root).or_universal(is_observed);
         Ok(self.plans.choose(distribution, seen, request)?.run(distribution, seen, Passes::Forward))
@@ -296,9 +301,14 @@ impl Engine {
         draw: &mut [usize],
     ) -> Result<f64, Error> {
         distribution.check_evidence(seen)?;
+        let is_observed = has_observations(distribution, seen);
+        if is_observed && let Some(row) = FewGaps::of(distribution, seen) {
+            row.sample(uniform, draw);
+            return Ok(row.ln_total);
+        }
         self.start_from_evidence(distribution, seen);
         let mut states = std::mem::take(&mut self.states);
-        let (workspace, ln_total) = self.prepare_draws(distribution, seen, has_observations(distribution, seen))?;
+        let (workspace, ln_total) = self.prepare_draws(distribution, seen, is_observed)?;
         workspace.trace_sample(uniform, &mut states);
         let ground = distribution.model.ground();
         let is_pruned = |child: VariableId| workspace.plan.task.treatments[child] == Treatment::Pruned;
