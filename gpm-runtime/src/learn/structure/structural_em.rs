@@ -47,8 +47,10 @@ struct Precision {
 const ROUGH: Precision = Precision { iterations: 30, gain: 0.3 };
 const FINE: Precision = Precision { iterations: 1000, gain: 1e-7 };
 
-/// The denser graph is that of this many times the rows.
-const LENIENCE: f64 = 3.0;
+/// Where the rounds are stuck, they go by way of the denser graphs that this many times the rows would give.
+const DETOURS: [f64; 3] = [3.0, 2.0, 6.0];
+/// Dense graphs are slow to fit, so a table with more cells takes only the first.
+const MOST_CELLS_FOR_DETOURS: usize = 30_000;
 
 /// A graph, the ln likelihood of its fit, and the table as that fills it in.
 struct Round {
@@ -186,8 +188,8 @@ impl SearchProblem<'_> {
     }
 
     /// Filled cells favour the graph that filled them. So this goes by way of a denser graph, unless that is too dense to fit.
-    fn detour(&self, best: &Round, monitor: &mut Monitor<'_>) -> Result<Option<Round>, Error> {
-        match self.next_round(&best.filled, LENIENCE, &best.parents, monitor) {
+    fn detour(&self, best: &Round, times: f64, monitor: &mut Monitor<'_>) -> Result<Option<Round>, Error> {
+        match self.next_round(&best.filled, times, &best.parents, monitor) {
             Ok(Some(denser)) => self.next_round(&denser.filled, 1.0, &best.parents, monitor),
             Err(Error::Intractable { .. } | Error::TooLarge { .. }) => Ok(None),
             other => other,
@@ -201,21 +203,30 @@ impl SearchProblem<'_> {
         }
         let mut best = self.first_round()?;
         let mut best_score = f64::NEG_INFINITY;
-        let mut is_stuck = false;
+        let detours = match self.named.table.rows * self.named.names.len() {
+            // No more rows would make a tree denser.
+            _ if self.objective() == Score::LnLikelihood => &[][..],
+            ..=MOST_CELLS_FOR_DETOURS => &DETOURS,
+            _ => &DETOURS[..1],
+        };
+        let mut untried = detours.iter();
+        let mut detour = None;
         for _ in 0..MOST_ROUNDS {
-            let next = match is_stuck {
-                false => self.next_round(&best.filled, 1.0, &best.parents, monitor)?,
-                true => self.detour(&best, monitor)?,
+            let next = match detour {
+                None => self.next_round(&best.filled, 1.0, &best.parents, monitor)?,
+                Some(times) => self.detour(&best, times, monitor)?,
             };
-            let score =
-                next.as_ref().map_or(Ok(f64::NEG_INFINITY), |next| self.observed_score(next, self.objective()))?;
-            match next.filter(|_| score > best_score) {
-                Some(better) => {
-                    found.parents.clone_from(&better.parents);
-                    (best, best_score, is_stuck) = (better, score, false);
-                }
-                None if is_stuck || monitor.is_stopped || self.objective() == Score::LnLikelihood => break,
-                None => is_stuck = true,
+            let score = next.as_ref().map(|next| self.observed_score(next, self.objective())).transpose()?;
+            if let Some((better, score)) = next.zip(score).filter(|&(_, score)| score > best_score) {
+                found.parents.clone_from(&better.parents);
+                best = better;
+                best_score = score;
+                detour = None;
+                continue;
+            }
+            detour = untried.next().copied();
+            if detour.is_none() || monitor.is_stopped {
+                break;
             }
         }
         if best_score > f64::NEG_INFINITY && monitor.is_stopped {

@@ -79,7 +79,7 @@ impl<'a> FewGaps<'a> {
             return None;
         }
         let is_hard = |cell: &Cell| matches!(cell, Cell::Unseen | Cell::Seen(_));
-        if !seen.cells.iter().all(is_hard) {
+        if !seen.cells.iter().all(is_hard) || !seen.pins.is_empty() {
             return None;
         }
         let mut groups = groups_of(distribution, seen);
