@@ -15,6 +15,7 @@ pub mod questions;
 pub mod rounding;
 pub mod scan;
 pub mod solve;
+mod union_find;
 pub mod unrolled;
 
 pub use super::query::task::{Choice, Task};

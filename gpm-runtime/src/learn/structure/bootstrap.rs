@@ -68,7 +68,9 @@ impl ArrowStrengths {
     ) -> Result<Self, Error> {
         at_least_one(resamples, "resamples")?;
         let mut slices = Slices::of(table)?;
-        slices.table = Cow::Owned(without_unused_states(&slices.table)?.into_owned());
+        if let Cow::Owned(narrowed) = without_unused_states(&slices.table)? {
+            slices.table = Cow::Owned(narrowed);
+        }
         let whole = SearchProblem::new(settings, &slices.table, slices.earlier())?;
         let variables: Vec<_> =
             slices.table.variables().map(|name| whole.named.find(name)).collect::<Result<_, _>>()?;

@@ -6,6 +6,7 @@ use gpm_core::ir::VariableId;
 
 use crate::evidence::{Cell, Findings};
 use crate::infer::Distribution;
+use crate::infer::exact::union_find::find;
 use crate::math::{ln_sum_exp, pick};
 
 /// A model whose one plan takes fewer multiplications is quicker by that.
@@ -31,15 +32,6 @@ pub struct FewGaps<'a> {
     pub ln_total: f64,
 }
 
-/// Follows the links from a variable to the one that stands for its group.
-fn leader(links: &mut [VariableId], mut variable: VariableId) -> VariableId {
-    while links[variable] != variable {
-        links[variable] = links[links[variable]];
-        variable = links[variable];
-    }
-    variable
-}
-
 fn groups_of(distribution: &Distribution, seen: Findings<'_>) -> Vec<GapGroup> {
     let pieces = &distribution.model.ground().pieces;
     let is_gap = |variable: &VariableId| seen.cells[*variable] == Cell::Unseen;
@@ -48,19 +40,19 @@ fn groups_of(distribution: &Distribution, seen: Findings<'_>) -> Vec<GapGroup> {
         let mut gaps = piece.scope.iter().copied().filter(is_gap);
         let Some(first) = gaps.next() else { continue };
         for other in gaps {
-            let other = leader(&mut links, other);
-            links[other] = leader(&mut links, first);
+            let other = find(&mut links, other);
+            links[other] = find(&mut links, first);
         }
     }
     let mut groups = vec![GapGroup::default()];
     let mut group_of = vec![0; links.len()];
     for gap in (0..links.len()).filter(is_gap) {
-        let leader = leader(&mut links, gap);
-        if group_of[leader] == 0 {
-            group_of[leader] = groups.len();
+        let root = find(&mut links, gap);
+        if group_of[root] == 0 {
+            group_of[root] = groups.len();
             groups.push(GapGroup::default());
         }
-        group_of[gap] = group_of[leader];
+        group_of[gap] = group_of[root];
         groups[group_of[gap]].gaps.push(gap);
     }
     for (id, piece) in pieces.iter().enumerate() {

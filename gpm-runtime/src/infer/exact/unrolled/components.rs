@@ -2,18 +2,10 @@
 
 use super::{FactorInstance, Listing, NONE};
 use crate::Error;
+use crate::infer::exact::union_find::find;
 use crate::infer::gaussian::multifrontal::{Component, Coordinate};
 use crate::infer::gaussian::{is_gaussian, unbounded, uncovered};
 use crate::infer::query::{Element, Query};
-
-/// The root of a node's set. It halves the path on the way.
-fn find(parents: &mut [usize], mut node: usize) -> usize {
-    while parents[node] != node {
-        parents[node] = parents[parents[node]];
-        node = parents[node];
-    }
-    node
-}
 
 /// The sets of hidden real elements that Gaussian factors connect, and the instances that belong to none.
 pub fn group<'a>(
