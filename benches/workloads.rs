@@ -7,6 +7,10 @@ mod chains;
 #[path = "../tests/reference/data.rs"]
 #[allow(dead_code)]
 mod data;
+#[path = "workloads/decide.rs"]
+mod decide;
+#[path = "workloads/explain.rs"]
+mod explain;
 #[path = "workloads/fields.rs"]
 mod fields;
 #[path = "workloads/fits.rs"]
@@ -51,6 +55,7 @@ fn main() {
             .into_iter()
             .chain(learning::ALL.into_iter().chain(chains::ALL).chain(fields::ALL).chain(fits::ALL).map(str::to_owned))
             .chain(spellings::ALL.into_iter().chain(structure::ALL).map(str::to_owned))
+            .chain(explain::ALL.into_iter().chain(decide::ALL).map(str::to_owned))
             .collect();
     }
     for workload in workloads {
@@ -62,6 +67,8 @@ fn main() {
             .or_else(|| fits::time(&workload))
             .or_else(|| spellings::time(&workload))
             .or_else(|| structure::time(&workload))
+            .or_else(|| explain::time(&workload))
+            .or_else(|| decide::time(&workload))
         {
             Some(seconds) => println!("{}", serde_json::json!({ "workload": workload, "seconds_per_op": seconds })),
             None => eprintln!("there is no workload `{workload}`"),

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A folder may use those before it.
-const LAYERS: [&str; 17] = [
+const LAYERS: [&str; 20] = [
     "plain",
     "step",
     "embedded",
@@ -19,8 +19,11 @@ const LAYERS: [&str; 17] = [
     "infer",
     "structure",
     "network",
+    "explain",
+    "decide",
     "data",
     "learn",
+    "causal",
     "io",
     "declared",
 ];

@@ -29,12 +29,18 @@
 #[cfg(feature = "std")]
 mod answers;
 #[cfg(feature = "std")]
+mod causal;
+#[cfg(feature = "std")]
 mod data;
+#[cfg(feature = "std")]
+mod decide;
 #[cfg(feature = "std")]
 mod declared;
 mod embedded;
 #[cfg(feature = "std")]
 mod evidence;
+#[cfg(feature = "std")]
+mod explain;
 #[cfg(feature = "std")]
 mod family;
 #[cfg(feature = "std")]
@@ -131,6 +137,8 @@ pub use {
         Picture, Structure,
     },
 };
+#[cfg(feature = "std")]
+pub use {causal::exports::*, explain::exports::*};
 
 /// What most programs need: `use gpm::prelude::*;`.
 pub mod prelude {

@@ -55,3 +55,12 @@ mod from_python {}
 
 #[doc = include_str!("../../docs/files.md")]
 mod files {}
+
+#[doc = include_str!("../../docs/explaining.md")]
+mod explaining {}
+
+#[doc = include_str!("../../docs/decisions.md")]
+mod decisions {}
+
+#[doc = include_str!("../../docs/causes.md")]
+mod causes {}

@@ -1,9 +1,12 @@
 //! Published models against independently computed answers.
 
+mod causal;
 mod chains;
 mod chunking;
 mod composed;
 mod data;
+mod decisions;
+mod explanations;
 mod fields;
 mod formats;
 mod gaussian_networks;

@@ -1,10 +1,12 @@
 //! The grammar. Every node keeps its tokens, so that an error can land on the culprit.
 
+mod assertions;
 mod fragments;
 mod plates;
 mod statement;
 mod values;
 
+pub use assertions::{Assertion, Claim};
 pub use plates::{Access, Axis, Edges, Index, Position, indices};
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use syn::parse::{ParseStream, Parser};
@@ -148,17 +150,6 @@ pub enum Form {
     Closure(ExprClosure),
     Family(Family),
     Expr(Expr),
-}
-
-pub struct Assertion {
-    pub tokens: TokenStream,
-    pub claim: Claim,
-}
-
-pub enum Claim {
-    Independent { holds: bool, sets: [Vec<Access>; 2], given: Vec<Access> },
-    Blanket { of: Access, is: Vec<Access> },
-    Treewidth { at_most: usize },
 }
 
 mod keyword {

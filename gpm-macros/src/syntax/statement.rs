@@ -5,24 +5,19 @@ use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Ident, LitInt, Token, token};
 
+use super::assertions::assertion;
 use super::plates::{self, access};
-use super::{
-    Access, Assertion, Claim, Edges, Factor, Params, Statements, Type, Variables, WrittenVariant, consumed, docs,
-    values,
-};
+use super::{Access, Edges, Factor, Params, Statements, Type, Variables, WrittenVariant, consumed, docs, values};
 use crate::mistakes::{mistake, mistake_in};
 
 mod keyword {
     syn::custom_keyword!(assert);
-    syn::custom_keyword!(blanket);
     syn::custom_keyword!(clique);
     syn::custom_keyword!(edges);
     syn::custom_keyword!(given);
-    syn::custom_keyword!(independent);
     syn::custom_keyword!(param);
     syn::custom_keyword!(plate);
     syn::custom_keyword!(size);
-    syn::custom_keyword!(treewidth);
 }
 
 /// `last` is the statement's last token, which should be its `;`. A keyword may also be a variable's name.
@@ -201,52 +196,4 @@ fn variable_type(input: ParseStream<'_>) -> syn::Result<Type> {
         }
         other => Type::Other(Box::new(other)),
     })
-}
-
-/// `a` or `{a, b}`
-fn set(input: ParseStream<'_>) -> syn::Result<Vec<Access>> {
-    if !input.peek(token::Brace) {
-        return Ok(vec![access(input)?]);
-    }
-    let content;
-    syn::braced!(content in input);
-    Ok(content.parse_terminated(access, Token![,])?.into_iter().collect())
-}
-
-fn assertion(input: ParseStream<'_>) -> syn::Result<Assertion> {
-    let start = input.cursor();
-    let holds = input.parse::<Option<Token![!]>>()?.is_none();
-    let claim = if input.parse::<Option<keyword::independent>>()?.is_some() {
-        independence(&parenthesized(input)?, holds)?
-    } else if holds && input.parse::<Option<keyword::blanket>>()?.is_some() {
-        let of = access(&parenthesized(input)?)?;
-        input.parse::<Token![==]>()?;
-        Claim::Blanket { of, is: set(input)? }
-    } else if holds && input.parse::<Option<keyword::treewidth>>()?.is_some() {
-        let bound = input.parse::<Token![<=]>().and_then(|_| input.parse::<LitInt>()?.base10_parse());
-        Claim::Treewidth {
-            at_most: bound
-                .map_err(|error| mistake(error.span(), "expected `<=` and a number", "write `treewidth <= 3`"))?,
-        }
-    } else {
-        let help = "the assertions are `independent(a, b | c)`, `!independent(..)`, `blanket(a) == {b, c}` and `treewidth <= n`";
-        return Err(mistake(input.span(), "unknown assertion", help));
-    };
-    Ok(Assertion { tokens: consumed(start, input), claim })
-}
-
-/// `A, B` or `A, B | C, D`
-fn independence(input: ParseStream<'_>, holds: bool) -> syn::Result<Claim> {
-    let misshapen = |span| mistake(span, "`independent` compares two sets", "write `independent({a, b}, c | d, e)`");
-    let first = set(input)?;
-    input.parse::<Token![,]>().map_err(|error| misshapen(error.span()))?;
-    let (second, mut given) = (set(input)?, Vec::new());
-    if input.parse::<Option<Token![|]>>()?.is_some() {
-        given = Punctuated::<_, Token![,]>::parse_terminated_with(input, set)?.into_iter().flatten().collect();
-    }
-    if input.is_empty() {
-        Ok(Claim::Independent { holds, sets: [first, second], given })
-    } else {
-        Err(misshapen(input.span()))
-    }
 }

@@ -221,6 +221,9 @@ macro_rules! __queries {
             $crate::__private::gradient(self, data)
         }
 
+        $crate::__explanations!($evidence, $state, $params);
+        $crate::__causal_queries!($evidence, $state, $params);
+
         $crate::__with_serde! {
             /// Writes the structure and the values as JSON, replacing the file only once all is written.
             ///
