@@ -49,5 +49,5 @@ pub mod validate;
 
 #[cfg(feature = "std")]
 pub use error::IoError;
-pub use error::{Error, InputKind, ModelKind};
+pub use error::{Error, InputKind, ModelKind, Obstacle};
 pub use storage::{List, Text};

@@ -53,6 +53,21 @@ pub enum ModelKind {
     Improper,
 }
 
+/// Why a causal question has more than one answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub enum Obstacle {
+    /// Hidden causes leave the effect open, however many rows there are.
+    Confounding,
+    /// The table has no rows, or too few, for a case that the effect depends on.
+    NoOverlap,
+    /// The table has gaps, and the rows without them may not be typical.
+    Gaps,
+    /// A variable's table says how often each state comes, but not which it would have had in another world.
+    Mechanism,
+}
+
 /// A constructor for each kind of a variant.
 macro_rules! constructors {
     ($variant:ident, $kinds:ident: $($name:ident => $kind:ident,)*) => {

@@ -6,7 +6,7 @@ mod source;
 
 use core::fmt;
 
-pub use kinds::{InputKind, ModelKind};
+pub use kinds::{InputKind, ModelKind, Obstacle};
 #[cfg(feature = "std")]
 pub use source::IoError;
 
@@ -102,6 +102,16 @@ pub enum Error {
         reason: Text,
         /// The index of the row of data that it was found in.
         row: Option<usize>,
+    },
+    /// What is known does not fix an effect or a counterfactual.
+    #[non_exhaustive]
+    NotIdentifiable {
+        /// What stands in the way.
+        obstacle: Obstacle,
+        /// The variables that show it.
+        variables: List<Text>,
+        /// Why, and what would help.
+        reason: Text,
     },
     /// A table, a list or a picture would be past a limit.
     #[non_exhaustive]
@@ -225,6 +235,10 @@ impl Error {
         Self::Unreliable { reason: reason.into(), row: None }
     }
 
+    pub fn not_identifiable(obstacle: Obstacle, variables: List<Text>, reason: impl Into<Text>) -> Self {
+        Self::NotIdentifiable { obstacle, variables, reason: reason.into() }
+    }
+
     pub fn out_of_memory(bytes: u64) -> Self {
         Self::OutOfMemory { bytes }
     }
@@ -307,6 +321,7 @@ impl fmt::Display for Error {
             Self::ImpossibleEvidence { conflict, .. } => write_conflict(f, conflict),
             Self::InvalidInput { reason, .. }
             | Self::InvalidModel { reason, .. }
+            | Self::NotIdentifiable { reason, .. }
             | Self::TooLarge { reason, .. }
             | Self::Unreliable { reason, .. } => f.write_str(reason),
             Self::Intractable { entries, bytes, budget, variables, advice, may_raise_budget } => {
