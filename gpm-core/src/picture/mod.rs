@@ -12,6 +12,8 @@ mod stress;
 #[cfg(feature = "svg")]
 mod svg;
 mod text;
+#[cfg(feature = "svg")]
+pub mod tornado;
 
 use crate::factorization::potential_numbers;
 use crate::graph::{Clusters, Graph};
@@ -20,6 +22,8 @@ use crate::plates::is_start;
 
 /// The fill of what is observed.
 const SHADE: &str = "#cfd6df";
+/// The red, green and blue of a tint of 1. Dark text can still be read on it.
+const FULL_TINT: [u8; 3] = [0xf5, 0x92, 0x3e];
 
 /// The most nodes that an SVG lays out.
 pub const MOST_NODES: usize = 3000;
@@ -52,6 +56,20 @@ pub struct Node {
     pub shaded: bool,
     /// States and their probabilities.
     pub bars: Vec<(String, f64)>,
+    /// How strongly it is coloured, from 0 to 1. This takes the place of the shade.
+    pub tint: Option<f64>,
+    /// Whether it has a heavy outline, as the variable that a question is about.
+    pub bold: bool,
+}
+
+impl Node {
+    /// The colour inside a variable's outline, if it has one.
+    fn fill(&self) -> Option<String> {
+        let Some(tint) = self.tint else { return self.shaded.then(|| SHADE.to_owned()) };
+        let blend = |full: u8| (255.0 - tint.clamp(0.0, 1.0) * f64::from(255 - full)).round() as u8;
+        let [red, green, blue] = FULL_TINT.map(blend);
+        Some(format!("#{red:02x}{green:02x}{blue:02x}"))
+    }
 }
 
 /// One edge.
@@ -97,7 +115,7 @@ pub struct Diagram {
 
 impl Diagram {
     fn add(&mut self, label: String, mark: Mark, variables: Vec<VariableId>) -> usize {
-        self.nodes.push(Node { label, mark, variables, shaded: false, bars: Vec::new() });
+        self.nodes.push(Node { label, mark, variables, shaded: false, bars: Vec::new(), tint: None, bold: false });
         self.nodes.len() - 1
     }
 

@@ -2,17 +2,16 @@
 
 use std::fmt::Write;
 
-use super::SHADE;
 use super::boxes::{self, Sizes};
 use super::geometry::{Area, CORNER_RADIUS, Extent, Placement, Point, Route, point};
 use super::{Diagram, Edge, MOST_EDGES, MOST_NODES, Mark, Node, layered, lines, stress};
 
-const INK: &str = "#26303c";
-const LINE: &str = "#5b6673";
-const BAR: &str = "#3b7dd8";
+pub(super) const INK: &str = "#26303c";
+pub(super) const LINE: &str = "#5b6673";
+pub(super) const BAR: &str = "#3b7dd8";
 const PLATE: &str = "#8a94a0";
-const FONT: f64 = 13.0;
-const SMALL_FONT: f64 = 11.0;
+pub(super) const FONT: f64 = 13.0;
+pub(super) const SMALL_FONT: f64 = 11.0;
 const LEADING: f64 = 15.0;
 const BAR_LENGTH: f64 = 50.0;
 const FIGURE_WIDTH: f64 = 36.0;
@@ -21,7 +20,7 @@ const DOT_RADIUS: f64 = 5.0;
 const ARROWHEAD: f64 = 8.0;
 
 /// A generous guess, since the viewer chooses the font.
-fn text_width(text: &str, font: f64) -> f64 {
+pub(super) fn text_width(text: &str, font: f64) -> f64 {
     let em = |c: char| match c {
         'i' | 'j' | 'l' | 'I' | ' ' | '.' | ',' | '\'' | '|' => 0.3,
         'm' | 'w' | 'M' | 'W' | '@' | '%' => 0.9,
@@ -74,17 +73,32 @@ fn extent(node: &Node) -> Extent {
     Extent { body, room }
 }
 
-struct Canvas(String);
+pub(super) struct Canvas(String);
 
 impl Canvas {
-    fn rectangle(&mut self, corner: Point, size: Point, radius: f64, paint: &str) {
+    /// An empty white page.
+    pub(super) fn new(corner: Point, size: Point) -> Self {
+        let (Point { x, y }, Point { x: width, y: height }) = (corner, size);
+        let mut canvas = Self(format!(
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" viewBox="{x:.1} {y:.1} {width:.1} {height:.1}" "#
+        ));
+        let _ = write!(canvas.0, r#"font-family="Helvetica, Arial, sans-serif" fill="{INK}">"#);
+        canvas.rectangle(corner, size, 6.0, r##"fill="#fff""##);
+        canvas
+    }
+
+    pub(super) fn finish(self) -> String {
+        self.0 + "</svg>"
+    }
+
+    pub(super) fn rectangle(&mut self, corner: Point, size: Point, radius: f64, paint: &str) {
         let Point { x, y } = corner;
         let Point { x: w, y: h } = size;
         let _ = write!(self.0, r#"<rect x="{x:.1}" y="{y:.1}" width="{w:.1}" height="{h:.1}" rx="{radius}" {paint}/>"#);
     }
 
     /// `at` is on the middle of the line's height. Everything but letters and digits is a character reference.
-    fn text(&mut self, at: Point, anchor: &str, font: f64, line: &str) {
+    pub(super) fn text(&mut self, at: Point, anchor: &str, font: f64, line: &str) {
         let (x, y) = (at.x, at.y + 0.35 * font);
         let _ = write!(self.0, r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}" font-size="{font}">"#);
         for c in line.chars() {
@@ -138,7 +152,10 @@ impl Canvas {
     }
 
     fn node(&mut self, node: &Node, centre: Point, Extent { room, body }: Extent) {
-        let outlined = format!(r#"fill="{}" stroke="{INK}""#, if node.shaded { SHADE } else { "#fff" });
+        let mut outlined = format!(r#"fill="{}" stroke="{INK}""#, node.fill().as_deref().unwrap_or("#fff"));
+        if node.bold {
+            outlined += r#" stroke-width="3""#;
+        }
         let (radius, paint, top) = match node.mark {
             Mark::Variable => (if node.bars.is_empty() { CORNER_RADIUS } else { 8.0 }, outlined, body.y - 8.0),
             Mark::Separator => (0.0, outlined, body.y - 2.0),
@@ -198,19 +215,14 @@ impl Diagram {
         };
         let corner = bound(f64::min) - point(PADDING, PADDING);
         let size = bound(f64::max) + point(PADDING, PADDING) - corner;
-        let (Point { x, y }, Point { x: width, y: height }) = (corner, size);
 
-        let mut canvas = Canvas(format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" viewBox="{x:.1} {y:.1} {width:.1} {height:.1}" "#
-        ));
-        let _ = write!(canvas.0, r#"font-family="Helvetica, Arial, sans-serif" fill="{INK}">"#);
-        canvas.rectangle(corner, size, 6.0, r##"fill="#fff""##);
+        let mut canvas = Canvas::new(corner, size);
         notes.boxes.iter().for_each(|&(plate, area)| canvas.plate(&self.plates[plate].label, area, &notes.boxes));
         routes.iter().zip(&self.edges).for_each(|(route, edge)| canvas.edge(route, edge.directed));
         notes.labels.iter().zip(&self.edges).for_each(|(&area, edge)| canvas.edge_label(&edge.label, area));
         for ((node, centre), extent) in self.nodes.iter().zip(centres).zip(extents) {
             canvas.node(node, centre, extent);
         }
-        Some(canvas.0 + "</svg>")
+        Some(canvas.finish())
     }
 }

@@ -73,7 +73,8 @@ impl Diagram {
                 label += "\\n";
                 bar_lines(node).for_each(|line| label += &(dot_text(&line) + "\\l"));
             }
-            let _ = match (node.mark, node.shaded) {
+            let pen = if node.bold { "penwidth=3, " } else { "" };
+            let _ = match (node.mark, node.fill()) {
                 (Mark::Given, _) => {
                     writeln!(dot, "  n{id} [shape=point, style=filled, width=0.14, xlabel=\"{label}\"];")
                 }
@@ -86,10 +87,10 @@ impl Diagram {
                 (Mark::Separator, _) => {
                     writeln!(dot, "  n{id} [style=solid, fontsize=10, height=0.25, label=\"{label}\"];")
                 }
-                (Mark::Variable, true) => {
-                    writeln!(dot, "  n{id} [style=\"rounded,filled\", fillcolor=\"{SHADE}\", label=\"{label}\"];")
+                (Mark::Variable, Some(fill)) => {
+                    writeln!(dot, "  n{id} [{pen}style=\"rounded,filled\", fillcolor=\"{fill}\", label=\"{label}\"];")
                 }
-                (Mark::Variable, false) => writeln!(dot, "  n{id} [label=\"{label}\"];"),
+                (Mark::Variable, None) => writeln!(dot, "  n{id} [{pen}label=\"{label}\"];"),
             };
         }
         for (depth, line) in self.nesting() {
@@ -144,6 +145,14 @@ impl Diagram {
                 if edge.label.is_empty() { String::new() } else { format!("|\"{}\"|", mermaid_label(&edge.label)) };
             let _ =
                 writeln!(chart, "  n{} {}{label} n{}", edge.from, if edge.directed { "-->" } else { "---" }, edge.to);
+        }
+        for (id, node) in self.nodes.iter().enumerate() {
+            if let (Some(_), Some(fill)) = (node.tint, node.fill()) {
+                let _ = writeln!(chart, "  style n{id} fill:{fill},color:#000");
+            }
+            if node.bold {
+                let _ = writeln!(chart, "  style n{id} stroke-width:3px");
+            }
         }
         chart + &format!("  classDef bare fill:none,stroke:none\n  classDef observed fill:{SHADE}\n")
     }

@@ -57,6 +57,43 @@ impl Picture {
         Ok(self)
     }
 
+    /// Colours each named variable by the size of its number, the largest most strongly, and writes the number in it.
+    ///
+    /// # Errors
+    /// If a name is not one of the picture's variables, or a number is NaN.
+    #[doc(alias = "heat_map")]
+    pub fn tinted<'a>(mut self, numbers: impl IntoIterator<Item = (&'a str, f64)>) -> Result<Self, Error> {
+        let mut by_variable = vec![None; self.schema.model.variables.len()];
+        let mut largest = f64::MIN_POSITIVE;
+        for (name, number) in numbers {
+            if number.is_nan() {
+                return Err(Error::value(format!("the number for `{name}` is NaN")));
+            }
+            by_variable[self.schema.find(name)?] = Some(number);
+            if number.is_finite() {
+                largest = largest.max(number.abs());
+            }
+        }
+        for node in self.diagram.nodes.iter_mut().filter(|node| node.mark == Mark::Variable) {
+            let [variable] = node.variables[..] else { continue };
+            let Some(number) = by_variable[variable] else { continue };
+            node.tint = Some(number.abs() / largest);
+            let is_tiny = number != 0.0 && number.abs() < 0.001;
+            node.label += &if is_tiny { format!("\n{number:.0e}") } else { format!("\n{number:.3}") };
+        }
+        Ok(self)
+    }
+
+    /// Gives a variable a heavy outline.
+    ///
+    /// # Errors
+    /// If the name is not one of the picture's variables.
+    pub fn outlined(mut self, name: &str) -> Result<Self, Error> {
+        let variable = self.schema.find(name)?;
+        self.diagram.nodes.iter_mut().filter(|node| node.variables == [variable]).for_each(|node| node.bold = true);
+        Ok(self)
+    }
+
     /// The picture in Graphviz's language.
     pub fn to_dot(&self) -> String {
         self.diagram.dot()
