@@ -9,8 +9,8 @@ use serde_json::Value;
 use crate::series::{Case, array, case, cases, columns, diagonal, expand, flat, normals, table, utterances, whole};
 
 model! {
-    struct Symbols  { size k, m; plate t { w[t]: 0..k; x[t]: 0..m;     w[t] <- w[t - 1]; x[t] <- w[t]; } }
-    struct Counts   { size k;    plate t { w[t]: 0..k; x[t]: u32;      w[t] <- w[t - 1]; x[t] <- w[t]; } }
+    pub struct Symbols { size k, m; plate t { w[t]: 0..k; x[t]: 0..m;     w[t] <- w[t - 1]; x[t] <- w[t]; } }
+    pub struct Counts  { size k;    plate t { w[t]: 0..k; x[t]: u32;      w[t] <- w[t - 1]; x[t] <- w[t]; } }
     struct Signs    { size k, d; plate t { w[t]: 0..k; x[t]: [f64; d]; w[t] <- w[t - 1]; x[t] <- w[t]; } }
     struct Diagonal { size k, d; plate t { w[t]: 0..k; x[t]: [f64; d]; w[t] <- w[t - 1]; x[t] <- w[t] ~ DiagonalNormal; } }
 }
@@ -19,14 +19,14 @@ fn states(case: &Case) -> usize {
     flat(&case.params()["initial"]).len()
 }
 
-fn symbols(case: &Case) -> (SymbolsSizes, SymbolsParams, Vec<Option<usize>>) {
+pub fn symbols(case: &Case) -> (SymbolsSizes, SymbolsParams, Vec<Option<usize>>) {
     let p = case.params();
     let params = SymbolsParams { w_0: table(&p["initial"]), w: table(&p["transition"]), x: table(&p["emission"]) };
     let seen = case.counts().into_iter().map(|symbol| symbol.map(|symbol| symbol as usize)).collect();
     (SymbolsSizes { k: states(case), m: params.x.shape()[1] }, params, seen)
 }
 
-fn counts(case: &Case) -> (CountsSizes, CountsParams, Vec<Option<u32>>) {
+pub fn counts(case: &Case) -> (CountsSizes, CountsParams, Vec<Option<u32>>) {
     let (p, rates) = (case.params(), flat(&case.params()["rate"]).into_iter().map(|rate| Poisson { rate }));
     (
         CountsSizes { k: states(case) },

@@ -49,6 +49,19 @@ impl Wide {
         Self::new(fraction * power_of_two(twos.rem_euclid(512)), twos.div_euclid(512))
     }
 
+    /// e to a power, which may be -∞.
+    pub fn exp(power: f64) -> Self {
+        /// A product of many numbers this small still has an exponent.
+        const LARGEST_POWER: f64 = 1e13;
+        const LN_RADIX: f64 = 512.0 * std::f64::consts::LN_2;
+        if power == f64::NEG_INFINITY {
+            return Self::ZERO;
+        }
+        let power = power.clamp(-LARGEST_POWER, LARGEST_POWER);
+        let exponent = (power / LN_RADIX).round();
+        Self::new((power - exponent * LN_RADIX).exp(), exponent as i64)
+    }
+
     /// The arguments of [`Self::from_parts`].
     pub fn to_parts(self) -> (f64, i64) {
         (self.fraction, 512 * self.exponent)

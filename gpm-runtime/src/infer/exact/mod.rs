@@ -15,7 +15,7 @@ pub mod questions;
 pub mod rounding;
 pub mod scan;
 pub mod solve;
-mod union_find;
+pub mod union_find;
 pub mod unrolled;
 
 pub use super::query::task::{Choice, Task};
@@ -174,7 +174,7 @@ pub fn checked(ln_total: f64) -> Result<f64, Error> {
 
 impl Column {
     /// With only the elements that are kept known.
-    pub(super) fn masked(&self, query: &Query<'_>, variable: VariableId, is_kept: impl Fn(usize) -> bool) -> Self {
+    pub fn masked(&self, query: &Query<'_>, variable: VariableId, is_kept: impl Fn(usize) -> bool) -> Self {
         let width = query.width(variable);
         let card = query.card(variable);
         let mut column = self.clone();

@@ -58,6 +58,11 @@ impl<M: Model> Solver<M> {
         }
     }
 
+    /// What another kind of query runs on.
+    pub(crate) fn network_and_engine(&mut self) -> (&super::Network, &mut Lease) {
+        (self.model.network(), &mut self.engine)
+    }
+
     /// The model that it answers for.
     pub fn model(&self) -> &M {
         &self.model

@@ -1,6 +1,7 @@
 //! A small model's circuit, on one case in each of `L` lanes of a vector.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::Arc;
 
 use gpm_core::plan::{Circuit, Run, Term};
@@ -227,6 +228,32 @@ impl<const L: usize> Lanes<L> {
         for ((count, entry), sums) in counts.iter_mut().zip(&distribution.tables().linear).zip(self.sums.drain(..)) {
             *count += entry * sums.iter().sum::<f64>();
         }
+    }
+}
+
+impl Lanes<2> {
+    /// On a circuit for counts: runs a case with only one of a variable's `states` allowed, and with all but that one. Gives
+    /// both totals over their sum, and writes their derivatives over that sum. `None` if it may have underflowed.
+    pub fn split_gradient(
+        &mut self,
+        distribution: &Distribution,
+        seen: Findings<'_>,
+        states: Range<usize>,
+        state: usize,
+        by_entry: &mut Vec<[f64; 2]>,
+    ) -> Option<[f64; 2]> {
+        self.enter(distribution, [Some(seen); 2]);
+        let (circuit, numbers, _) = self.parts();
+        for (other, weights) in numbers[Circuit::WEIGHTS..][states].iter_mut().enumerate() {
+            weights[usize::from(other == state)] = 0.0;
+        }
+        evaluate::<Sum, 2>(circuit, numbers, true);
+        let totals = numbers[usize::from(circuit.total)];
+        let total = Some(totals[0] + totals[1]).filter(|&total| total >= circuit.smallest_safe_total)?;
+        let scale = 1.0 / total;
+        by_entry.clear();
+        by_entry.extend(circuit.derivatives.iter().map(|&at| numbers[usize::from(at)].map(|number| number * scale)));
+        Some(totals.map(|part| part / total))
     }
 }
 

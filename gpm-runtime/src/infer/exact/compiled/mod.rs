@@ -7,9 +7,11 @@ mod aligned;
 mod conditioning;
 mod conflict;
 mod counts;
+mod derivatives;
 mod descent;
 mod few_gaps;
 pub mod grounded;
+mod k_best;
 pub mod lanes;
 mod marginals;
 mod plans;
@@ -25,6 +27,7 @@ pub mod workspace;
 
 pub use conflict::narrow;
 pub use counts::Counted;
+pub use derivatives::SplitGradient;
 pub use pool::{Lease, Pool};
 pub use price::Wanted;
 pub use rounding::check_rounding;
@@ -33,6 +36,7 @@ use few_gaps::FewGaps;
 use gpm_core::family::{Local, advance, entries};
 use gpm_core::ir::VariableId;
 use gpm_core::plan::{Goal, Treatment};
+use k_best::KBestPlan;
 use lanes::{LANES, Lanes};
 use plans::{Plans, Refusal, Request};
 use search::Search;
@@ -55,6 +59,11 @@ pub struct Engine {
     lane: Option<Lanes<1>>,
     lanes: Option<Lanes<LANES>>,
     counting_lanes: Option<Lanes<LANES>>,
+    pair_of_lanes: Option<Lanes<2>>,
+    /// Of two totals, by each entry of the tables.
+    derivatives: Vec<[f64; 2]>,
+    /// Once it has been sought: the plan, if the model is small.
+    k_best_plan: Option<Option<KBestPlan>>,
     search: Search,
     /// A state for each variable, helpers included.
     states: Vec<usize>,

@@ -15,7 +15,7 @@ use crate::Error;
 use crate::evidence::Findings;
 use crate::infer::Distribution;
 use crate::kernels::contraction;
-use crate::math::{detect, ln_add_exp, subtract_largest, to_probabilities, vectorised};
+use crate::math::{detect, dot, ln_add_exp, subtract_largest, to_probabilities, vectorised};
 use crate::model::tables::SMALLEST_SAFE;
 use crate::support::buffers::try_filled;
 
@@ -199,6 +199,20 @@ impl Workspace {
             let mut posterior = posterior.iter();
             load.for_each_source(slice_start(load, distribution, seen), &mut |entry| {
                 counts[entry] += weight * posterior.next().unwrap_or(&0.0)
+            });
+        }
+    }
+
+    /// After both passes of a plan for counts, on plain numbers and with a total Z above zero: visits each entry that the plan
+    /// reads, with ∂ ln Z / ∂ entry.
+    pub fn read_ln_gradient(&self, distribution: &Distribution, seen: Findings<'_>, mut visit: impl FnMut(usize, f64)) {
+        for load in &self.plan.loads {
+            let derivatives = &self.memory[load.derivative..][..load.at.len()];
+            // This is Z, on the scale that the derivatives have.
+            let total = dot(&self.memory[load.at.clone()], derivatives);
+            let mut derivatives = derivatives.iter();
+            load.for_each_source(slice_start(load, distribution, seen), &mut |entry| {
+                visit(entry, derivatives.next().unwrap_or(&0.0) / total)
             });
         }
     }

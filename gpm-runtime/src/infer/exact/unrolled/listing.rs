@@ -39,7 +39,7 @@ impl<'a> FactorInstance<'a> {
         TableAxes::of(self.scope(query).map(|element| is_hidden(element).then_some(element)))
     }
 
-    pub(super) fn run(self) -> Run<'a> {
+    pub fn run(self) -> Run<'a> {
         Run { at: self.at, elements: self.elements, skip: 0, count: 1 }
     }
 }
@@ -61,6 +61,15 @@ impl Listing {
         inside: impl Fn(Element) -> bool,
     ) -> Result<Self, Error> {
         query.check_tables_fit()?;
+        Self::of_any_width(query, needed, inside)
+    }
+
+    /// The same, even if a noisy factor is too wide to be one table.
+    pub fn of_any_width(
+        query: &Query<'_>,
+        needed: impl Fn(Element) -> bool,
+        inside: impl Fn(Element) -> bool,
+    ) -> Result<Self, Error> {
         let model = query.model;
         let mut lineage = Lineage::new(query)?;
         let cliques = (0..model.factors.len()).filter(|&factor| query.child(factor).is_none());
@@ -107,6 +116,13 @@ impl Listing {
             query.plates.for_each_instance(&model.ir().factors[clique], |at, elements| _ = add(clique, at, elements));
         }
         Ok(listing)
+    }
+
+    /// Takes out the instances of some factors. The hidden elements stay.
+    pub(super) fn split_off(&mut self, is_taken: impl Fn(FactorId) -> bool) -> Self {
+        let instances: Vec<_> = self.instances.extract_if(.., |(factor, _)| is_taken(*factor)).collect();
+        let numbers = if instances.is_empty() { Vec::new() } else { self.numbers.clone() };
+        Self { instances, numbers, hidden: Vec::new() }
     }
 
     pub fn instances(&self, query: &Query<'_>) -> impl Iterator<Item = FactorInstance<'_>> {

@@ -3,7 +3,9 @@
 mod components;
 mod counts;
 mod draws;
+mod flat;
 mod listing;
+mod noisy_chain;
 mod solved;
 
 use std::cmp::Reverse;
@@ -22,6 +24,7 @@ use crate::infer::query::{Element, FactorView, Query, TableAxes, Task};
 use crate::kernels::log_tree::Outline;
 
 pub use draws::{draws, is_cheap};
+pub use flat::{Flat, FlatListing, Origin, first_entry};
 pub use listing::{BYTES_PER_ELEMENT, FactorInstance, Listing};
 pub use solved::{MixturePart, normalise_parts};
 

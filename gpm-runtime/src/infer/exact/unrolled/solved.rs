@@ -89,40 +89,53 @@ impl<'a> Unrolled<'a> {
             }
             numbers.resize(start + length, 0.0);
             tables.push(LeafTable::Written(start..start + length));
-            let table = &mut numbers[start..];
-            match *source {
-                TableSource::Factor { instance, view } => {
-                    self.views[view].ln_tables(query, instance.run(), table, &mut scratch)?
-                }
-                TableSource::Likelihood(weights) => {
-                    table.iter_mut().zip(weights).for_each(|(entry, weight)| *entry = weight.ln())
-                }
-                TableSource::Count { variable, ref distributions } => {
-                    let counts = &self.candidates[&variable];
-                    for (row, distribution) in table.chunks_exact_mut(counts.len()).zip(distributions) {
-                        for (entry, &count) in row.iter_mut().zip(counts) {
-                            *entry = distribution.ln_probability(count);
-                        }
-                    }
-                }
-                TableSource::Carried => table.copy_from_slice(&branch.ln),
-                TableSource::Reals(id) => {
-                    for (entry, place) in table.iter_mut().enumerate() {
-                        let factored = self.components[id].factor(&self.assuming(id, entry), &branch.equations)?;
-                        if length > 1 && factored.is_degenerate && factored.ln_total.is_finite() {
-                            return Err(degenerate(query, self.components[id].switched()));
-                        }
-                        *place = factored.ln_total;
-                    }
-                    if query.levelling().is_some() && !near_ties(table).is_empty() {
-                        return Err(too_far(&query.model.statement(self.components[id].switched())));
-                    }
-                }
-            }
+            self.write_table(source, branch, &mut numbers[start..], &mut scratch)?;
         }
         let mut memory = Memory::default();
         let ln_scale = program.forward(&leaves(&tables, &numbers), &mut memory);
         Ok(Solved { unrolled: self, branch, program, tables, numbers, memory, ln_scale })
+    }
+
+    /// Writes the logarithms of one table of the outline.
+    pub(super) fn write_table(
+        &self,
+        source: &TableSource<'_>,
+        branch: &Branch,
+        table: &mut [f64],
+        scratch: &mut Scratch,
+    ) -> Result<(), Error> {
+        let query = self.query;
+        match *source {
+            TableSource::Factor { instance, view } => {
+                self.views[view].ln_tables(query, instance.run(), table, scratch)?
+            }
+            TableSource::Likelihood(weights) => {
+                table.iter_mut().zip(weights).for_each(|(entry, weight)| *entry = weight.ln())
+            }
+            TableSource::Count { variable, ref distributions } => {
+                let counts = &self.candidates[&variable];
+                for (row, distribution) in table.chunks_exact_mut(counts.len()).zip(distributions) {
+                    for (entry, &count) in row.iter_mut().zip(counts) {
+                        *entry = distribution.ln_probability(count);
+                    }
+                }
+            }
+            TableSource::Carried => table.copy_from_slice(&branch.ln),
+            TableSource::Reals(id) => {
+                let is_switched = table.len() > 1;
+                for (entry, place) in table.iter_mut().enumerate() {
+                    let factored = self.components[id].factor(&self.assuming(id, entry), &branch.equations)?;
+                    if is_switched && factored.is_degenerate && factored.ln_total.is_finite() {
+                        return Err(degenerate(query, self.components[id].switched()));
+                    }
+                    *place = factored.ln_total;
+                }
+                if query.levelling().is_some() && !near_ties(table).is_empty() {
+                    return Err(too_far(&query.model.statement(self.components[id].switched())));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// An instance's table where it lies among its slot's, if all of it is needed.

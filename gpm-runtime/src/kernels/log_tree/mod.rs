@@ -13,6 +13,9 @@
 //! Each sum is taken over plain numbers, scaled by the largest of each input. An entry so small that an underflow may
 //! have mattered is taken again in logarithms, so that no state is lost however improbable it becomes.
 
+mod derivatives;
+mod k_best;
+
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -24,6 +27,9 @@ use gpm_core::plan::tree::Tree;
 use rand::{Rng, RngExt};
 
 use crate::math::{exp, exp_all, larger, largest, ln_shares, ln_sum_exp, pick};
+
+pub use derivatives::Gradient;
+pub use k_best::KBest;
 
 /// The phases of elimination. [`order::KEPT`] is the third.
 pub const SUM: u8 = 0;
@@ -44,6 +50,13 @@ pub struct Outline {
     pub scopes: Vec<Vec<usize>>,
     /// An order of all the variables that is worth trying, or none.
     pub sweep: Vec<usize>,
+}
+
+/// Tables whose logarithms lie in one list. Leaves may share their entries.
+#[derive(Debug, Clone, Default)]
+pub struct Leaves {
+    pub ln: Vec<f64>,
+    pub places: Vec<Range<usize>>,
 }
 
 /// One table.
@@ -415,6 +428,11 @@ impl Program {
             entries.max(addresses.len() as f64) * pattern.eliminated.card as f64
         };
         self.nodes.iter().map(|node| of_pattern(&self.patterns[node.pattern])).sum()
+    }
+
+    /// The entries of all its messages.
+    pub fn messages(&self) -> usize {
+        self.memory
     }
 
     /// The memory of its tables.
