@@ -9,6 +9,8 @@ mod chains;
 mod data;
 #[path = "workloads/decide.rs"]
 mod decide;
+#[path = "../tests/reference/diagrams.rs"]
+mod diagrams;
 #[path = "workloads/explain.rs"]
 mod explain;
 #[path = "workloads/fields.rs"]

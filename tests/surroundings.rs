@@ -129,7 +129,7 @@ mod names {
     ::gpm::model! {
         pub(crate) struct Names {
             name: enum Name {
-                bytes, case, columns, json, question, take, count, data, derivatives, deserializer, evidence, f, finding, hasher, index, indices, kept,
+                before, cause, outcome, target, wanted, bytes, case, columns, json, question, take, count, data, derivatives, deserializer, evidence, f, finding, hasher, index, indices, kept,
                 lengths, ln_score, marginals, method, model, network, next, other, pairs, params, path, place, read,
                 rng, sampler, seen, serializer, sizes, slots, state, states, step, table, tables, total, turn, value,
                 values, variable, variables, vocabulary, weight, weights, work, at, nested, instance, factor, s0,

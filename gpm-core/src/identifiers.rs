@@ -6,6 +6,9 @@ pub const GENERATED_SUFFIXES: [&str; 7] = ["", "Evidence", "Marginals", "Params"
 /// The same for those that only a model with plates has.
 pub const PLATED_SUFFIXES: [&str; 3] = ["Belief", "Sizes", "Step"];
 
+/// The same for one with decisions or utilities.
+pub const DECIDING_SUFFIX: &str = "Strategy";
+
 const KEYWORDS: &str = "_ abstract as async await become box break const continue crate do dyn else enum extern false final \
     fn for gen if impl in let loop macro match mod move mut override priv pub ref return self Self static struct super trait \
     true try type typeof unsafe unsized use virtual where while yield";

@@ -111,6 +111,8 @@ pub struct Variable {
     pub kind: Kind,
     /// Always conditioned on, never modelled.
     pub given: bool,
+    /// Whether `decide` chooses its state. To every other query it is given.
+    pub is_decision: bool,
     /// The plates it sits in.
     pub axes: List<AxisId>,
     /// How many of its first elements are given, as in `given x[0..4]`. It then has one axis.
@@ -120,10 +122,10 @@ pub struct Variable {
     pub is_reordered: bool,
 }
 
-/// How the states came to be in their order makes no difference.
+/// Neither how the states came to be in their order, nor who chooses a given, makes a difference to a distribution.
 impl PartialEq for Variable {
     fn eq(&self, other: &Self) -> bool {
-        let Self { name, kind, given, axes, given_first, is_reordered: _ } = self;
+        let Self { name, kind, given, axes, given_first, is_decision: _, is_reordered: _ } = self;
         (name, kind, given, axes, given_first)
             == (&other.name, &other.kind, &other.given, &other.axes, &other.given_first)
     }
@@ -137,7 +139,7 @@ impl Variable {
 
     /// A variable outside any plate.
     pub const fn single(name: Text, kind: Kind, given: bool) -> Self {
-        Self { name, kind, given, axes: List::EMPTY, given_first: 0, is_reordered: false }
+        Self { name, kind, given, is_decision: false, axes: List::EMPTY, given_first: 0, is_reordered: false }
     }
 
     /// Whether it takes one of finitely many states.
@@ -148,6 +150,11 @@ impl Variable {
     /// Whether it is discrete and outside every plate, so that one state is its whole value.
     pub fn is_cell(&self) -> bool {
         self.is_discrete() && self.axes.is_empty()
+    }
+
+    /// Why a query or a row of data needs its value, as in "`x` is given".
+    pub fn standing(&self) -> &'static str {
+        if self.is_decision { "a decision" } else { "given" }
     }
 
     /// Its states; none unless it is discrete.
@@ -301,6 +308,8 @@ pub enum Role {
     Conditional,
     /// A clique's non-negative weight.
     Potential,
+    /// A term of the total utility, held as a clique's energy. Only a model of utilities has these, and it has no other.
+    Utility,
 }
 
 /// One statement of a model.
@@ -447,6 +456,11 @@ impl Family {
     /// Whether all its variables are discrete or given, so that an instance can be written out as a table.
     pub const fn is_tabular(self) -> bool {
         self.has_weights() || self.is_noisy() || matches!(self, Self::Table | Self::Energy)
+    }
+
+    /// Whether a utility can have this form. Its energy is then the utility.
+    pub const fn is_utility(self) -> bool {
+        self.has_weights() || matches!(self, Self::Energy)
     }
 
     /// Whether its parents act on the child independently.

@@ -201,13 +201,14 @@ impl Layout {
     }
 }
 
-/// A factor as the language writes it: `wet <- sprinkler, rain`, `w[t] <- w[t - 1]` or `clique(a, b)`.
+/// A factor as the language writes it: `wet <- sprinkler, rain`, `w[t] <- w[t - 1]`, `clique(a, b)` or `utility(a)`.
 pub fn statement(model: &Model, factor: &Factor) -> String {
     let positions = factor.selectors..factor.scope.len();
     let members: Vec<_> = positions.map(|at| access_text(model, factor.scope[at], factor.repeat.access(at))).collect();
     match members.split_last() {
         Some((child, [])) if factor.role == Role::Conditional => child.clone(),
         Some((child, parents)) if factor.role == Role::Conditional => format!("{child} <- {}", parents.join(", ")),
+        _ if factor.role == Role::Utility => format!("utility({})", members.join(", ")),
         _ => format!("clique({})", members.join(", ")),
     }
 }

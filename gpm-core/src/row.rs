@@ -37,6 +37,7 @@ impl fmt::Display for Fault {
         match *self {
             Self::Negative(value) => write!(f, "{value} is negative"),
             Self::NotFinite(value) if value.is_nan() => f.write_str("a value is not a number"),
+            Self::NotFinite(value @ 0.0..=f64::MAX) => write!(f, "{value:e} is above the limit of 1e300"),
             Self::NotFinite(value) if value.is_finite() => write!(f, "{value:e} is below the limit of -1e300"),
             Self::NotFinite(_) => f.write_str("a value is infinite"),
             Self::AboveOne(value) => write!(f, "the probability {value} is above 1"),
@@ -62,6 +63,11 @@ pub const fn check_weight(value: f64) -> Result<(), Fault> {
 /// Accepts a cost; +∞ forbids a state. A sum of costs below -1e300 could overflow, so they count as infinite.
 pub const fn check_energy(value: f64) -> Result<(), Fault> {
     if value >= -1e300 { Ok(()) } else { Err(Fault::NotFinite(value)) }
+}
+
+/// Accepts a number that is small enough to be summed with many others.
+pub const fn check_utility(value: f64) -> Result<(), Fault> {
+    if value.abs() <= 1e300 { Ok(()) } else { Err(Fault::NotFinite(value)) }
 }
 
 /// Accepts a number from 0 to 1.

@@ -30,8 +30,24 @@ pub struct Mistake {
     pub help: String,
 }
 
+/// What a model's factors stand for, which decides the rules that they keep.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// A joint distribution.
+    Distribution,
+    /// Terms of a total utility, which need not cover every variable.
+    Utilities,
+    /// A valid distribution, followed by the arrows into its decisions. Those have no parameters.
+    Information,
+}
+
 /// Every structural mistake of a model as it is written, that is without the starts of its arrows.
 pub fn mistakes(model: &Model) -> Vec<Mistake> {
+    mistakes_for(model, Purpose::Distribution)
+}
+
+/// The same for a model of any purpose.
+pub fn mistakes_for(model: &Model, purpose: Purpose) -> Vec<Mistake> {
     let is_tabular = model.axes.is_empty()
         && model.variables.iter().all(|variable| variable.is_discrete())
         && model.slots.iter().all(|slot| slot.family.is_tabular());
@@ -40,14 +56,23 @@ pub fn mistakes(model: &Model) -> Vec<Mistake> {
     checker.vector_lengths();
     checker.scopes();
     checker.constants();
-    checker.arrows();
+    if purpose != Purpose::Utilities {
+        checker.arrows();
+    }
+    let before_cycles = checker.found.len();
     if model.axes.is_empty() {
         checker.cycles();
     } else {
         checker.found.extend(plates::cycles(model));
     }
-    checker.ties();
-    checker.parameter_count();
+    if purpose == Purpose::Information {
+        for cycle in &mut checker.found[before_cycles..] {
+            "a decision cannot see what comes after it; remove this parent".clone_into(&mut cycle.help);
+        }
+    } else {
+        checker.ties();
+        checker.parameter_count();
+    }
     checker.found
 }
 
@@ -199,11 +224,12 @@ impl Checker<'_> {
                 return None;
             }
             let (element, first) = (access_text(model, child, &shared), statement(model, &model.factors[*other]));
+            let what = if model.variables[child].is_decision { "its parents" } else { "a distribution" };
             let help = match is_crossing {
                 true => format!("give `{element}` a statement of its own"),
                 false => format!("list all parents of `{element}` in one statement"),
             };
-            Some((format!("`{element}` already has a distribution, from `{first}`"), help))
+            Some((format!("`{element}` already has {what}, from `{first}`"), help))
         })
     }
 
@@ -221,7 +247,10 @@ impl Checker<'_> {
             let Some((child, parents)) = factor.arrow() else { continue };
             let (name, culprit) = (model.name_of(child), Culprit::Access(id, parents.len()));
             let what = if parents.len() == factor.selectors { "a prior" } else { "an arrow into it" };
-            if model.variables[child].given {
+            if model.variables[child].given && model.variables[child].is_decision {
+                let message = format!("`{name}` is a decision, so it has no probabilities");
+                self.report(culprit, message, "say only what it sees, and `decide` finds its policy");
+            } else if model.variables[child].given {
                 let message = format!("`{name}` is given, so it cannot have {what}");
                 self.report(culprit, message, format!("remove `given` to model `{name}`, or remove this statement"));
             } else if let [Index::At(at)] = *own_indices(factor)

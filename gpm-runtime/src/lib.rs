@@ -89,6 +89,7 @@ pub use {
     data::experience::Experience,
     data::{Case, Data, Dataset},
     data::{CategoryCell, ColumnKind, NumberCell, Split, TimeColumn},
+    decide::{FirstMove, FirstMoves, Policy, PolicyRow, Strategy},
     declared::finding::Finding,
     declared::params::{Key, LogLinear, Nested, NoisyMax, NoisyOr, Potts, Table, TruncatedLinear},
     evidence::cells::{Cell, Cells},
@@ -189,12 +190,13 @@ pub mod __private {
     pub use crate::macros::AllValuesWritten;
     pub use crate::plain::Sealed;
     pub use crate::plain::cursor::{BLANK, REMAINDER, call, exactly, flat_index, is_row, joint_states, never, width};
-    pub use crate::plain::schema::{Schema, SchemaRef, debug_state, factor, slot, state_offsets, variable};
+    pub use crate::plain::schema::{Schema, SchemaRef, debug_state, decision, factor, slot, state_offsets, variable};
 
     #[cfg(feature = "std")]
     pub use {
         crate::answers::state::StateView,
         crate::data::RowView,
+        crate::decide::{action_of, decide, marginals_following, value_of_information},
         crate::declared::blueprint::{Blueprint, sizes},
         crate::declared::settle,
         crate::declared::slots::{ParamsReader, ParamsWriter},

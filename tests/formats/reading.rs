@@ -109,15 +109,13 @@ fn a_noisy_max_of_sixty_causes_is_never_a_table() {
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
     let cases = [
-        ("pair.xml", "\"nature\"><NAME>A", "\"decision\"><NAME>A", "line 6, column 3: the decision node `A`"),
+        ("pair.xml", "\"nature\"><NAME>A", "\"continuous\"><NAME>A", "line 6, column 3: the continuous node `A`"),
         ("pair.xml", "<TABLE>0.25 0.75</TABLE>", "<ENTRY/>", "`<ENTRY>` in `<DEFINITION>`"),
         ("pair.xml", "&#122;", "&own;", "the entity `&own;`"),
-        ("pair.net", "discrete node", "utility", "line 3, column 1: the utility node `B`"),
-        ("pair.net", "discrete node", "discrete decision", "the decision node `B`"),
+        ("pair.net", "discrete node", "function", "line 3, column 1: the function node `B`"),
         ("pair.net", "discrete node", "continuous node", "the continuous node `B`"),
         ("pair.net", "model_data = ()", "model_data = (if (A == \"a\", 1, 2))", "`model_data` of `B`"),
-        ("pair.xdsl", "</nodes>", "<decision id=\"Act\"/></nodes>", "line 10, column 3: the decision node `Act`"),
-        ("pair.xdsl", "</nodes>", "<equation id=\"E\"/></nodes>", "the equation node `E`"),
+        ("pair.xdsl", "</nodes>", "<equation id=\"E\"/></nodes>", "line 10, column 3: the equation node `E`"),
         ("pair.xdsl", "</nodes>", "</nodes><dynamic numslices=\"3\"/>", "`<dynamic>`"),
         ("pump.bif", "discrete", "continuous", "the continuous variable"),
     ];

@@ -6,6 +6,7 @@ mod chunking;
 mod composed;
 mod data;
 mod decisions;
+mod diagrams;
 mod explained;
 mod explanations;
 mod fields;

@@ -1,15 +1,19 @@
 //! A model and its values, put together at run time by a reader or a builder.
 
+mod decisions;
 mod plates;
 
+use decisions::DraftUtility;
+pub use decisions::{Blame, child_of_utility};
 use foldhash::{HashMap, HashSet};
 pub use plates::Scope;
 
+use crate::decisions::DecisionDefinition;
 use crate::ground::Ground;
-use crate::ir::{Axis, EdgeSet, Factor, Family, Kind, Model, Repeat, Role, Slot, SlotId, States, Variable, VariableId};
+use crate::ir::{Axis, EdgeSet, Factor, Family, Kind, Model, Role, Slot, SlotId, States, Variable, VariableId};
 use crate::layout::{Layout, statement};
 use crate::plates::{add_guards, constants};
-use crate::validate::{Culprit, mistakes};
+use crate::validate::{Culprit, Purpose, mistakes_for};
 use crate::wording::Count;
 use crate::{Error, limits};
 
@@ -20,6 +24,8 @@ pub struct Definition {
     pub model: Model,
     /// The parameters, as [`Layout`] arranges them. NaN marks one that is still to be learned.
     pub values: Vec<f64>,
+    /// If it is an influence diagram.
+    pub decisions: Option<Box<DecisionDefinition>>,
 }
 
 /// Hands out names that are unlike all earlier ones, by numbering.
@@ -48,11 +54,12 @@ impl UniqueNames {
     }
 }
 
-/// The name of a factor that was given none: its child's, or `clique_a_b`.
+/// The name of a factor that was given none: its child's, `clique_a_b` or `utility_a_b`.
 pub fn default_name<'a>(role: Role, mut scope: impl DoubleEndedIterator<Item = &'a str>) -> String {
     match role {
         Role::Conditional => scope.next_back().unwrap_or_default().to_owned(),
         Role::Potential => std::iter::once("clique").chain(scope).collect::<Vec<_>>().join("_"),
+        Role::Utility => std::iter::once("utility").chain(scope).collect::<Vec<_>>().join("_"),
     }
 }
 
@@ -70,6 +77,10 @@ pub struct Draft {
     values: Vec<Option<Vec<f64>>>,
     /// Slots whose adjustable values are placeholders, in order.
     unknown: Vec<SlotId>,
+    /// Into decisions.
+    arrows: Vec<Factor>,
+    utilities: Vec<DraftUtility>,
+    utility_names: HashSet<String>,
 }
 
 impl Draft {
@@ -108,6 +119,9 @@ impl Draft {
 
     /// The error for a name that no variable has.
     pub fn unknown(&self, name: &str) -> Error {
+        if self.utility_names.contains(name) {
+            return child_of_utility(name);
+        }
         Error::unknown_variable(name, self.variables.iter().map(|variable| variable.name.clone()))
     }
 
@@ -118,7 +132,7 @@ impl Draft {
 
     /// Adds a factor with parameters of its own.
     pub fn add_factor(&mut self, role: Role, scope: Vec<VariableId>, family: Family, values: &[f64]) -> SlotId {
-        self.add_statement(Scope { role, variables: scope, repeat: Repeat::ONCE }, family, values)
+        self.add_statement(Scope::single(role, scope), family, values)
     }
 
     /// The same, perhaps in plates. A conditional's name ends in its child's constant indices, as `w_0` does.
@@ -142,8 +156,8 @@ impl Draft {
     }
 
     /// Adds a factor that shares the parameters of an earlier one.
-    pub fn add_tied_statement(&mut self, Scope { role, variables, repeat }: Scope, slot: SlotId) {
-        self.factors.push(Factor { role, scope: variables.into(), selectors: 0, slot, repeat });
+    pub fn add_tied_statement(&mut self, scope: Scope, slot: SlotId) {
+        self.factors.push(scope.into_factor(slot));
     }
 
     /// Renames the parameters added last, and says which they are.
@@ -177,8 +191,9 @@ impl Draft {
     }
 
     /// Checks the structure and the values. Rows within `tolerance` of 1 are renormalised.
-    pub fn finish(self, name: &str, tolerance: f64) -> Result<Definition, (Culprit, String)> {
-        let mut definition = Definition::check(self.model(name), self.values, tolerance)?;
+    /// The values move into the result.
+    pub fn finish(&mut self, name: &str, tolerance: f64) -> Result<Definition, (Culprit, String)> {
+        let mut definition = Definition::check(self.model(name), std::mem::take(&mut self.values), tolerance)?;
         if !self.unknown.is_empty() {
             let layout = Layout::of(&definition.model);
             for at in self.unknown.iter().flat_map(|&slot| layout.slots[slot].adjustable()) {
@@ -191,8 +206,17 @@ impl Draft {
 
 impl Definition {
     /// Checks a model whose every slot is used, and the values of each slot that has them.
-    pub fn check(model: Model, mut by_slot: Vec<Option<Vec<f64>>>, tolerance: f64) -> Result<Self, (Culprit, String)> {
-        let (layout, mut values) = (checked_layout(&model)?, Vec::new());
+    pub fn check(model: Model, by_slot: Vec<Option<Vec<f64>>>, tolerance: f64) -> Result<Self, (Culprit, String)> {
+        Self::check_for(Purpose::Distribution, model, by_slot, tolerance)
+    }
+
+    fn check_for(
+        purpose: Purpose,
+        model: Model,
+        mut by_slot: Vec<Option<Vec<f64>>>,
+        tolerance: f64,
+    ) -> Result<Self, (Culprit, String)> {
+        let (layout, mut values) = (checked_layout(&model, purpose)?, Vec::new());
         by_slot.resize(layout.slots.len(), Some(Vec::new()));
         for (id, (slot, written)) in layout.slots.iter().zip(by_slot).enumerate() {
             let blame = |message| (Culprit::Factor(slot.factor), message);
@@ -208,13 +232,13 @@ impl Definition {
             values.extend(written);
             layout.settle_slot(&model, id, &mut values, tolerance).map_err(blame)?;
         }
-        Ok(Self { model, values })
+        Ok(Self { model, values, decisions: None })
     }
 }
 
 /// The layout of a model whose structure is valid and within the limits; otherwise its first mistake.
-fn checked_layout(model: &Model) -> Result<Layout, (Culprit, String)> {
-    if let Some(mistake) = mistakes(model).into_iter().next() {
+fn checked_layout(model: &Model, purpose: Purpose) -> Result<Layout, (Culprit, String)> {
+    if let Some(mistake) = mistakes_for(model, purpose).into_iter().next() {
         return Err((mistake.culprit, format!("{}; {}", mistake.message, mistake.help)));
     }
     let layout = Layout::of(model);

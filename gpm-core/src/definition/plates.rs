@@ -1,7 +1,7 @@
 //! The plates of a draft, and text such as `y[r + 1, c]` that indexes them.
 
 use super::Draft;
-use crate::ir::{Axis, AxisId, EdgeSet, Extent, Index, Repeat, Role, VariableId};
+use crate::ir::{Axis, AxisId, EdgeSet, Extent, Factor, Index, Repeat, Role, SlotId, VariableId};
 use crate::plates::{running_axes, running_axis};
 use crate::wording::{Count, Quoted};
 use crate::{Error, List, limits};
@@ -15,6 +15,18 @@ pub struct Scope {
     pub variables: Vec<VariableId>,
     /// Without guards.
     pub repeat: Repeat,
+}
+
+impl Scope {
+    /// The factor that has its parameters in this slot.
+    pub fn into_factor(self, slot: SlotId) -> Factor {
+        Factor { role: self.role, scope: self.variables.into(), selectors: 0, slot, repeat: self.repeat }
+    }
+
+    /// Of variables outside plates.
+    pub fn single(role: Role, variables: Vec<VariableId>) -> Self {
+        Self { role, variables, repeat: Repeat::ONCE }
+    }
 }
 
 /// The name before the brackets, and the indices in them.
@@ -41,7 +53,7 @@ impl Draft {
     }
 
     pub(super) fn check_is_free(&self, name: &str) -> Result<(), Error> {
-        match self.ids.contains_key(name) || self.index_named(name).is_some() {
+        match self.ids.contains_key(name) || self.utility_names.contains(name) || self.index_named(name).is_some() {
             true => Err(Error::bad_name(format!("`{name}` is declared twice"))),
             false => Ok(()),
         }
@@ -170,7 +182,7 @@ impl Draft {
         let accessed = texts.map(|text| self.access(text)).collect::<Result<Vec<_>, _>>()?;
         let (variables, accesses): (Vec<_>, Vec<_>) = accessed.into_iter().unzip();
         if !self.has_plates() {
-            return Ok(Scope { role, variables, repeat: Repeat::ONCE });
+            return Ok(Scope::single(role, variables));
         }
         let ties: Vec<_> = untied.iter().map(|&axis| Index::Offset(axis, 0)).collect();
         let axes = running_axes(&self.edge_sets, accesses.iter().flatten().chain(&ties));

@@ -13,6 +13,7 @@ mod uai;
 mod uai_evidence;
 mod writing;
 mod xdsl;
+mod xdsl_utilities;
 mod xml;
 mod xmlbif;
 mod zero_rows;
@@ -21,7 +22,7 @@ use std::path::Path;
 
 pub use portable::check_portable;
 pub use uai_evidence::{Observations, evidence_text};
-pub use writing::text;
+pub use writing::{Written, text};
 
 use crate::definition::Definition;
 use crate::files::read_text;
@@ -78,7 +79,7 @@ impl Flaw {
     }
 
     fn unsupported(at: usize, what: impl std::fmt::Display) -> Self {
-        Self::new(at, format!("{what} is not supported; gpm reads networks of discrete chance nodes"))
+        Self::new(at, format!("{what} is not supported; gpm reads discrete chance nodes, decisions and utilities"))
     }
 
     fn within(self, text: &str, path: &Path) -> Error {
@@ -149,6 +150,15 @@ fn probability(word: &str, at: usize) -> Result<f64, Flaw> {
         Err(fault) => Err(Flaw::new(at, fault)),
     }
 }
+
+/// A finite number.
+fn utility(word: &str, at: usize) -> Result<f64, Flaw> {
+    let value = word.parse().map_err(|_| Flaw::expected(at, "a number", word))?;
+    crate::row::check_utility(value).map(|()| value).map_err(|fault| Flaw::new(at, fault))
+}
+
+/// What a file has in place of GeNIe's and Hugin's rule of recall, if its decisions see only their parents.
+const AS_DRAWN: &str = "as drawn";
 
 /// A [`probability`], or the NaN with which R fills a row that it had no data for.
 fn table_entry(word: &str, at: usize) -> Result<f64, Flaw> {

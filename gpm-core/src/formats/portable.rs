@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::writing::{Written, identifiers, list};
+use super::writing::{Forgetting, Written, identifiers, list};
 use super::{Format, net, xdsl};
 use crate::Error;
 use crate::ir::{Model, Variable};
@@ -13,13 +13,21 @@ pub const BIF_KEYWORDS: [&str; 8] =
     ["default", "discrete", "network", "probability", "property", "table", "type", "variable"];
 
 /// Refuses a network that other tools could not read in this format, and says which formats would serve.
-pub fn check_portable(model: &Model, values: &[f64], format: Format) -> Result<(), Error> {
-    let network = Written::new(model, values);
-    let Some(obstacle) = obstacle(&network, format) else { return Ok(()) };
-    let names = || model.variables.iter().map(|variable| &*variable.name);
+pub fn check_portable(network: &Written<'_>, format: Format) -> Result<(), Error> {
+    if matches!(format, Format::Net | Format::Xdsl)
+        && let Some(Forgetting { decision, forgotten }) = network.forgetting()?
+    {
+        return Err(Error::unsupported(format!(
+            "`{decision}` does not see `{forgotten}`, but in {} a decision remembers all that earlier ones saw and did; \
+             write `.bifxml`, or use `write_unchecked` if the file is only for gpm",
+            name_of(format)
+        )));
+    }
+    let Some(obstacle) = obstacle(network, format) else { return Ok(()) };
+    let names = || network.node_names();
     let serves = |&(other, _): &(Format, &str)| {
         let renames = other == Format::Net && !identifiers(names(), &net::reserved()).iter().eq(names());
-        !renames && self::obstacle(&network, other).is_none() && super::text(model, values, other).is_ok()
+        !renames && self::obstacle(network, other).is_none() && super::text(network, other).is_ok()
     };
     let others = [(Format::Bif, "`.bif`"), (Format::Net, "`.net`"), (Format::XmlBif, "`.bifxml`")];
     let others = list(others.into_iter().filter(serves).map(|(_, extension)| extension), " or ");

@@ -5,6 +5,7 @@ use std::fmt::{Display, Write};
 
 use super::portable::BIF_KEYWORDS;
 use super::{Format, bif, net, uai, xdsl, xmlbif};
+use crate::decisions::with_recall;
 use crate::definition::UniqueNames;
 use crate::family::entries;
 use crate::ir::{Factor, Family, Model, VariableId};
@@ -12,19 +13,38 @@ use crate::layout::{Layout, statement};
 use crate::wording::Bytes;
 use crate::{Error, limits};
 
+/// A valid model without plates or real variables, to be written.
 pub struct Written<'a> {
-    pub model: &'a Model,
+    pub(super) model: &'a Model,
     layout: Layout,
     values: &'a [f64],
+    /// Into its decisions.
+    pub(super) arrows: &'a [Factor],
+    pub(super) utilities: Vec<UtilityNode<'a>>,
 }
 
-/// The text of a file that reads back as this valid model, which has no plates or real variables.
-pub fn text(model: &Model, values: &[f64], format: Format) -> Result<String, Error> {
-    if let Some(given) = model.variables.iter().find(|variable| variable.given) {
+pub(super) struct UtilityNode<'a> {
+    /// Unlike that of any other node.
+    pub name: String,
+    pub parents: &'a [VariableId],
+    pub values: Vec<f64>,
+}
+
+pub(super) struct Forgetting<'a> {
+    pub decision: &'a str,
+    pub forgotten: &'a str,
+}
+
+/// The text of a file that reads back as this network.
+pub fn text(network: &Written<'_>, format: Format) -> Result<String, Error> {
+    let model = network.model;
+    if network.is_diagram() && matches!(format, Format::Bif | Format::Uai) {
+        return Err(Error::unsupported("BIF and UAI have no decisions or utilities; write XMLBIF, XDSL or NET"));
+    }
+    if let Some(given) = model.variables.iter().find(|variable| variable.given && !variable.is_decision) {
         return Err(Error::unsupported(format!("`{}` is given, which no such file can say; use `save`", given.name)));
     }
-    let network = Written::new(model, values);
-    let is_table = |factor: &&Factor| format != Format::Xdsl || xdsl::strengths(&network, factor).is_none();
+    let is_table = |factor: &&Factor| format != Format::Xdsl || xdsl::strengths(network, factor).is_none();
     model.factors.iter().filter(is_table).try_fold(0_usize, |total, factor| {
         let (total, limit) = (total.saturating_add(entries(&network.cards(&factor.scope))), limits::PARAMETERS);
         let why = || {
@@ -34,14 +54,15 @@ pub fn text(model: &Model, values: &[f64], format: Format) -> Result<String, Err
         if total <= limit { Ok(total) } else { Err(Error::too_large(why())) }
     })?;
     let text = match format {
-        Format::Bif => bif::write(&network),
-        Format::XmlBif => xmlbif::write(&network),
-        Format::Net => net::write(&network),
-        Format::Xdsl => xdsl::write(&network),
-        Format::Uai => uai::write(&network),
+        Format::Bif => bif::write(network),
+        Format::XmlBif => xmlbif::write(network),
+        Format::Net => net::write(network),
+        Format::Xdsl => xdsl::write(network),
+        Format::Uai => uai::write(network),
     }?;
     let declared = model.variables.iter().map(|variable| 1 + variable.states().count());
-    let names = declared.chain(model.factors.iter().map(|factor| factor.scope.len()));
+    let names = declared.chain(model.factors.iter().chain(network.arrows).map(|factor| factor.scope.len()));
+    let names = names.chain(network.utilities.iter().map(|utility| 2 + utility.parents.len()));
     let is_too_long = match format {
         Format::Uai => model.variables.len().max(model.factors.len()) > limits::UAI_ITEMS,
         // A name may take several elements and runs of text.
@@ -85,26 +106,64 @@ pub fn identifiers(names: impl Iterator<Item: Display>, reserved: &[&str]) -> Ve
 }
 
 impl<'a> Written<'a> {
+    /// With these values, as [`Layout`] arranges them.
     pub fn new(model: &'a Model, values: &'a [f64]) -> Self {
-        Self { model, layout: Layout::of(model), values }
+        Self { model, layout: Layout::of(model), values, arrows: &[], utilities: Vec::new() }
     }
 
-    pub fn title(&self) -> String {
+    /// The same as an influence diagram.
+    #[must_use]
+    pub fn with_decisions(self, arrows: &'a [Factor], utilities: &'a Model, values: &[f64]) -> Self {
+        let layout = Layout::of(utilities);
+        let mut names = UniqueNames::avoiding(self.model.variables.iter().map(|variable| &*variable.name));
+        let node = |factor: &'a Factor| UtilityNode {
+            name: names.claim(&utilities.slots[factor.slot].name),
+            parents: &factor.scope,
+            values: layout.ln_table(utilities, factor, &factor.scope, values).map(|ln| -ln).collect(),
+        };
+        Self { arrows, utilities: utilities.factors.iter().map(node).collect(), ..self }
+    }
+
+    fn is_diagram(&self) -> bool {
+        !self.arrows.is_empty() || !self.utilities.is_empty()
+    }
+
+    /// The names of the variables, and then of the utilities.
+    pub(super) fn node_names(&self) -> impl Iterator<Item = &str> + Clone {
+        let variables = self.model.variables.iter().map(|variable| &*variable.name);
+        variables.chain(self.utilities.iter().map(|utility| utility.name.as_str()))
+    }
+
+    /// A decision that does not see all that earlier ones saw and did, and the first thing that it forgets.
+    pub(super) fn forgetting(&self) -> Result<Option<Forgetting<'a>>, Error> {
+        if self.arrows.is_empty() {
+            return Ok(None);
+        }
+        let remembering = with_recall(self.model, self.arrows)?;
+        let differing = self.arrows.iter().zip(remembering).find(|(arrow, full)| arrow.scope.len() < full.scope.len());
+        Ok(differing.map(|(arrow, full)| {
+            let parents = arrow.scope.len() - 1;
+            let [decision, forgotten] = [arrow.scope[parents], full.scope[parents]].map(|id| self.model.name_of(id));
+            Forgetting { decision, forgotten }
+        }))
+    }
+
+    pub(super) fn title(&self) -> String {
         let title = identifiers([&self.model.name].into_iter(), &[]).remove(0);
         // pyAgrum takes no keyword as a title, and pgmpy finds some of them inside other words.
         if BIF_KEYWORDS.iter().any(|keyword| title.contains(keyword)) { "unknown".to_owned() } else { title }
     }
 
-    pub fn card(&self, variable: VariableId) -> usize {
+    pub(super) fn card(&self, variable: VariableId) -> usize {
         self.model.variables[variable].states().count()
     }
 
-    pub fn cards(&self, scope: &[VariableId]) -> Vec<usize> {
+    pub(super) fn cards(&self, scope: &[VariableId]) -> Vec<usize> {
         scope.iter().map(|&variable| self.card(variable)).collect()
     }
 
     /// The child and the parents.
-    pub fn arrow(&self, factor: &'a Factor, format: &str) -> Result<(VariableId, &'a [VariableId]), Error> {
+    pub(super) fn arrow(&self, factor: &'a Factor, format: &str) -> Result<(VariableId, &'a [VariableId]), Error> {
         let refuse = || {
             let statement = statement(self.model, factor);
             Error::unsupported(format!(
@@ -114,12 +173,12 @@ impl<'a> Written<'a> {
         factor.arrow().ok_or_else(refuse)
     }
 
-    pub fn values(&self, factor: &Factor) -> &'a [f64] {
+    pub(super) fn values(&self, factor: &Factor) -> &'a [f64] {
         &self.values[self.layout.slots[factor.slot].range.clone()]
     }
 
     /// The weight of each joint state.
-    pub fn table(&self, factor: &Factor) -> Result<Cow<'a, [f64]>, Error> {
+    pub(super) fn table(&self, factor: &Factor) -> Result<Cow<'a, [f64]>, Error> {
         if self.model.family_of(factor) == Family::Table {
             return Ok(self.values(factor).into());
         }
@@ -134,14 +193,13 @@ impl<'a> Written<'a> {
         logarithms.map(weight).collect::<Option<Vec<_>>>().map(Cow::Owned).ok_or_else(refuse)
     }
 
-    pub fn check_names(&self, format: &str, is_allowed: fn(char) -> bool) -> Result<(), Error> {
-        for variable in &self.model.variables {
-            for name in variable.states().iter().map(|state| state.to_string()).chain([variable.name.to_string()]) {
-                if let Some(c) = name.chars().find(|&c| !is_allowed(c) || c == char::REPLACEMENT_CHARACTER) {
-                    return Err(Error::unsupported(format!(
-                        "{format} cannot hold the {c:?} in the name `{name}`; write another format, or use `save`"
-                    )));
-                }
+    pub(super) fn check_names(&self, format: &str, is_allowed: fn(char) -> bool) -> Result<(), Error> {
+        let states = self.model.variables.iter().flat_map(|variable| variable.states().iter());
+        for name in states.map(|state| state.to_string()).chain(self.node_names().map(str::to_owned)) {
+            if let Some(c) = name.chars().find(|&c| !is_allowed(c) || c == char::REPLACEMENT_CHARACTER) {
+                return Err(Error::unsupported(format!(
+                    "{format} cannot hold the {c:?} in the name `{name}`; write another format, or use `save`"
+                )));
             }
         }
         Ok(())

@@ -1,19 +1,22 @@
-//! GeNIe's format: tables, deterministic nodes and noisy-MAX nodes.
+//! GeNIe's format: tables, deterministic nodes, noisy-MAX nodes, decisions and utilities.
 //!
 //! Nodes come parents first and go by identifiers, so a `<gpm>` extension keeps the true order and names where those differ.
+//! A decision remembers what earlier ones saw and did, unless the attribute `recall` of that extension says otherwise.
 
 use std::collections::HashMap;
 
-use super::assembly::Assembly;
+use super::assembly::{Assembly, NodeKind};
 use super::writing::{Written, identifiers, list, numbers};
+use super::xdsl_utilities::{self, ValueNode};
 use super::xml::{self, Element, escaped};
-use super::{Flaw, agrum, probability};
+use super::{AS_DRAWN, Flaw, agrum, probability};
 use crate::Error;
+use crate::decisions::with_arrows;
 use crate::definition::Definition;
 use crate::graph::Graph;
 use crate::ir::{Factor, Family, VariableId};
 
-const NODES: [&str; 3] = ["cpt", "deterministic", "noisymax"];
+const NODES: [&str; 6] = ["cpt", "deterministic", "noisymax", "decision", "utility", "mau"];
 
 /// The states of a node, by identifier or by the name that its `original` has for that.
 fn states(node: &Element<'_>, original: Option<&Element<'_>>) -> Result<Vec<String>, Flaw> {
@@ -28,9 +31,12 @@ pub fn read(root: &Element<'_>, name: &str) -> Result<Definition, Flaw> {
     if let Some(dynamic) = root.all("dynamic").next() {
         return Err(Flaw::unsupported(dynamic.at, "a `<dynamic>` network"));
     }
-    let recorded = root.all("extensions").flat_map(|tag| tag.all("gpm")).flat_map(|tag| tag.all("node"));
-    for (position, node) in recorded.enumerate() {
-        originals.insert(node.required("id")?, (position, node));
+    all.has_recall = true;
+    for extension in root.all("extensions").flat_map(|tag| tag.all("gpm")) {
+        all.has_recall = extension.attribute("recall")?.is_none_or(|recall| recall != AS_DRAWN);
+        for node in extension.all("node") {
+            originals.insert(node.required("id")?, (originals.len(), node));
+        }
     }
     for node in &root.one("nodes")?.children {
         let id = node.required("id")?;
@@ -42,21 +48,38 @@ pub fn read(root: &Element<'_>, name: &str) -> Result<Definition, Flaw> {
         nodes.push((originals.get(&id), id, node));
     }
     nodes.sort_by_key(|(original, ..)| original.map_or(usize::MAX, |&(position, _)| position));
-    for (original, id, node) in &nodes {
+    let mut variables = Vec::new();
+    let mut value_nodes = Vec::new();
+    for (original, id, node) in nodes {
         let original = original.map(|&(_, element)| element);
-        let name = original.map_or(Ok(None), |original| original.attribute("name"))?;
-        all.declare(id, name.as_ref().unwrap_or(id), states(node, original)?, node.at)?;
+        let name = original.map_or(Ok(None), |original| original.attribute("name"))?.unwrap_or_else(|| id.clone());
+        if node.is("mau") {
+            all.declare_sum(&id, node.at)?;
+        } else if node.is("utility") {
+            all.declare_utility(&id, &name, node.at)?;
+        } else {
+            let kind = if node.is("decision") { NodeKind::Decision } else { NodeKind::Chance };
+            all.declare_as(kind, &id, &name, states(node, original)?, node.at)?;
+            variables.push(node);
+            continue;
+        }
+        value_nodes.push(ValueNode { id: id.into_owned(), name: name.into_owned(), element: node });
     }
 
-    let mut scopes = Vec::new();
-    for (child, (_, _, node)) in nodes.iter().enumerate() {
+    let mut tables = Vec::new();
+    for (child, node) in variables.into_iter().enumerate() {
         let mut scope = all.scope(node.optional("parents")?.into_iter().flat_map(Element::words))?;
         scope.push(child);
+        if all.is_information(&scope) {
+            all.add_information(scope, node.at)?;
+            continue;
+        }
         all.announce(&scope, if node.is("noisymax") { noisy_size(&all, &scope) } else { all.size(&scope) }, node.at)?;
-        scopes.push(scope);
+        tables.push((scope, node));
     }
+    xdsl_utilities::read(&mut all, &value_nodes)?;
     let drawing = root.all("extensions").flat_map(|extensions| extensions.all("genie")).next();
-    for (scope, (_, _, node)) in scopes.into_iter().zip(nodes) {
+    for (scope, node) in tables {
         let (family, (values, at)) = match node {
             _ if node.is("noisymax") => (Family::NoisyMin, noisy(&all, &scope, node)?),
             _ if node.is("deterministic") => (Family::Table, deterministic(&all, &scope, node)?),
@@ -139,42 +162,52 @@ pub fn strengths<'a>(network: &Written<'a>, factor: &Factor) -> Option<Vec<(usiz
 pub fn write(network: &Written<'_>) -> Result<String, Error> {
     network.check_names("XML", xml::is_allowed)?;
     let (model, mut arrows) = (network.model, HashMap::new());
-    for factor in &model.factors {
+    for factor in model.factors.iter().chain(network.arrows) {
         network.arrow(factor, "XDSL").map(|(child, parents)| arrows.insert(child, (factor, parents)))?;
     }
-    let ids = identifiers(model.variables.iter().map(|variable| &variable.name), &[]);
+    let ids = identifiers(network.node_names(), &[]);
     let is_sorted = arrows.iter().all(|(child, (_, parents))| parents.iter().all(|parent| parent < child));
-    let order: Vec<_> = if is_sorted { (0..ids.len()).collect() } else { Graph::of(model).topological_order() };
+    let mut order: Vec<_> = match is_sorted {
+        true => (0..model.variables.len()).collect(),
+        false => Graph::of(&with_arrows(model, network.arrows)).topological_order(),
+    };
+    let line = |tag: &str, text: String| format!("      <{tag}>{text}</{tag}>\n");
+    let parents_line = |parents: &[VariableId]| match parents {
+        [] => String::new(),
+        _ => line("parents", list(parents.iter().map(|&parent| &ids[parent]), " ")),
+    };
     let mut text = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<smile version=\"1.0\" id=\"{}\" numsamples=\"10000\">\n  <nodes>\n",
         network.title()
     );
     for &child in &order {
         let ((factor, parents), variable) = (arrows[&child], &model.variables[child]);
-        let (states, line) = (identifiers(variable.states().iter(), &[]), |tag: &str, text: String| {
-            format!("      <{tag}>{text}</{tag}>\n")
-        });
-        let (kind, values) = match strengths(network, factor) {
-            Some(rows) => {
+        let states = identifiers(variable.states().iter(), &[]);
+        let (kind, values) = match variable.is_decision {
+            true => ("decision", String::new()),
+            false if let Some(rows) = strengths(network, factor) => {
                 let values = rows.iter().map(|&(_, row)| row).chain([&network.values(factor)[..states.len()]]);
                 let values = line("parameters", list(values.map(|row| numbers(row, " ")), " "));
                 ("noisymax", line("strengths", list(rows.iter().map(|&(state, _)| state), " ")) + &values)
             }
-            None => ("cpt", line("probabilities", numbers(&network.table(factor)?, " "))),
+            false => ("cpt", line("probabilities", numbers(&network.table(factor)?, " "))),
         };
         text += &format!("    <{kind} id=\"{}\">\n", ids[child]);
         text.extend(states.iter().map(|state| format!("      <state id=\"{state}\" />\n")));
-        text.extend(
-            (!parents.is_empty()).then(|| line("parents", list(parents.iter().map(|&parent| &ids[parent]), " "))),
-        );
-        text += &format!("{values}    </{kind}>\n");
+        text += &format!("{}{values}    </{kind}>\n", parents_line(parents));
     }
-    let extensions = extensions(network, &ids, &order, is_sorted);
+    for (node, utility) in (model.variables.len()..).zip(&network.utilities) {
+        let values = line("utilities", numbers(&utility.values, " "));
+        text +=
+            &format!("    <utility id=\"{}\">\n{}{values}    </utility>\n", ids[node], parents_line(utility.parents));
+        order.push(node);
+    }
+    let extensions = extensions(network, &ids, &order, is_sorted)?;
     Ok(text + &format!("  </nodes>\n  <extensions>\n{extensions}  </extensions>\n</smile>\n"))
 }
 
 /// GeNIe's drawing, in rows, which some readers need; then whatever identifiers and parents-first order lose.
-fn extensions(network: &Written<'_>, ids: &[String], order: &[VariableId], is_sorted: bool) -> String {
+fn extensions(network: &Written<'_>, ids: &[String], order: &[VariableId], is_sorted: bool) -> Result<String, Error> {
     const LOOK: &str =
         r#"<interior color="e5f6f7" /><outline color="000080" /><font color="000000" name="Arial" size="8" />"#;
     let drawn = order.iter().enumerate().map(|(place, &variable)| {
@@ -182,17 +215,20 @@ fn extensions(network: &Written<'_>, ids: &[String], order: &[VariableId], is_so
         let position = format!("{left} {top} {} {}", left + 110, top + 50);
         format!("      <node id=\"{id}\"><name>{id}</name>{LOOK}<position>{position}</position></node>\n")
     });
-    let mut is_faithful = is_sorted;
-    let originals = network.model.variables.iter().zip(ids).map(|(variable, id)| {
-        let names = || variable.states().iter().map(|state| state.to_string());
+    let recall = network.forgetting()?.map(|_| format!(" recall=\"{AS_DRAWN}\"")).unwrap_or_default();
+    let mut is_faithful = is_sorted && recall.is_empty();
+    let originals = network.node_names().zip(ids).enumerate().map(|(node, (name, id))| {
+        let states = || network.model.variables.get(node).into_iter().flat_map(|variable| variable.states().iter());
+        let names = || states().map(|state| state.to_string());
         let renamed = identifiers(names(), &[]).into_iter().zip(names()).filter(|(id, name)| id != name);
         let states = list(renamed.map(|(id, name)| format!("<state id=\"{id}\" name=\"{}\" />", escaped(&name))), "");
-        let name =
-            if **id == *variable.name { String::new() } else { format!(" name=\"{}\"", escaped(&variable.name)) };
+        let name = if id == name { String::new() } else { format!(" name=\"{}\"", escaped(name)) };
         is_faithful &= name.is_empty() && states.is_empty();
         format!("      <node id=\"{id}\"{name}>{states}</node>\n")
     });
     let originals = list(originals, "");
-    let originals = if is_faithful { String::new() } else { format!("    <gpm>\n{originals}    </gpm>\n") };
-    format!("    <genie version=\"1.0\" name=\"{}\">\n{}    </genie>\n", network.title(), list(drawn, "")) + &originals
+    let originals = if is_faithful { String::new() } else { format!("    <gpm{recall}>\n{originals}    </gpm>\n") };
+    let drawing =
+        format!("    <genie version=\"1.0\" name=\"{}\">\n{}    </genie>\n", network.title(), list(drawn, ""));
+    Ok(drawing + &originals)
 }

@@ -36,7 +36,7 @@ impl ZeroRows {
     }
 
     /// Refuses a blank row unless the zeros in the tables above it rule out its parents' states.
-    pub fn check_unused(&self, Definition { model, values }: &Definition) -> Result<(), (Culprit, String)> {
+    pub fn check_unused(&self, Definition { model, values, .. }: &Definition) -> Result<(), (Culprit, String)> {
         if self.0.is_empty() {
             return Ok(());
         }
@@ -44,7 +44,8 @@ impl ZeroRows {
         let factor_of: HashMap<_, _> = model.factors.iter().map(|factor| factor.child()).zip(0_usize..).collect();
         let mut possible = Possible::new(model);
         for child in Graph::of(model).topological_order() {
-            let id = factor_of[&Some(child)];
+            // A decision has no table, and may take any state.
+            let Some(&id) = factor_of.get(&Some(child)) else { continue };
             let factor = &model.factors[id];
             let slot = &layout.slots[factor.slot];
             if slot.family != Family::Table {

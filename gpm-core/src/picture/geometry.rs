@@ -61,6 +61,8 @@ pub struct Extent {
     pub room: Point,
     /// Of the shape that edges end on.
     pub body: Point,
+    /// Whether that shape has its corners in the middles of the sides.
+    pub is_diamond: bool,
 }
 
 /// An upright rectangle.

@@ -47,11 +47,13 @@ pub fn place(extents: &[Extent], edges: &[Edge]) -> Option<Placement> {
 
     // Edges fan out along a node's side, in the order of their other ends.
     let port = |vertex: usize, side: usize, other: usize| {
-        let (others, body) = (&layers.joined[side][vertex], extent(vertex).body);
+        let others = &layers.joined[side][vertex];
+        let Extent { body, is_diamond, .. } = extent(vertex);
         let step = (2.0 * (body.x - 9.0).max(0.0) / others.len() as f64).min(16.0);
         let rank = others.iter().filter(|&&rival| x[rival] < x[other]).count() as f64;
-        centre(vertex)
-            + point(step * (rank - (others.len() - 1) as f64 / 2.0), if side == BELOW { body.y } else { -body.y })
+        let across = step * (rank - (others.len() - 1) as f64 / 2.0);
+        let down = if is_diamond { body.y * (1.0 - across.abs() / body.x) } else { body.y };
+        centre(vertex) + point(across, if side == BELOW { down } else { -down })
     };
     let route = |chain: &Vec<usize>| {
         let mut route = vec![port(chain[0], BELOW, chain[1])];

@@ -15,9 +15,10 @@ mod text;
 #[cfg(feature = "svg")]
 pub mod tornado;
 
+use crate::decisions::as_drawn;
 use crate::factorization::potential_numbers;
 use crate::graph::{Clusters, Graph};
-use crate::ir::{Model, VariableId};
+use crate::ir::{Factor, Model, VariableId};
 use crate::plates::is_start;
 
 /// The fill of what is observed.
@@ -41,6 +42,17 @@ pub enum Mark {
     Factor,
     /// A plain box: the variables that two clusters share.
     Separator,
+    /// A box with square corners.
+    Decision,
+    /// A diamond.
+    Utility,
+}
+
+impl Mark {
+    /// Whether its node can be shaded, tinted and given bars.
+    pub fn shows_beliefs(self) -> bool {
+        matches!(self, Self::Variable | Self::Decision)
+    }
 }
 
 /// One node.
@@ -126,7 +138,11 @@ impl Diagram {
     fn of_variables(model: &Model, layered: bool) -> Self {
         let mut diagram = Self { layered, ..Self::default() };
         for (id, variable) in model.variables.iter().enumerate() {
-            let mark = if variable.given { Mark::Given } else { Mark::Variable };
+            let mark = match (variable.is_decision, variable.given) {
+                (true, _) => Mark::Decision,
+                (false, true) => Mark::Given,
+                (false, false) => Mark::Variable,
+            };
             diagram.add(plates::node_label(model, id), mark, vec![id]);
         }
         diagram
@@ -143,6 +159,22 @@ impl Diagram {
         diagram.edges.extend(graph.arrows().map(|(from, to)| Edge::new(from, to, true)));
         diagram.edges.extend(graph.edges()?.into_iter().map(|(from, to)| Edge::new(from, to, false)));
         Some(diagram)
+    }
+
+    /// The same with the arrows into decisions, and with the utilities.
+    pub fn of_decisions(model: &Model, arrows: &[Factor], utilities: &Model) -> Option<Self> {
+        let drawn = as_drawn(model, arrows, utilities);
+        let mut diagram = Self::of_graph(&drawn, &Graph::of(&drawn))?;
+        for utility in &mut diagram.nodes[model.variables.len()..] {
+            utility.mark = Mark::Utility;
+            utility.variables.clear();
+        }
+        Some(diagram)
+    }
+
+    /// Whether an edge says what a decision sees. It is dashed.
+    fn informs(&self, edge: &Edge) -> bool {
+        edge.directed && self.nodes[edge.to].mark == Mark::Decision
     }
 
     /// The variables of a model without plates, joined by these edges.

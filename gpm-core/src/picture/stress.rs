@@ -147,6 +147,9 @@ pub fn route(edge: &Edge, centres: &[Point], extents: &[Extent], bends: &[f64]) 
         let (direction, body) = ((control - centres[node]).unit(), extents[node].body);
         let radius = body.y.min(CORNER_RADIUS);
         let is_inside = |reach: f64| {
+            if extents[node].is_diamond {
+                return reach * (direction.x.abs() / body.x + direction.y.abs() / body.y) < 1.0;
+            }
             let beyond = point((direction.x * reach).abs(), (direction.y * reach).abs()) - body + point(radius, radius);
             point(beyond.x.max(0.0), beyond.y.max(0.0)).length() < radius
         };

@@ -32,7 +32,7 @@ pub(super) fn text_width(text: &str, font: f64) -> f64 {
 }
 
 fn font(node: &Node) -> f64 {
-    if matches!(node.mark, Mark::Variable | Mark::Given) { FONT } else { SMALL_FONT }
+    if matches!(node.mark, Mark::Factor | Mark::Separator) { SMALL_FONT } else { FONT }
 }
 
 fn label_size(label: &str, font: f64) -> Point {
@@ -63,14 +63,15 @@ fn extent(node: &Node) -> Extent {
     let body = match node.mark {
         Mark::Given | Mark::Factor => point(DOT_RADIUS, DOT_RADIUS),
         Mark::Separator => label * 0.5 + point(6.0, 2.0),
-        Mark::Variable => point(
+        Mark::Utility => point(0.7 * label.x + 14.0, label.y + 10.0),
+        Mark::Variable | Mark::Decision => point(
             (label.x.max(states) / 2.0 + PADDING).max(16.0),
             (label.y + LEADING * node.bars.len() as f64) / 2.0 + 8.0,
         ),
     };
     let is_labelled_above = matches!(node.mark, Mark::Given | Mark::Factor) && !node.label.is_empty();
     let room = if is_labelled_above { point((label.x / 2.0).max(DOT_RADIUS), DOT_RADIUS + label.y) } else { body };
-    Extent { body, room }
+    Extent { body, room, is_diamond: node.mark == Mark::Utility }
 }
 
 pub(super) struct Canvas(String);
@@ -136,33 +137,46 @@ impl Canvas {
         self.text(at, anchor, SMALL_FONT, &lines(label).join(" "));
     }
 
-    fn edge(&mut self, route: &Route, directed: bool) {
+    fn edge(&mut self, route: &Route, directed: bool, is_dashed: bool) {
         let mut route = route.clone();
         let last = route.len() - 1;
         if directed {
             let (tip, direction) = (route[last], (route[last] - route[last - 1]).unit());
             route[last] = tip - direction * (ARROWHEAD - 1.0);
             let [left, right] = [3.4, -3.4].map(|side| tip - direction * ARROWHEAD + direction.normal() * side);
-            let corners = [tip, left, right].map(|corner| format!("{:.1},{:.1}", corner.x, corner.y)).join(" ");
-            let _ = write!(self.0, r#"<polygon points="{corners}" fill="{LINE}"/>"#);
+            self.polygon(&[tip, left, right], &format!(r#"fill="{LINE}""#));
         }
         let points: Vec<_> = route.iter().map(|at| format!("{:.1},{:.1}", at.x, at.y)).collect();
         let (start, curves) = (&points[0], points[1..].join(" "));
-        let _ = write!(self.0, r#"<path d="M{start} C{curves}" fill="none" stroke="{LINE}" stroke-width="1.2"/>"#);
+        let dashes = if is_dashed { r#" stroke-dasharray="5 3""# } else { "" };
+        let paint = format!(r#"fill="none" stroke="{LINE}" stroke-width="1.2"{dashes}"#);
+        let _ = write!(self.0, r#"<path d="M{start} C{curves}" {paint}/>"#);
     }
 
-    fn node(&mut self, node: &Node, centre: Point, Extent { room, body }: Extent) {
+    fn polygon(&mut self, corners: &[Point], paint: &str) {
+        let corners: Vec<_> = corners.iter().map(|corner| format!("{:.1},{:.1}", corner.x, corner.y)).collect();
+        let _ = write!(self.0, r#"<polygon points="{}" {paint}/>"#, corners.join(" "));
+    }
+
+    fn node(&mut self, node: &Node, centre: Point, Extent { room, body, is_diamond }: Extent) {
         let mut outlined = format!(r#"fill="{}" stroke="{INK}""#, node.fill().as_deref().unwrap_or("#fff"));
         if node.bold {
             outlined += r#" stroke-width="3""#;
         }
         let (radius, paint, top) = match node.mark {
             Mark::Variable => (if node.bars.is_empty() { CORNER_RADIUS } else { 8.0 }, outlined, body.y - 8.0),
+            Mark::Decision => (0.0, outlined, body.y - 8.0),
+            Mark::Utility => (0.0, outlined, body.y - 10.0 - label_size(&node.label, FONT).y / 2.0),
             Mark::Separator => (0.0, outlined, body.y - 2.0),
             Mark::Given => (DOT_RADIUS, format!(r#"fill="{INK}""#), room.y + 2.0),
             Mark::Factor => (0.0, format!(r#"fill="{INK}""#), room.y + 2.0),
         };
-        self.rectangle(centre - body, body * 2.0, radius, &paint);
+        if is_diamond {
+            let [across, down] = [point(body.x, 0.0), point(0.0, body.y)];
+            self.polygon(&[centre - across, centre - down, centre + across, centre + down], &paint);
+        } else {
+            self.rectangle(centre - body, body * 2.0, radius, &paint);
+        }
         let mut rows = (0..).map(|row| centre.y - top + LEADING * (f64::from(row) + 0.5));
         for (line, y) in lines(&node.label).iter().zip(&mut rows).filter(|(line, _)| !line.is_empty()) {
             if matches!(node.mark, Mark::Given | Mark::Factor) {
@@ -218,7 +232,7 @@ impl Diagram {
 
         let mut canvas = Canvas::new(corner, size);
         notes.boxes.iter().for_each(|&(plate, area)| canvas.plate(&self.plates[plate].label, area, &notes.boxes));
-        routes.iter().zip(&self.edges).for_each(|(route, edge)| canvas.edge(route, edge.directed));
+        routes.iter().zip(&self.edges).for_each(|(route, edge)| canvas.edge(route, edge.directed, self.informs(edge)));
         notes.labels.iter().zip(&self.edges).for_each(|(&area, edge)| canvas.edge_label(&edge.label, area));
         for ((node, centre), extent) in self.nodes.iter().zip(centres).zip(extents) {
             canvas.node(node, centre, extent);

@@ -87,6 +87,11 @@ impl Diagram {
                 (Mark::Separator, _) => {
                     writeln!(dot, "  n{id} [style=solid, fontsize=10, height=0.25, label=\"{label}\"];")
                 }
+                (Mark::Utility, _) => writeln!(dot, "  n{id} [shape=diamond, style=solid, label=\"{label}\"];"),
+                (Mark::Decision, Some(fill)) => {
+                    writeln!(dot, "  n{id} [{pen}style=filled, fillcolor=\"{fill}\", label=\"{label}\"];")
+                }
+                (Mark::Decision, None) => writeln!(dot, "  n{id} [{pen}style=solid, label=\"{label}\"];"),
                 (Mark::Variable, Some(fill)) => {
                     writeln!(dot, "  n{id} [{pen}style=\"rounded,filled\", fillcolor=\"{fill}\", label=\"{label}\"];")
                 }
@@ -106,12 +111,11 @@ impl Diagram {
         }
         for edge in &self.edges {
             let label = format!("label=\" {}\", fontname=Helvetica, fontsize=11", dot_label(&edge.label));
-            let look = match (edge.directed, edge.label.is_empty()) {
-                (true, true) => String::new(),
-                (true, false) => format!(" [{label}]"),
-                (false, true) => " [dir=none]".to_owned(),
-                (false, false) => format!(" [dir=none, {label}]"),
-            };
+            let mut attributes = Vec::new();
+            attributes.extend((!edge.directed).then_some("dir=none"));
+            attributes.extend(self.informs(edge).then_some("style=dashed"));
+            attributes.extend((!edge.label.is_empty()).then_some(label.as_str()));
+            let look = if attributes.is_empty() { String::new() } else { format!(" [{}]", attributes.join(", ")) };
             let _ = writeln!(dot, "  n{} -> n{}{look};", edge.from, edge.to);
         }
         dot + "}\n"
@@ -123,13 +127,14 @@ impl Diagram {
         for (id, node) in self.nodes.iter().enumerate() {
             let text = lines(&node.label).into_iter().chain(bar_lines(node)).map(|line| mermaid_text(&line));
             let label = text.collect::<Vec<_>>().join("<br/>");
+            let class = if node.shaded { ":::observed" } else { "" };
             let _ = match node.mark {
                 Mark::Given => writeln!(chart, "  n{id}[\"{label}<br/>●\"]:::bare"),
                 Mark::Factor => writeln!(chart, "  n{id}[\"■ {label}\"]:::bare"),
                 Mark::Separator => writeln!(chart, "  n{id}[\"{label} \"]"),
-                Mark::Variable => {
-                    writeln!(chart, "  n{id}(\"{label} \"){}", if node.shaded { ":::observed" } else { "" })
-                }
+                Mark::Variable => writeln!(chart, "  n{id}(\"{label} \"){class}"),
+                Mark::Decision => writeln!(chart, "  n{id}[\"{label} \"]{class}"),
+                Mark::Utility => writeln!(chart, "  n{id}{{\"{label} \"}}"),
             };
         }
         for (depth, line) in self.nesting() {
@@ -143,8 +148,12 @@ impl Diagram {
         for edge in &self.edges {
             let label =
                 if edge.label.is_empty() { String::new() } else { format!("|\"{}\"|", mermaid_label(&edge.label)) };
-            let _ =
-                writeln!(chart, "  n{} {}{label} n{}", edge.from, if edge.directed { "-->" } else { "---" }, edge.to);
+            let line = match (edge.directed, self.informs(edge)) {
+                (true, true) => "-.->",
+                (true, false) => "-->",
+                (false, _) => "---",
+            };
+            let _ = writeln!(chart, "  n{} {line}{label} n{}", edge.from, edge.to);
         }
         for (id, node) in self.nodes.iter().enumerate() {
             if let (Some(_), Some(fill)) = (node.tint, node.fill()) {

@@ -8,6 +8,7 @@ pub fn default_family(model: &Model, role: Role, variables: &[VariableId]) -> Fa
     let is_discrete = |&variable: &VariableId| model.variables[variable].is_discrete();
     match (role, variables.last().map(|&child| &model.variables[child].kind)) {
         _ if variables.iter().all(is_discrete) => Family::Table,
+        (Role::Utility, _) => Family::Linear { inputs: 0 },
         (Role::Potential, _) if variables.iter().any(is_discrete) => Family::Linear { inputs: 0 },
         (Role::Potential, _) => Family::Quadratic,
         (_, Some(Kind::Discrete(_))) => Family::Softmax,
@@ -39,7 +40,7 @@ pub fn check_family(
     let help = match (default, role) {
         (Family::Linear { .. }, _) if default != family => "the default for these types is `LogLinear`".to_owned(),
         _ if default != family => format!("the default for these types is `{default:?}`"),
-        (_, Role::Potential) => {
+        (_, Role::Potential | Role::Utility) => {
             "make the real variables `given`, or write an arrow from the discrete ones to each".to_owned()
         }
         _ => "give the child only discrete parents, and mention a given in a field if it needs one".to_owned(),
@@ -93,6 +94,7 @@ pub fn check_family(
         | (Family::NoisyOr | Family::NoisyMax | Family::NoisyMin, Role::Conditional) => {
             require(all, "joins discrete variables", is_discrete)
         }
+        (_, Role::Utility) => refuse("is a conditional, not a utility", "write the utility's values after `=`"),
         (_, Role::Potential) => refuse("is a conditional, not a clique", "write `effect <- cause, cause`"),
         (Family::Normal | Family::DiagonalNormal | Family::StudentT, _) => require(child, "has a real child", is_real),
         (Family::Softmax, _) if default == Family::Table => refuse("needs a real parent", &help),

@@ -39,7 +39,11 @@ impl Emitter<'_> {
             }
             _ => product,
         };
-        let diagram = (ir.variables.len() <= MOST_VARIABLES).then(|| Diagram::of_graph(ir, &graph)).flatten();
+        let diagram = match &self.contents.decisions {
+            _ if ir.variables.len() > MOST_VARIABLES => None,
+            Some(decisions) => Diagram::of_decisions(ir, &decisions.arrows, &decisions.utilities.ir),
+            None => Diagram::of_graph(ir, &graph),
+        };
         let diagram = diagram.filter(|diagram| diagram.edges.len() <= MOST_EDGES);
         let svg = diagram.and_then(|diagram| diagram.svg()).unwrap_or_default();
         let html = format!(r#"<div style="overflow-x:auto"><p>{}</p>{svg}</div>"#, as_text(&product));

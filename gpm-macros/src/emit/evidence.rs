@@ -151,7 +151,7 @@ impl Emitter<'_> {
         if !self.is_counted_cell(variable) {
             return quote!(impl __crate::Cells<#kind>);
         }
-        if self.contents.ir.variables[variable].given {
+        if self.is_argument(variable) {
             return kind;
         }
         let (card, names_states) = (self.card_of(variable), self.names_states(variable));

@@ -1,6 +1,7 @@
 //! Writes Rust for a checked model: its types, its IR as static data, its values and, if it is small, its plan.
 
 mod accessors;
+mod decisions;
 mod docs;
 mod embedded;
 mod enums;
@@ -38,9 +39,9 @@ use crate::lower::{Contents, Domain, Length, Model};
 const MOST_INLINE_STATES: usize = 128;
 
 /// Every parameter and local of the generated impls, and of `__queries!`. `tests/surroundings.rs` has an item of each name.
-const BINDINGS: &str = "bytes case columns count data derivatives deserializer evidence f finding hasher indices json kept lengths \
-    ln_score marginals method model network next other pairs params path question read rng room sampler seen serializer sizes slots \
-    state states step table tables take total turn values variable variables vocabulary weight weights work";
+const BINDINGS: &str = "before bytes case cause columns count data derivatives deserializer evidence f finding hasher indices json kept lengths \
+    ln_score marginals method model network next other outcome pairs params path question read rng room sampler seen serializer sizes slots \
+    state states step table tables take target total turn values variable variables vocabulary wanted weight weights work";
 
 /// One generated item: what users name, and the impls, which share a block with the model's static data.
 struct Item {
@@ -105,7 +106,8 @@ impl Emitter<'_> {
 
         let bindings: Vec<_> = BINDINGS.split_whitespace().map(|name| format_ident!("{name}")).collect();
         let givens = self.givens().map(|given| &self.contents.variables[given].ident);
-        let bindable = bindable(bindings.iter().chain(givens).chain(&self.contents.edges));
+        let sights: Vec<_> = self.arrows().iter().flat_map(|arrow| self.policy_parameters(arrow)).flatten().collect();
+        let bindable = bindable(bindings.iter().chain(givens).chain(&self.contents.edges).chain(&sights));
         quote! {
             #public
 
@@ -125,7 +127,8 @@ impl Emitter<'_> {
     fn names_bound_for_values(&self) -> HashSet<String> {
         let mut names: Vec<_> = self.contents.sizes.iter().map(|(_, name)| name).collect();
         names.extend(self.contents.params.iter().map(|param| &param.ident));
-        for slot in &self.contents.slots {
+        let utilities = self.contents.decisions.iter().flat_map(|decisions| &decisions.utilities.slots);
+        for slot in self.contents.slots.iter().chain(utilities) {
             names.extend(slot.mentions.iter().map(|(_, name)| name));
             names.extend(slot.computing().flat_map(|computing| &computing.reads.indices).map(|(name, _)| name));
         }
@@ -168,6 +171,7 @@ impl Emitter<'_> {
         items.extend(self.marginals());
         items.extend(self.forecast());
         items.extend(self.sizes());
+        items.extend(self.strategy());
         let (schema, blueprint) = (self.schema(), self.blueprint());
         let (size_numbers, limits) = (self.size_numbers(), self.limits());
         let compiled = self.compiled();
@@ -236,8 +240,14 @@ impl Emitter<'_> {
         0..self.contents.variables.len()
     }
 
+    /// Whether the evidence must always have it, which it need not for a decision.
+    fn is_argument(&self, variable: VariableId) -> bool {
+        let variable = &self.contents.ir.variables[variable];
+        variable.given && !variable.is_decision
+    }
+
     fn givens(&self) -> impl Iterator<Item = VariableId> {
-        self.variables().filter(|&variable| self.contents.ir.variables[variable].given)
+        self.variables().filter(|&variable| self.is_argument(variable))
     }
 
     /// The declaration of a type that wraps `inner`.

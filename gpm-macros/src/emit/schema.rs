@@ -53,7 +53,7 @@ fn guard(guard: &Guard) -> TokenStream {
 }
 
 // A network may have thousands of variables, factors and slots, so one that is in no plate is written as a short call.
-fn factor(factor: &Factor) -> TokenStream {
+pub(super) fn factor(factor: &Factor) -> TokenStream {
     let Factor { role, scope, selectors, slot, repeat } = factor;
     let role = variant_name(role);
     if *repeat == Repeat::ONCE {
@@ -115,13 +115,17 @@ impl Emitter<'_> {
     }
 
     fn variable(&self, id: VariableId) -> TokenStream {
-        let Variable { name, given, axes, given_first, is_reordered, .. } = &self.contents.ir.variables[id];
+        let Variable { name, given, is_decision, axes, given_first, is_reordered, .. } =
+            &self.contents.ir.variables[id];
         if self.is_cell(id) && !self.is_sized(id) {
             let (name, states) = (&**name, self.states(id));
-            return quote!(__gpm::variable(#name, #states, #given, #is_reordered));
+            return match is_decision {
+                true => quote!(__gpm::decision(#name, #states, #is_reordered)),
+                false => quote!(__gpm::variable(#name, #states, #given, #is_reordered)),
+            };
         }
         let (name, kind, axes) = (text(name), self.kind(id), numbers(axes));
-        quote!(__gpm::ir::Variable { name: #name, kind: __gpm::ir::Kind::#kind, given: #given, axes: #axes, given_first: #given_first, is_reordered: #is_reordered })
+        quote!(__gpm::ir::Variable { name: #name, kind: __gpm::ir::Kind::#kind, given: #given, is_decision: #is_decision, axes: #axes, given_first: #given_first, is_reordered: #is_reordered })
     }
 
     fn slot_entry(&self, id: usize) -> TokenStream {

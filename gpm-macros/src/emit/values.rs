@@ -158,7 +158,7 @@ impl Emitter<'_> {
         let length = match meaning {
             Meaning::Row(child) => self.card_of(child),
             Meaning::Numbers => quote!(__WIDTH),
-            Meaning::Chance | Meaning::Weight | Meaning::Energy => quote!(1),
+            Meaning::Chance | Meaning::Weight | Meaning::Energy | Meaning::Utility => quote!(1),
             Meaning::Field | Meaning::Set => unreachable!("a density's sets are passed over one at a time"),
         };
         quote!(#values.skip(1_usize #(.saturating_mul(#cards))*.saturating_mul(#length));)
@@ -315,7 +315,9 @@ impl Emitter<'_> {
                 quote_spanned!(span=> #values.row::<#kind, #card>(#value);)
             }
             Meaning::Numbers => quote_spanned!(span=> #values.numbers::<__WIDTH>(#value);),
-            Meaning::Chance | Meaning::Weight | Meaning::Energy => quote_spanned!(span=> #values.number(#value);),
+            Meaning::Chance | Meaning::Weight | Meaning::Energy | Meaning::Utility => {
+                quote_spanned!(span=> #values.number(#value);)
+            }
         }
     }
 
@@ -328,6 +330,7 @@ impl Emitter<'_> {
                         (quote!(check_probability), "this is not a probability from 0 to 1")
                     }
                     Meaning::Weight => (quote!(check_weight), "a clique's weights must be finite and not negative"),
+                    Meaning::Utility => (quote!(check_utility), "a utility must be a finite number"),
                     _ => (quote!(check_energy), "a cost must be a number or positive infinity"),
                 };
                 let check = compile_time_check(expr.span(), &quote!(__gpm::row::#check(#expr).is_ok()), message);

@@ -198,6 +198,7 @@ impl Emitter<'_> {
         let functions = self.value_functions([quote!(__gpm::Writer), quote!(__gpm::Instance)]);
         let derived = self.derived_values();
         let params = self.declared_params();
+        let decisions = self.with_decisions();
         quote! {
             #functions
             #derived
@@ -206,7 +207,7 @@ impl Emitter<'_> {
                 &__SCHEMA,
                 __declared_values,
                 __gpm::Source { compute: __computed_values, computed: &[#(#fields),*], custom: __crate::List::Static(__CUSTOM), params: #params },
-            );
+            ) #decisions;
             #(#custom_checks)*
             // What the declaration mentions is in use, even if the model is not.
             let _ = &__BLUEPRINT;

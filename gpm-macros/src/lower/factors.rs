@@ -1,8 +1,9 @@
 //! Arrows and cliques become factors, and the structure that they make is checked.
 
 use gpm_core::definition::UniqueNames;
-use gpm_core::ir::{self, Index, SlotId, VariableId};
-use gpm_core::validate::{self, Culprit};
+use gpm_core::ir::{self, FactorId, Index, SlotId, VariableId};
+use gpm_core::validate::{self, Culprit, Purpose};
+use proc_macro2::Span;
 
 use super::model::{Contents, Domain};
 use super::names::text_of;
@@ -15,8 +16,22 @@ use super::{ranges, repeats};
 use crate::mistakes::{Mistakes, mistake};
 use crate::syntax;
 
-/// Adds the factors and slots. Returns whether the graph is the one that the user meant.
-pub fn declare(written: Vec<syntax::Factor>, scope: &Scope, contents: &mut Contents, mistakes: &mut Mistakes) -> bool {
+/// What became of some statements.
+pub struct Declared {
+    /// One for each factor, but for the starts of arrows.
+    pub statements: Vec<Statement>,
+    /// Whether the graph is the one that the user meant.
+    pub is_whole: bool,
+}
+
+/// Adds the factors and slots.
+pub fn declare(
+    written: Vec<syntax::Factor>,
+    purpose: Purpose,
+    scope: &Scope,
+    contents: &mut Contents,
+    mistakes: &mut Mistakes,
+) -> Declared {
     let written: Vec<_> =
         written.into_iter().zip(0..).map(|(syntax, id)| mistakes.keep(ranges::written_out(syntax, id))).collect();
     let are_ranges_valid = written.iter().all(Option::is_some);
@@ -26,7 +41,9 @@ pub fn declare(written: Vec<syntax::Factor>, scope: &Scope, contents: &mut Conte
         written.into_iter().filter_map(|syntax| Statement::resolve(syntax, scope, contents, mistakes)).collect();
     let all_resolved =
         are_ranges_valid && statements.len() == count && statements.iter().all(|statement| statement.is_resolved);
-    add_priors(&mut statements, contents);
+    if purpose == Purpose::Distribution {
+        add_priors(&mut statements, contents);
+    }
     share_within_runs(&mut statements);
     separate_scales(&mut statements, contents, mistakes);
 
@@ -48,9 +65,9 @@ pub fn declare(written: Vec<syntax::Factor>, scope: &Scope, contents: &mut Conte
     contents.ir.factors = factors.into();
     contents.ir.slots = slots.into();
 
-    let is_valid = report_structure(&statements, all_resolved, contents, mistakes);
+    let is_valid = report_structure(&statements, purpose, all_resolved, contents, mistakes);
     repeats::add_starts(&mut names, contents);
-    is_valid && all_resolved
+    Declared { statements, is_whole: is_valid && all_resolved }
 }
 
 /// A statement's factor, whose scope starts with the givens that its values mention.
@@ -79,28 +96,41 @@ fn add_priors(statements: &mut Vec<Statement>, contents: &Contents) {
 /// Returns whether there was nothing to report.
 fn report_structure(
     statements: &[Statement],
+    purpose: Purpose,
     all_resolved: bool,
     contents: &Contents,
     mistakes: &mut Mistakes,
 ) -> bool {
-    let found = validate::mistakes(&contents.ir);
+    let found = validate::mistakes_for(&contents.ir, purpose);
     let is_excused = |variable: VariableId| {
         excuses_broken_variables(contents) && matches!(contents.variables[variable].domain, Domain::Broken)
     };
     for validate::Mistake { culprit, message, help } in &found {
-        let span = match *culprit {
-            Culprit::Variable(variable) => contents.variables[variable].ident.span(),
+        match *culprit {
             // A factor that lost an unknown variable has a shape that the user never wrote.
             Culprit::Factor(_) if !all_resolved => continue,
             Culprit::Access(factor, position) if is_excused(contents.ir.factors[factor].scope[position]) => continue,
-            Culprit::Factor(factor) => statements[factor].span(),
-            Culprit::Access(factor, position) => {
-                let statement = &statements[factor];
-                let mentioned = contents.ir.factors[factor].scope.len() - statement.variables.len();
-                position.checked_sub(mentioned).map_or(statement.span(), |written| statement.spans[written])
-            }
-        };
+            _ => {}
+        }
+        let span = span_of(*culprit, |factor| Some((&statements[factor], &contents.ir.factors[factor])), contents);
         mistakes.add(mistake(span, message, help));
     }
     found.is_empty()
+}
+
+/// The token to blame. `written` gives a factor with its statement, if it has one.
+pub fn span_of<'a>(
+    culprit: Culprit,
+    written: impl Fn(FactorId) -> Option<(&'a Statement, &'a ir::Factor)>,
+    contents: &Contents,
+) -> Span {
+    let span = match culprit {
+        Culprit::Variable(variable) => Some(contents.variables[variable].ident.span()),
+        Culprit::Factor(factor) => written(factor).map(|(statement, _)| statement.span()),
+        Culprit::Access(factor, position) => written(factor).map(|(statement, factor)| {
+            let mentioned = factor.scope.len() - statement.variables.len();
+            position.checked_sub(mentioned).map_or(statement.span(), |written| statement.spans[written])
+        }),
+    };
+    span.unwrap_or_else(Span::call_site)
 }

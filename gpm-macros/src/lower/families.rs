@@ -107,6 +107,7 @@ pub fn family(group: &[&Statement], contents: &Contents) -> syn::Result<(Family,
             Err(mistake(span, "`energy` is for tables", "remove it: this family gives energies already"))
         }
         Some(_) => Ok((Family::Energy, None)),
+        None if group[0].role == Role::Utility && family == Family::Table => Ok((Family::Energy, None)),
         None => Ok((family, path)),
     }
 }
@@ -146,6 +147,7 @@ pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> 
             }
             let (over, meaning) = match (statement.role, family) {
                 (Role::Conditional, _) => (parents, Meaning::Row(child)),
+                (Role::Utility, _) => (variables, Meaning::Utility),
                 (Role::Potential, Family::Energy) => (variables, Meaning::Energy),
                 (Role::Potential, _) => (variables, Meaning::Weight),
             };

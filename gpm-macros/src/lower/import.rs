@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use gpm_core::decisions::DecisionDefinition;
 use gpm_core::definition::Definition;
-use gpm_core::identifiers::{GENERATED_SUFFIXES, capitalised};
+use gpm_core::identifiers::{DECIDING_SUFFIX, GENERATED_SUFFIXES, capitalised};
 use gpm_core::ir::{self, Family, Kind, States};
 use gpm_core::layout::Layout;
 use gpm_core::reorder::{Permutation, Reordering};
 use gpm_core::{Error, formats};
 use syn::{Ident, LitStr};
 
-use super::model::{Contents, Domain, Enum, ImportedFile, Variable, Variant};
+use super::model::{Contents, Decisions, Domain, Enum, ImportedFile, Variable, Variant};
 use super::names::Identifiers;
 use super::slot::Slot;
 use crate::mistakes::mistake;
@@ -31,17 +32,26 @@ pub fn import(name: &Ident, literal: &LitStr) -> syn::Result<Contents> {
         let reason = if let Error::File { reason, .. } = &error { reason.to_string() } else { error.to_string() };
         mistake(literal.span(), format!("{}{place}: {reason}", literal.value()), help)
     })?;
-    put_false_first(&mut definition);
-    let Definition { model, values } = definition;
+    let is_diagram = definition.decisions.is_some();
+    let decisions = definition.decisions.take().map(|decisions| {
+        let DecisionDefinition { arrows, utilities } = *decisions;
+        Box::new(Decisions { arrows, utilities: contents(name, &path, utilities, true) })
+    });
+    Ok(Contents { decisions, ..contents(name, &path, definition, is_diagram) })
+}
 
-    let (variables, enums) = typed_variables(name, &model);
+fn contents(name: &Ident, path: &Path, mut definition: Definition, is_diagram: bool) -> Contents {
+    put_false_first(&mut definition);
+    let Definition { model, values, .. } = definition;
+
+    let (variables, enums) = typed_variables(name, &model, is_diagram);
     let mut fields = Identifiers::new();
     let slots = model.slots.iter().zip(Layout::of(&model).slots);
     let slots = slots.map(|(slot, layout)| Slot::plain(fields.claim(&slot.name), layout.factor, Vec::new()));
     let slots = slots.collect();
-    let file = Some(ImportedFile { path, values });
+    let file = Some(ImportedFile { path: path.to_owned(), values });
     let ir = ir::Model { name: name.to_string().into(), ..model };
-    Ok(Contents { ir, variables, enums, slots, file, ..Contents::empty(name) })
+    Contents { ir, variables, enums, slots, file, ..Contents::empty(name) }
 }
 
 /// An editor may not say which file it is expanding; the crate's `src` is then the best guess.
@@ -54,7 +64,7 @@ fn locate(literal: &LitStr) -> PathBuf {
 }
 
 /// Variables whose states are named true and false become `bool`, whose first state is `false`.
-fn put_false_first(Definition { model, values }: &mut Definition) {
+fn put_false_first(Definition { model, values, .. }: &mut Definition) {
     let is_reversed = |variable: &ir::Variable| variable.states().index_of_true() == Some(0);
     let permutation = |variable: &ir::Variable| match is_reversed(variable) {
         true => Permutation::reversal(2),
@@ -84,9 +94,10 @@ fn put_false_first(Definition { model, values }: &mut Definition) {
 }
 
 /// Variables with the same states share one enum, which keeps a large import quick to compile.
-fn typed_variables(model_name: &Ident, model: &ir::Model) -> (Vec<Variable>, Vec<Enum>) {
+fn typed_variables(model_name: &Ident, model: &ir::Model, is_diagram: bool) -> (Vec<Variable>, Vec<Enum>) {
     let mut fields = Identifiers::avoiding(["clone", "ln_score", "modes"]);
-    let mut types = Identifiers::avoiding(GENERATED_SUFFIXES.map(|suffix| format!("{model_name}{suffix}")));
+    let suffixes = GENERATED_SUFFIXES.into_iter().chain(is_diagram.then_some(DECIDING_SUFFIX));
+    let mut types = Identifiers::avoiding(suffixes.map(|suffix| format!("{model_name}{suffix}")));
     let mut enums = Vec::<Enum>::new();
     let mut enum_of_states = HashMap::new();
     let variables = model.variables.iter().map(|variable| {

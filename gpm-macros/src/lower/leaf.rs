@@ -87,6 +87,9 @@ pub fn leaf(expr: &Expr, meaning: Meaning, contents: &Contents) -> syn::Result<L
         Meaning::Weight => {
             number(row::check_weight, "a clique's weights are 0 or more; for costs, write `= energy ...`")
         }
+        Meaning::Utility => {
+            number(row::check_utility, "a utility is a finite number; to rule a choice out, make it very low")
+        }
         Meaning::Energy => number(row::check_energy, "a cost is a number, or `f64::INFINITY` to forbid a state"),
     }
 }

@@ -174,7 +174,7 @@ impl Rewriter<'_> {
         let variable = &self.contents.ir.variables[id];
         // Brackets after a variable in no plate are Rust's own indexing.
         let brackets = if variable.axes.is_empty() { None } else { brackets };
-        if !variable.given {
+        if !variable.given || variable.is_decision {
             let help =
                 "a value can read only givens and indices; make this a parent, and match on it or give it `weights`";
             return match brackets {

@@ -35,12 +35,14 @@ mod weighted;
 
 // All the statements together.
 mod assertions;
+mod decisions;
 mod factors;
 mod repeats;
 mod tying;
 
 pub use densities::choosers;
-pub use model::{Contents, Domain, Enum, Length, Model, Param, ParamType, Size, SizeCheck, Variable};
+use gpm_core::validate::Purpose;
+pub use model::{Contents, Decisions, Domain, Enum, Length, Model, Param, ParamType, Size, SizeCheck, Variable};
 pub use names::raw_if_keyword;
 pub use part::{Alternative, FieldValues, Form, Leaf, Meaning, Number, Part, Pattern, Tabulation};
 pub use slot::{Slot, Stage};
@@ -72,12 +74,14 @@ fn declared(name: &Ident, mut statements: Statements, mistakes: &mut Mistakes) -
     plates::declare(&mut statements, &mut contents, mistakes);
     params::declare(&statements, &mut contents, mistakes);
     let scope = variables::declare(name, &mut statements, &mut contents, mistakes);
+    let deciding = decisions::Written::extract(&mut statements.factors, &scope, &contents);
     if statements.unparsed.is_empty() {
-        params::check_used(&statements.factors, &contents, mistakes);
+        params::check_used(&statements.factors, deciding.utilities(), &contents, mistakes);
     }
-    let graph_is_whole =
-        factors::declare(statements.factors, &scope, &mut contents, mistakes) && statements.unparsed.is_empty();
+    let distribution = factors::declare(statements.factors, Purpose::Distribution, &scope, &mut contents, mistakes);
+    let graph_is_whole = distribution.is_whole && statements.unparsed.is_empty();
     params::check_against_factors(&mut contents, mistakes);
+    decisions::declare(deciding, &distribution, &scope, &mut contents, mistakes);
     assertions::check(&statements.assertions, &scope, &contents, graph_is_whole, mistakes);
     contents
 }

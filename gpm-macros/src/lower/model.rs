@@ -41,6 +41,14 @@ pub struct Contents {
     pub bounds: Vec<Option<Length>>,
     /// For each edge set.
     pub edges: Vec<Ident>,
+    /// If it is an influence diagram.
+    pub decisions: Option<Box<Decisions>>,
+}
+
+/// See [`gpm_core::decisions`].
+pub struct Decisions {
+    pub arrows: Vec<ir::Factor>,
+    pub utilities: Contents,
 }
 
 /// A number of coordinates or repetitions.
@@ -53,6 +61,7 @@ pub enum Length {
 }
 
 /// A named unknown that values may mention.
+#[derive(Clone)]
 pub struct Param {
     pub ident: Ident,
     pub docs: Vec<Attribute>,
@@ -80,6 +89,7 @@ impl ParamType {
     }
 }
 
+#[derive(Clone)]
 pub struct Variable {
     pub ident: Ident,
     pub docs: Vec<Attribute>,
@@ -121,6 +131,7 @@ impl Domain {
 }
 
 /// An enum to generate.
+#[derive(Clone)]
 pub struct Enum {
     pub ident: Ident,
     pub variants: Vec<Variant>,
@@ -135,6 +146,7 @@ impl Enum {
     }
 }
 
+#[derive(Clone)]
 pub struct Variant {
     pub ident: Ident,
     pub docs: Vec<Attribute>,
@@ -176,6 +188,26 @@ impl Contents {
             derived_sizes: Vec::new(),
             bounds: Vec::new(),
             edges: Vec::new(),
+            decisions: None,
+        }
+    }
+
+    /// The same declarations, with no factor and no values.
+    pub(super) fn without_factors(&self) -> Self {
+        Self {
+            ir: ir::Model { factors: Vec::new().into(), slots: Vec::new().into(), ..self.ir.clone() },
+            variables: self.variables.clone(),
+            enums: self.enums.clone(),
+            params: self.params.clone(),
+            slots: Vec::new(),
+            file: None,
+            size_checks: Vec::new(),
+            declares_non_discrete_type: self.declares_non_discrete_type,
+            sizes: self.sizes.clone(),
+            derived_sizes: self.derived_sizes.clone(),
+            bounds: self.bounds.clone(),
+            edges: self.edges.clone(),
+            decisions: None,
         }
     }
 

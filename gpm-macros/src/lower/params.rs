@@ -79,10 +79,24 @@ pub fn check_is_fixed(tokens: impl ToTokens, what: &str, help: &str, contents: &
 }
 
 /// Reports each param that no value mentions, since no data could say what it is.
-pub fn check_used(factors: &[syntax::Factor], contents: &Contents, mistakes: &mut Mistakes) {
-    let mentioned: Vec<_> = factors.iter().flat_map(syntax::Factor::all_values).flat_map(names_read).collect();
-    for Param { ident, .. } in &contents.params {
-        if !mentioned.iter().any(|name| text_of(name) == text_of(ident)) {
+pub fn check_used(
+    factors: &[syntax::Factor],
+    utilities: &[syntax::Factor],
+    contents: &Contents,
+    mistakes: &mut Mistakes,
+) {
+    let [in_factors, in_utilities] = [factors, utilities].map(|statements| -> Vec<_> {
+        statements.iter().flat_map(syntax::Factor::all_values).flat_map(names_read).map(|name| text_of(&name)).collect()
+    });
+    for Param { ident, .. } in contents.params.iter().filter(|param| !in_factors.contains(&text_of(&param.ident))) {
+        if in_utilities.contains(&text_of(ident)) {
+            let help = format!("for a number that is chosen at run time, write `given {ident}: f64;`");
+            mistakes.add(mistake(
+                ident.span(),
+                format!("only a utility mentions `{ident}`, so no data can teach it"),
+                help,
+            ));
+        } else {
             let help = format!("use it in a field or a row, as in `mean: {ident}`, or remove it");
             mistakes.add(mistake(ident.span(), format!("no value mentions the param `{ident}`"), help));
         }

@@ -89,6 +89,7 @@ pub enum Meaning {
     Chance,
     Weight,
     Energy,
+    Utility,
     /// An array of weights or features.
     Numbers,
     /// One field of a density.

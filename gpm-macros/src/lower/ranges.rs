@@ -75,7 +75,7 @@ pub fn written_out(statement: Factor, id: usize) -> syn::Result<Vec<Factor>> {
     if ranges.iter().all(Option::is_none) {
         return Ok(vec![statement]);
     }
-    let child = if statement.clique.is_some() { None } else { ranges.last().and_then(Option::as_ref) };
+    let child = if statement.head.keyword().is_some() { None } else { ranges.last().and_then(Option::as_ref) };
     let Some(child) = child else {
         let mut variables = Vec::new();
         for (access, range) in statement.variables.iter().zip(&ranges) {

@@ -14,6 +14,8 @@ pub struct Scope {
     names: Vec<String>,
     /// The names of the params, which may be taken for variables.
     params: Vec<String>,
+    /// Those of the utilities, likewise.
+    pub utilities: Vec<String>,
     /// Words of statements that did not parse, whose absence is not reported a second time.
     unparsed: HashSet<String>,
 }
@@ -21,13 +23,24 @@ pub struct Scope {
 impl Scope {
     /// One with no variables yet. `unparsed` holds the statements that did not parse.
     pub fn new(unparsed: TokenStream, params: Vec<String>) -> Self {
-        Self { ids: HashMap::new(), names: Vec::new(), params, unparsed: free_words(unparsed).into_iter().collect() }
+        Self {
+            ids: HashMap::new(),
+            names: Vec::new(),
+            params,
+            utilities: Vec::new(),
+            unparsed: free_words(unparsed).into_iter().collect(),
+        }
     }
 
     /// Gives the next id to a name that is new.
     pub fn add(&mut self, name: &Ident) {
         self.ids.insert(text_of(name), self.names.len());
         self.names.push(text_of(name));
+    }
+
+    /// Whether every statement parsed.
+    pub fn is_complete(&self) -> bool {
+        self.unparsed.is_empty()
     }
 
     pub fn get(&self, name: &Ident) -> Option<VariableId> {
@@ -41,6 +54,9 @@ impl Scope {
         if found.is_none() && self.params.contains(&text) {
             let help = format!("only values can mention a param, as in `mean: {name}`");
             mistakes.add(mistake(name.span(), format!("`{text}` is a param, not a variable"), help));
+        } else if found.is_none() && self.utilities.contains(&text) {
+            let help = "use the variables that it depends on in its place";
+            mistakes.add(mistake(name.span(), format!("`{text}` is a utility, so nothing can depend on it"), help));
         } else if found.is_none() && !self.unparsed.contains(&text) {
             let help = suggestion(&text, "variables", &self.names);
             mistakes.add(mistake(name.span(), format!("there is no variable `{text}`"), help));

@@ -14,7 +14,7 @@ use super::rules::computes_values_for_each_instance;
 use super::scope::Scope;
 use super::slot::Mentions;
 use crate::mistakes::Mistakes;
-use crate::syntax::{self, Access, Form, Values};
+use crate::syntax::{self, Access, Form, Head, Values};
 
 /// A statement with its variables looked up.
 pub struct Statement {
@@ -64,7 +64,7 @@ impl Member {
 
     fn as_input(&self, role: Role, contents: &Contents) -> Option<Input> {
         let variable = &contents.ir.variables[self.variable];
-        let is_input = role == Role::Potential && variable.given && !variable.is_discrete();
+        let is_input = role != Role::Conditional && variable.given && !variable.is_discrete();
         is_input.then(|| Input { variable: self.variable, indices: self.indices.clone() })
     }
 }
@@ -77,7 +77,11 @@ impl Statement {
         contents: &Contents,
         mistakes: &mut Mistakes,
     ) -> Option<Self> {
-        let role = if syntax.clique.is_some() { Role::Potential } else { Role::Conditional };
+        let role = match syntax.head {
+            Head::Arrow => Role::Conditional,
+            Head::Clique(_) => Role::Potential,
+            Head::Utility(_) => Role::Utility,
+        };
         let resolve = |access| Member::resolve(access, &syntax.within, scope, contents, mistakes);
         let mut members: Vec<_> = syntax.variables.iter().map(resolve).collect();
         if role == Role::Conditional && members.last().is_none_or(Option::is_none) {
@@ -145,7 +149,7 @@ impl Statement {
     pub fn child(&self) -> Option<(VariableId, &[Index])> {
         match self.role {
             Role::Conditional => Some((*self.variables.last()?, self.accesses.last()?)),
-            Role::Potential => None,
+            Role::Potential | Role::Utility => None,
         }
     }
 
@@ -175,10 +179,10 @@ impl Statement {
         })
     }
 
-    /// Its name, its `clique` or its child.
+    /// Its name, its keyword or its child.
     pub fn span(&self) -> Span {
         let child = self.syntax.variables.last().map_or_else(Span::call_site, |child| child.name.span());
-        self.name().map(Ident::span).or(self.syntax.clique).unwrap_or(child)
+        self.name().map(Ident::span).or(self.syntax.head.keyword()).unwrap_or(child)
     }
 
     /// The families after `~` and after `=`.

@@ -220,8 +220,10 @@ fn mentions<'a>(
         };
         let bound = bound_names(values);
         for name in free_names(body).into_iter().filter(|name| !bound.contains(name)) {
-            let is_new_given =
-                |&id: &VariableId| contents.ir.variables[id].given && mentions.iter().all(|known| known.0 != id);
+            let is_new_given = |&id: &VariableId| {
+                let variable = &contents.ir.variables[id];
+                variable.given && !variable.is_decision && mentions.iter().all(|known| known.0 != id)
+            };
             mentions.extend(scope.get(&name).filter(is_new_given).map(|id| (id, name)));
         }
     }

@@ -15,7 +15,7 @@ use super::plates;
 use super::rules::reserves_plated_suffixes;
 use super::scope::Scope;
 use crate::mistakes::{Mistakes, mistake, mistake_in};
-use crate::syntax::{Statements, Type, Variables, WrittenVariant};
+use crate::syntax::{Head, Statements, Type, Variables, WrittenVariant};
 
 /// Adds the enums and the variables, and completes the sizes and the bounds of the axes.
 pub fn declare(model: &Ident, all: &mut Statements, contents: &mut Contents, mistakes: &mut Mistakes) -> Scope {
@@ -42,7 +42,7 @@ pub fn declare(model: &Ident, all: &mut Statements, contents: &mut Contents, mis
     }
     let mut variables = Vec::new();
     let mut sizes = contents.size_names().into_iter().map(Into::into).collect();
-    for (Variables { docs, given, names, within, .. }, domain) in statements.into_iter().zip(domains) {
+    for (Variables { docs, given, is_decision, names, within, .. }, domain) in statements.into_iter().zip(domains) {
         for access in names {
             let axes = mistakes.keep(plates::declared_axes(&access, &within, contents));
             let ident = access.name;
@@ -61,12 +61,18 @@ pub fn declare(model: &Ident, all: &mut Statements, contents: &mut Contents, mis
                 continue;
             }
             let kind = kind(&domain, &contents.enums, &mut sizes);
+            if is_decision && !matches!(kind, Kind::Discrete(_)) {
+                let help = "list its actions: use `bool`, `0..n` or an enum";
+                mistakes.add(mistake(ident.span(), format!("`{name}` is a decision, so it must be discrete"), help));
+            }
             scope.add(&ident);
             let axes = axes.unwrap_or_default().into();
-            variables.push(ir::Variable { axes, ..ir::Variable::single(name.into(), kind, given) });
+            variables.push(ir::Variable { axes, is_decision, ..ir::Variable::single(name.into(), kind, given) });
             contents.variables.push(Variable { ident, docs: docs.clone(), domain });
         }
     }
+    let utilities = all.factors.iter().filter(|statement| matches!(statement.head, Head::Utility(_)));
+    scope.utilities = utilities.filter_map(|utility| Some(text_of(&utility.name.as_ref()?.name))).collect();
     for access in &all.given_firsts {
         if let Some(variable) = scope.resolve(&access.name, mistakes).map(|id| &mut variables[id]) {
             variable.given_first = mistakes.keep(plates::given_first(access, variable)).unwrap_or(0);
@@ -84,7 +90,7 @@ pub fn declare(model: &Ident, all: &mut Statements, contents: &mut Contents, mis
     scope
 }
 
-fn generated_name(name: &Ident) -> syn::Error {
+pub fn generated_name(name: &Ident) -> syn::Error {
     mistake(name.span(), format!("`{name}` is a type that the model generates"), "rename this enum")
 }
 

@@ -43,10 +43,11 @@ pub struct Statements {
     pub unparsed: TokenStream,
 }
 
-/// `given a, b: TYPE;`
+/// `given a, b: TYPE;`, or with `decision`
 pub struct Variables {
     pub docs: Vec<Attribute>,
     pub given: bool,
+    pub is_decision: bool,
     pub names: Vec<Access>,
     pub kind: Type,
     /// The indices of the blocks that it is in.
@@ -89,8 +90,7 @@ pub enum Type {
 #[derive(Clone, Default)]
 pub struct Factor {
     pub docs: Vec<Attribute>,
-    /// The `clique` keyword; without it, the last variable is the child.
-    pub clique: Option<Span>,
+    pub head: Head,
     pub variables: Vec<Access>,
     pub name: Option<Access>,
     /// The indices of the blocks that it is in.
@@ -100,6 +100,25 @@ pub struct Factor {
     pub values: Option<Values>,
     /// If it was written out from a range in the child.
     pub run: Option<Run>,
+}
+
+/// What kind of statement a factor is, and where its keyword is.
+#[derive(Clone, Copy, Default)]
+pub enum Head {
+    /// The last variable is the child.
+    #[default]
+    Arrow,
+    Clique(Span),
+    Utility(Span),
+}
+
+impl Head {
+    pub fn keyword(self) -> Option<Span> {
+        match self {
+            Self::Arrow => None,
+            Self::Clique(span) | Self::Utility(span) => Some(span),
+        }
+    }
 }
 
 /// Marks one of the statements that `x[0..3] = ..;` stands for.

@@ -7,17 +7,19 @@ use syn::{Attribute, Expr, Ident, LitInt, Token, token};
 
 use super::assertions::assertion;
 use super::plates::{self, access};
-use super::{Access, Edges, Factor, Params, Statements, Type, Variables, WrittenVariant, consumed, docs, values};
+use super::{Access, Edges, Factor, Head, Params, Statements, Type, Variables, WrittenVariant, consumed, docs, values};
 use crate::mistakes::{mistake, mistake_in};
 
 mod keyword {
     syn::custom_keyword!(assert);
     syn::custom_keyword!(clique);
+    syn::custom_keyword!(decision);
     syn::custom_keyword!(edges);
     syn::custom_keyword!(given);
     syn::custom_keyword!(param);
     syn::custom_keyword!(plate);
     syn::custom_keyword!(size);
+    syn::custom_keyword!(utility);
 }
 
 /// `last` is the statement's last token, which should be its `;`. A keyword may also be a variable's name.
@@ -47,12 +49,26 @@ pub fn parse(
         input.parse::<keyword::assert>()?;
         statements.assertions.push(assertion(input)?);
     } else if input.peek(keyword::clique) && input.peek2(token::Paren) {
-        let (keyword, content) = (input.parse::<keyword::clique>()?, parenthesized(input)?);
-        if content.is_empty() {
-            return Err(mistake(keyword.span, "this clique is empty", "list its variables: `clique(a, b)`"));
+        let (keyword, variables) = members(input)?;
+        statements.factors.push(factor(input, docs, Head::Clique(keyword), variables, within)?);
+    } else if input.peek(keyword::utility) && input.peek2(token::Paren) {
+        let (keyword, variables) = members(input)?;
+        statements.factors.push(factor(input, docs, Head::Utility(keyword), variables, within)?);
+    } else if starts(input.peek(keyword::decision)) {
+        let names = names(input)?;
+        if input.parse::<Option<Token![:]>>()?.is_none() {
+            let help = format!("write `decision {0}: bool;`, and then what it sees: `{0} <- a, b;`", names[0].name);
+            return Err(mistake(input.span(), "expected `:` and a type", help));
         }
-        let variables = Punctuated::<_, Token![,]>::parse_terminated_with(&content, access)?.into_iter().collect();
-        statements.factors.push(factor(input, docs, Some(keyword.span), variables, within)?);
+        let kind = variable_type(input)?;
+        statements.variables.push(Variables {
+            docs,
+            given: true,
+            is_decision: true,
+            names,
+            kind,
+            within: within.to_vec(),
+        });
     } else if !input.peek(Token![;]) {
         let given = input.peek(keyword::given) && input.peek2(Ident) && input.parse::<keyword::given>().is_ok();
         let names = names(input)?;
@@ -61,10 +77,17 @@ pub fn parse(
         } else if given || input.peek(Token![:]) {
             input.parse::<Token![:]>()?;
             let kind = variable_type(input)?;
-            statements.variables.push(Variables { docs, given, names, kind, within: within.to_vec() });
+            statements.variables.push(Variables {
+                docs,
+                given,
+                is_decision: false,
+                names,
+                kind,
+                within: within.to_vec(),
+            });
         } else {
             let variables = arrow(input, names)?;
-            statements.factors.push(factor(input, docs, None, variables, within)?);
+            statements.factors.push(factor(input, docs, Head::Arrow, variables, within)?);
         }
     }
     match input.parse::<Token![;]>() {
@@ -75,6 +98,17 @@ pub fn parse(
             "every statement ends with `;`",
         )),
     }
+}
+
+/// `clique(a, b)` or `utility(a, b)`: where the keyword is, and the variables.
+fn members(input: ParseStream<'_>) -> syn::Result<(Span, Vec<Access>)> {
+    let keyword: Ident = input.parse()?;
+    let content = parenthesized(input)?;
+    if content.is_empty() {
+        let help = format!("list its variables: `{keyword}(a, b)`");
+        return Err(mistake(keyword.span(), format!("this {keyword} is empty"), help));
+    }
+    Ok((keyword.span(), Punctuated::<_, Token![,]>::parse_terminated_with(&content, access)?.into_iter().collect()))
 }
 
 /// What follows `param`.
@@ -139,7 +173,7 @@ fn arrow(input: ParseStream<'_>, mut children: Vec<Access>) -> syn::Result<Vec<A
 fn factor(
     input: ParseStream<'_>,
     docs: Vec<Attribute>,
-    clique: Option<Span>,
+    head: Head,
     variables: Vec<Access>,
     within: &[Ident],
 ) -> syn::Result<Factor> {
@@ -152,7 +186,7 @@ fn factor(
     if input.peek(Token![as]) || input.peek(Token![~]) {
         return Err(mistake(input.span(), "this comes too late", "the order is `as name`, `~ Family`, `= VALUES`"));
     }
-    Ok(Factor { docs, clique, variables, name, family, energy, values, within: within.to_vec(), run: None })
+    Ok(Factor { docs, head, variables, name, family, energy, values, within: within.to_vec(), run: None })
 }
 
 fn variant(input: ParseStream<'_>) -> syn::Result<WrittenVariant> {

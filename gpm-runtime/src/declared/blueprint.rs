@@ -2,15 +2,18 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use gpm_core::ir::Factor;
+
 use super::blanks::check_blanks;
 use crate::Error;
 use crate::infer::Distribution;
 use crate::learn::Learner;
 use crate::model::neutral::fill_slots;
 use crate::model::{ParameterSet, SizedModel, Source, Writer};
+use crate::network::agenda::Agenda;
 use crate::network::{Model, Network};
 use crate::plain::{Schema, SchemaRef};
-use crate::structure::Structure;
+use crate::structure::{DecisionGraph, Structure};
 
 /// A declared model before its sizes are known.
 pub struct Blueprint {
@@ -18,20 +21,47 @@ pub struct Blueprint {
     /// Writes the values that the declaration gives, but for those that are derived from params or computed for each instance.
     declared: fn(&mut Writer<'_>),
     source: Source,
+    decisions: Option<DeclaredDecisions>,
     /// Models of the same sizes as the last one share its plans.
     last: Mutex<Option<Arc<SizedModel>>>,
     structure: OnceLock<Structure>,
 }
 
+#[derive(Clone, Copy)]
+struct DeclaredDecisions {
+    arrows: &'static [Factor],
+    utilities: &'static Blueprint,
+}
+
 impl Blueprint {
     /// The macro has checked the structure.
     pub const fn new(schema: &'static Schema, declared: fn(&mut Writer<'_>), source: Source) -> Self {
-        Self { schema, declared, source, last: Mutex::new(None), structure: OnceLock::new() }
+        Self { schema, declared, source, decisions: None, last: Mutex::new(None), structure: OnceLock::new() }
+    }
+
+    /// The same as an influence diagram, with the `arrows` into its decisions.
+    #[must_use]
+    pub const fn with_decisions(mut self, arrows: &'static [Factor], utilities: &'static Self) -> Self {
+        self.decisions = Some(DeclaredDecisions { arrows, utilities });
+        self
     }
 
     /// The graph and the factors.
     pub fn structure(&self) -> &Structure {
-        self.structure.get_or_init(|| Structure::of(SchemaRef::Static(self.schema)))
+        let graph = |DeclaredDecisions { arrows, utilities }| DecisionGraph {
+            arrows: arrows.to_vec(),
+            utilities: SchemaRef::Static(utilities.schema),
+        };
+        self.structure
+            .get_or_init(|| Structure::of(SchemaRef::Static(self.schema)).with_decisions(self.decisions.map(graph)))
+    }
+
+    /// With any decisions and utilities. `decide` reports a fault in the values of those.
+    fn network(&self, model: Arc<SizedModel>, parameters: ParameterSet) -> Result<Network, Error> {
+        let network = Network::new(Distribution::new(model, parameters));
+        let Some(DeclaredDecisions { arrows, utilities }) = self.decisions else { return Ok(network) };
+        let utilities = utilities.sized_network(&network.model().sizes)?.distribution().clone();
+        Ok(network.with_agenda(Some(Arc::new(Agenda { arrows: arrows.to_vec(), utilities }))))
     }
 
     fn sized(&self, sizes: &[usize]) -> Result<Arc<SizedModel>, Error> {
@@ -68,7 +98,7 @@ impl Blueprint {
             Ok(values) => ParameterSet::written(&model, values),
             Err(fault) => ParameterSet::failed(&model, fault),
         };
-        Ok(Network::new(Distribution::new(model, parameters)))
+        self.network(model, parameters)
     }
 
     /// The same where there are no sizes. Queries report a limit that the macro could not check.
@@ -91,7 +121,7 @@ impl Blueprint {
     pub fn template(&self, sizes: &[usize]) -> Result<Network, Error> {
         let model = self.sized(sizes)?;
         let parameters = ParameterSet::written(&model, self.values(&model)?);
-        Ok(Network::new(Distribution::new(model, parameters)))
+        self.network(model, parameters)
     }
 
     /// See `from_params`.

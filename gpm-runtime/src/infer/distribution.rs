@@ -17,6 +17,10 @@ use crate::model::tables::Tables;
 use crate::model::{Levelling, Omissions, ParameterSet, SizedModel, Source};
 use crate::plain::SchemaRef;
 
+/// What is wrong with evidence that does not say what a decision is.
+pub const OPEN_DECISION: &str =
+    "is a decision that is still open; set it in the evidence, or call `decide` and ask the strategy";
+
 /// Clones are cheap, and share everything.
 #[derive(Clone)]
 pub struct Distribution {
@@ -51,7 +55,7 @@ impl Distribution {
     }
 
     /// Of values that have been checked.
-    pub fn define(Definition { model, values }: Definition) -> Result<Self, Error> {
+    pub fn define(Definition { model, values, .. }: Definition) -> Result<Self, Error> {
         let model = Arc::new(SizedModel::new(SchemaRef::of(model), &[], Source::NONE)?);
         let parameters = ParameterSet::trusted(&model, values);
         Ok(Self::new(model, parameters))
@@ -209,6 +213,9 @@ impl Distribution {
         match self.model.givens.iter().find(|&&given| seen.cells[given].state().is_none()) {
             Some(&given) => {
                 let name = self.schema().model.name_of(given);
+                if self.schema().model.variables[given].is_decision {
+                    return Err(Error::missing(format!("`{name}` {OPEN_DECISION}")));
+                }
                 Err(Error::missing(format!("`{name}` is given, so the evidence must say which state it is in")))
             }
             None => Ok(()),

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use gpm_core::formats::{self, Format};
+use gpm_core::formats::{self, Format, Written};
 
 use super::replace::write_atomically;
 use crate::Error;
@@ -31,11 +31,13 @@ impl Network {
     ///
     /// # Errors
     /// If pyAgrum, pgmpy or bnlearn could not read one of the names in this format; the error says which name, and what
-    /// to write instead. Otherwise as [`write_unchecked`](Self::write_unchecked).
+    /// to write instead. So it does if XDSL or NET would give a decision a memory that it lacks. Otherwise as [`write_unchecked`](Self::write_unchecked).
     pub fn write(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let format = Format::of(&path)?;
-        let text = self.to_text(format)?;
-        formats::check_portable(&self.schema().model, self.values(), format)?;
+        let text = self.as_written(|network| {
+            let text = formats::text(network, format)?;
+            formats::check_portable(network, format).map(|()| text)
+        })?;
         write_atomically(path.as_ref(), |file| file.write_all(text.as_bytes()))
     }
 
@@ -59,10 +61,20 @@ impl Network {
     /// ```
     ///
     /// # Errors
-    /// If the format cannot hold the model: a given or real variable, a clique in any but UAI, or a character of a name.
+    /// If the format cannot hold the model: a given or real variable, a clique in any but UAI, a decision or a
+    /// utility in BIF or UAI, or a character of a name.
     pub fn to_text(&self, format: Format) -> Result<String, Error> {
+        self.as_written(|network| formats::text(network, format))
+    }
+
+    fn as_written(&self, write: impl FnOnce(&Written<'_>) -> Result<String, Error>) -> Result<String, Error> {
         self.check_discrete()?;
-        self.distribution().check_values().and_then(|()| formats::text(&self.schema().model, self.values(), format))
+        self.distribution().check_values()?;
+        let network = Written::new(&self.schema().model, self.values());
+        let Some(agenda) = self.agenda() else { return write(&network) };
+        let utilities = self.utility_network(agenda)?;
+        utilities.check_discrete()?;
+        write(&network.with_decisions(&agenda.arrows, &utilities.schema().model, utilities.values()))
     }
 
     fn check_discrete(&self) -> Result<(), Error> {

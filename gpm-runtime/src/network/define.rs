@@ -6,6 +6,7 @@ use gpm_core::definition::UniqueNames;
 use gpm_core::ir::{Family, Model, SlotId};
 use gpm_core::plates::{add_starts, check_family};
 use gpm_core::row::LITERAL_TOLERANCE;
+use gpm_core::validate::{Purpose, mistakes_for};
 use gpm_core::wording::Count;
 
 use super::Network;
@@ -30,6 +31,17 @@ fn rule_of(custom: &[(SlotId, &'static dyn Rule)], slot: SlotId) -> Option<&'sta
 
 /// Checks the structure and the values that are given, one for each slot. The starts of arrows are added.
 pub fn define(
+    model: Model,
+    sizes: &[usize],
+    custom: Vec<(SlotId, &'static dyn Rule)>,
+    given: Vec<Given>,
+) -> Result<Network, Error> {
+    define_for(Purpose::Distribution, model, sizes, custom, given)
+}
+
+/// The same for a model of any purpose.
+pub fn define_for(
+    purpose: Purpose,
     mut model: Model,
     sizes: &[usize],
     mut custom: Vec<(SlotId, &'static dyn Rule)>,
@@ -45,7 +57,7 @@ pub fn define(
         let checked = check_family(&model, factor.role, &factor.scope[factor.selectors..], family, &name);
         checked.map_err(|misfit| Error::bad_structure(format!("{}; {}", misfit.message, misfit.help)))?;
     }
-    if let Some(mistake) = gpm_core::validate::mistakes(&model).first() {
+    if let Some(mistake) = mistakes_for(&model, purpose).first() {
         return Err(Error::bad_structure(format!("{}; {}", mistake.message, mistake.help)));
     }
     let mut names = UniqueNames::avoiding(model.slots.iter().map(|slot| &*slot.name));

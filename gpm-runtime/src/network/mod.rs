@@ -1,5 +1,6 @@
 //! The run-time form of a model.
 
+pub mod agenda;
 pub mod approximate;
 pub mod builder;
 pub mod chain;
@@ -19,6 +20,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use agenda::Agenda;
 use builder::NetworkBuilder;
 use gpm_core::definition::Definition;
 use gpm_core::ir::{StateName, VariableId};
@@ -40,6 +42,8 @@ pub use model::Model;
 struct Inner {
     distribution: Distribution,
     vocabularies: BTreeMap<VariableId, Arc<Vocabulary>>,
+    /// If it has decisions or utilities.
+    agenda: Option<Arc<Agenda>>,
     structure: OnceLock<Structure>,
 }
 
@@ -62,16 +66,31 @@ pub struct Network(Arc<Inner>);
 
 impl Network {
     pub(crate) fn new(distribution: Distribution) -> Self {
-        Self(Arc::new(Inner { distribution, vocabularies: BTreeMap::new(), structure: OnceLock::new() }))
+        Self(Arc::new(Inner { distribution, vocabularies: BTreeMap::new(), agenda: None, structure: OnceLock::new() }))
     }
 
-    pub(crate) fn define(definition: Definition) -> Result<Self, Error> {
-        Distribution::define(definition).map(Self::new)
+    pub(crate) fn define(mut definition: Definition) -> Result<Self, Error> {
+        let agenda = definition.decisions.take().map(|decisions| Agenda::define(*decisions)).transpose()?;
+        Ok(Self::new(Distribution::define(definition)?).with_agenda(agenda.map(Arc::new)))
     }
 
-    /// The same vocabularies, with another distribution of the same model.
+    /// The same vocabularies, decisions and utilities, with another distribution of the same model.
     pub(crate) fn with_distribution(&self, distribution: Distribution) -> Self {
-        Self(Arc::new(Inner { distribution, vocabularies: self.0.vocabularies.clone(), structure: OnceLock::new() }))
+        let Inner { vocabularies, agenda, .. } = &*self.0;
+        let structure = OnceLock::new();
+        Self(Arc::new(Inner { distribution, vocabularies: vocabularies.clone(), agenda: agenda.clone(), structure }))
+    }
+
+    /// The same with other decisions and utilities.
+    pub(crate) fn with_agenda(&self, agenda: Option<Arc<Agenda>>) -> Self {
+        if agenda.is_none() && self.0.agenda.is_none() {
+            return self.clone();
+        }
+        Self(Arc::new(Inner { agenda, structure: OnceLock::new(), ..Inner::clone(&self.0) }))
+    }
+
+    pub(crate) fn agenda(&self) -> Option<&Agenda> {
+        self.0.agenda.as_deref()
     }
 
     #[inline]
@@ -135,7 +154,9 @@ impl Network {
 
     /// Its graph and factors, for questions of independence, sizes and pictures.
     pub fn structure(&self) -> &Structure {
-        self.0.structure.get_or_init(|| Structure::of(self.schema().clone()))
+        self.0
+            .structure
+            .get_or_init(|| Structure::of(self.schema().clone()).with_decisions(self.agenda().map(Agenda::graph)))
     }
 
     /// Each factor as a table, whatever its family, in the order of [`Structure::factors`].
@@ -274,13 +295,14 @@ impl Model for Network {
 }
 
 impl PartialEq for Network {
-    /// Equal variables, factors and values, whatever the networks are called.
+    /// Equal variables, factors, values, decisions and utilities, whatever the networks are called.
     fn eq(&self, other: &Self) -> bool {
         let (this, that) = (&self.schema().model, &other.schema().model);
         this.variables == that.variables
             && this.factors == that.factors
             && this.slots == that.slots
             && self.values() == other.values()
+            && self.agenda() == other.agenda()
     }
 }
 

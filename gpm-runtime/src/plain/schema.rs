@@ -35,6 +35,13 @@ pub const fn variable(name: &'static str, states: States, given: bool, is_reorde
     variable
 }
 
+/// A declared decision.
+pub const fn decision(name: &'static str, states: States, is_reordered: bool) -> Variable {
+    let mut decision = variable(name, states, true, is_reordered);
+    decision.is_decision = true;
+    decision
+}
+
 /// A declared factor.
 pub const fn factor(role: Role, scope: &'static [VariableId], selectors: usize, slot: SlotId) -> Factor {
     Factor::single(role, List::Static(scope), selectors, slot)
@@ -143,7 +150,8 @@ impl Schema {
         // A declaration leaves its sizes open. A query checks the evidence against them.
         let is_alike = |(this, that): (&Variable, &Variable)| {
             let are_numbered = [this, that].iter().all(|variable| matches!(variable.states(), States::Numbered(_)));
-            (&this.name, this.given) == (&that.name, that.given)
+            this.name == that.name
+                && (this.given == that.given || that.is_decision)
                 && core::mem::discriminant(&this.kind) == core::mem::discriminant(&that.kind)
                 && (are_numbered || this.states() == that.states())
         };
@@ -155,7 +163,12 @@ impl Schema {
                 && self.variables() == other.variables()
                 && self.model.variables.iter().zip(other.model.variables.iter()).all(is_alike)
         };
-        if is_same_declaration() {
+        // Under a strategy, a decision is a random variable.
+        let is_followed = |(this, that): (&Variable, &Variable)| {
+            this == that || (that.is_decision && *this == Variable { given: false, ..that.clone() })
+        };
+        let pairs = self.model.variables.iter().zip(other.model.variables.iter());
+        if is_same_declaration() || (self.variables() == other.variables() && pairs.into_iter().all(is_followed)) {
             return Ok(());
         }
         let refuse = |why| match other.model.name == self.model.name {

@@ -34,6 +34,13 @@ pub use picture::Picture;
 #[derive(Clone)]
 pub struct Structure {
     graph: Graph,
+    decisions: Option<Arc<DecisionGraph>>,
+}
+
+/// What each decision sees, and the utilities. To the graph, a decision is a given.
+pub struct DecisionGraph {
+    pub arrows: Vec<gpm_core::ir::Factor>,
+    pub utilities: SchemaRef,
 }
 
 /// A factor, as a node of the factor graph.
@@ -76,7 +83,19 @@ pub struct Cost {
 impl Structure {
     pub(crate) fn of(schema: SchemaRef) -> Self {
         let core = Arc::new(gpm_core::graph::Graph::of(&schema.model));
-        Self { graph: Graph { schema, core } }
+        Self { graph: Graph { schema, core }, decisions: None }
+    }
+
+    pub(crate) fn with_decisions(self, decisions: Option<DecisionGraph>) -> Self {
+        Self { decisions: decisions.map(Arc::new), ..self }
+    }
+
+    /// A picture of the graph, with plates as frames. A decision is a box, with dashed arrows from what it sees, and a
+    /// utility is a diamond. Fails if the edges are too many to list.
+    pub fn picture(&self) -> Result<Picture, Error> {
+        let Some(decisions) = &self.decisions else { return self.graph.picture() };
+        let diagram = Diagram::of_decisions(&self.graph.schema.model, &decisions.arrows, &decisions.utilities.model);
+        Ok(Picture::new(&self.graph.schema, diagram.ok_or_else(|| graph::too_many("edges"))?))
     }
 
     /// The arrows and undirected edges.

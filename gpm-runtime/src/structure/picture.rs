@@ -1,6 +1,6 @@
 //! A picture, with what is known drawn in.
 
-use gpm_core::picture::{Diagram, Mark};
+use gpm_core::picture::Diagram;
 
 use crate::Error;
 use crate::answers::Marginals;
@@ -11,7 +11,7 @@ use crate::support::storage::Storage;
 /// A node has bars for at most this many states, the most probable; one more bar stands for the rest.
 const MOST_BARS: usize = 12;
 
-/// A picture of a graph, a factor graph or a junction tree. Givens are bullets.
+/// A picture of a graph, a factor graph or a junction tree. Givens are bullets, decisions boxes and utilities diamonds.
 #[derive(Debug, Clone)]
 pub struct Picture {
     schema: SchemaRef,
@@ -32,7 +32,7 @@ impl Picture {
         let is_known =
             self.schema.model.variables.iter().map(|variable| Ok(seen.has_value(seen.schema.find(&variable.name)?)));
         let is_known = is_known.collect::<Result<Vec<_>, Error>>()?;
-        for node in self.diagram.nodes.iter_mut().filter(|node| node.mark == Mark::Variable) {
+        for node in self.diagram.nodes.iter_mut().filter(|node| node.mark.shows_beliefs()) {
             node.shaded = node.variables.iter().all(|&variable| is_known[variable]);
         }
         Ok(self)
@@ -43,7 +43,7 @@ impl Picture {
     /// # Errors
     /// If the marginals lack one of the picture's variables.
     pub fn with_bars<N: Storage<f64>>(mut self, belief: &Marginals<N>) -> Result<Self, Error> {
-        for node in self.diagram.nodes.iter_mut().filter(|node| node.mark == Mark::Variable) {
+        for node in self.diagram.nodes.iter_mut().filter(|node| node.mark.shows_beliefs()) {
             let [variable] = node.variables[..] else { continue };
             let marginal = belief.named(self.schema.model.name_of(variable))?;
             let mut bars: Vec<_> = marginal.iter().map(|(state, p)| (state.to_string(), p)).collect();
@@ -74,7 +74,7 @@ impl Picture {
                 largest = largest.max(number.abs());
             }
         }
-        for node in self.diagram.nodes.iter_mut().filter(|node| node.mark == Mark::Variable) {
+        for node in self.diagram.nodes.iter_mut().filter(|node| node.mark.shows_beliefs()) {
             let [variable] = node.variables[..] else { continue };
             let Some(number) = by_variable[variable] else { continue };
             node.tint = Some(number.abs() / largest);

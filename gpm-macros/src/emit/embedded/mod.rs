@@ -33,7 +33,9 @@ impl Emitter<'_> {
         let is_outside = |&id: &usize| {
             ir.variables[id].axes.len() != 1 || matches!(contents.variables[id].domain, Domain::Sparse(_))
         };
-        if !contents.sizes.is_empty() {
+        if contents.decisions.is_some() {
+            Some("it has a decision or a utility".to_owned())
+        } else if !contents.sizes.is_empty() {
             Some("it has a `size`".to_owned())
         } else if !unknown.is_empty() {
             Some(format!("it has no values for {}", Quoted(&unknown)))

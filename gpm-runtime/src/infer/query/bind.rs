@@ -11,6 +11,7 @@ use crate::Error;
 use crate::evidence::weights::check_weights;
 use crate::evidence::{Case, Column, IGNORED, LARGEST};
 use crate::infer::Distribution;
+use crate::infer::distribution::OPEN_DECISION;
 use crate::model::SizedModel;
 
 /// The lengths of a variable's own axes among a column's, if the rest of its shape fits.
@@ -167,7 +168,10 @@ impl<'a> Query<'a> {
         if self.has_gaps(id)
             && let Some(element) = (0..givens.min(self.elements(id))).find(|&element| self.has_gap((id, element)))
         {
-            return refuse(element, "is given, so it cannot be missing");
+            return refuse(
+                element,
+                if variable.is_decision { OPEN_DECISION } else { "is given, so it cannot be missing" },
+            );
         }
         Ok(())
     }

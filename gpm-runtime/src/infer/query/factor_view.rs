@@ -274,7 +274,7 @@ impl FactorView {
         scratch: &mut Scratch,
     ) -> Result<(), Error> {
         let slot = query.model.slot_of(self.factor);
-        if slot.sets.is_none() && slot.varies() && slot.layout.shape().role == Role::Potential {
+        if slot.sets.is_none() && slot.varies() && slot.layout.shape().role != Role::Conditional {
             return self.ln_varying(query, run, tables, &mut scratch.place);
         } else if run.count > 1 && self.is_constant(query) {
             let (first, rest) = tables[..run.count * self.entries].split_at_mut(self.entries);

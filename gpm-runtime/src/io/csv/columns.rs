@@ -43,7 +43,7 @@ impl Decoder {
     fn gap(&self) -> Result<u32, String> {
         match &self.states {
             States::Closed(variable, _) if variable.given => {
-                Err(format!("`{}` is given, so it cannot be missing", variable.name))
+                Err(format!("`{}` is {}, so it cannot be missing", variable.name, variable.standing()))
             }
             _ => Ok(GAP),
         }

@@ -92,7 +92,7 @@ pub(super) fn number_for(rows: &mut Rows<'_>, variable: &Variable, column: usize
     let is_empty = rows.current == Row::Empty;
     let number = if is_empty { f64::NAN } else { rows.number(column)? };
     if variable.given && number.is_nan() {
-        let why = format!("`{}` is given, so it cannot be missing", variable.name);
+        let why = format!("`{}` is {}, so it cannot be missing", variable.name, variable.standing());
         return Err(if is_empty { rows.empty_row_error(column, why) } else { rows.error(column, why) });
     } else if variable.kind != Kind::Count || number.is_nan() || f64::from(number as u32) == number {
         return Ok(number);

@@ -4,7 +4,7 @@ mod plates;
 
 use gpm_core::definition::{UniqueNames, default_name};
 use gpm_core::family::{entries, states_at};
-use gpm_core::identifiers::{GENERATED_SUFFIXES, PLATED_SUFFIXES, capitalised, spelled};
+use gpm_core::identifiers::{DECIDING_SUFFIX, GENERATED_SUFFIXES, PLATED_SUFFIXES, capitalised, spelled};
 use gpm_core::ir::{Extent, Factor, Family, Kind, Model, Role, StateName, States, VariableId};
 use gpm_core::layout::{SlotLayout, statement};
 use gpm_core::plates::{access_text, constants, index_text, plain_access};
@@ -76,6 +76,7 @@ impl Network {
         let name = spelled(name);
         let mut fields = UniqueNames::avoiding(RESERVED);
         let generated = GENERATED_SUFFIXES.iter().chain(&PLATED_SUFFIXES);
+        let generated = generated.chain(self.agenda().map(|_| &DECIDING_SUFFIX));
         let mut types = UniqueNames::avoiding(generated.map(|suffix| format!("{name}{suffix}")));
         let mut printer = Printer { network: self, model, renamed: renamed(model, &mut fields), states: Vec::new() };
         let mut lines = Vec::new();
@@ -107,14 +108,40 @@ impl Network {
                 Kind::Vector(_) | Kind::Sparse(_) => unreachable!("a network knows its sizes"),
             };
             let declared = access_text(&printer.renamed, id, &plain_access(variable));
-            let mut text = format!("{}{declared}: {kind};", if variable.given { "given " } else { "" });
+            let keyword = match (variable.is_decision, variable.given) {
+                (true, _) => "decision ",
+                (false, true) => "given ",
+                (false, false) => "",
+            };
+            let mut text = format!("{keyword}{declared}: {kind};");
             if variable.given_first > 0 {
                 text += &format!("\ngiven {}[0..{}];", variable.name, variable.given_first);
             }
             lines.push(Line { axes: variable.axes.to_vec(), text });
         }
         lines.push(Line { axes: Vec::new(), text: String::new() });
-        lines.extend(printer.factors(fields)?);
+        lines.extend(printer.factors(&mut fields)?);
+        if let Some(agenda) = self.agenda() {
+            for arrow in &agenda.arrows {
+                if arrow.scope.len() == 1 {
+                    match constants(arrow.repeat.access(0)).next() {
+                        Some(_) => return Err(printer.unprintable(arrow, "sees less than the rest of its plate")),
+                        None => continue,
+                    }
+                }
+                let text = format!("{};", statement(&printer.renamed, arrow));
+                lines.push(Line { axes: arrow.repeat.axes.to_vec(), text });
+            }
+            let utilities = self.utility_network(agenda)?;
+            let model = &utilities.schema().model;
+            let printer = Printer {
+                network: &utilities,
+                model,
+                renamed: printer.renamed.clone(),
+                states: printer.states.clone(),
+            };
+            lines.extend(printer.factors(&mut fields)?);
+        }
         let body = indented(&indented(&blocks(&printer.renamed, &lines)?));
         Ok(format!("gpm::model! {{\n    pub struct {name} {{\n{body}    }}\n}}\n"))
     }
@@ -166,7 +193,7 @@ impl Printer<'_> {
     }
 
     /// `names` has those of the variables, which their own conditionals take.
-    fn factors(&self, mut names: UniqueNames) -> Result<Vec<Line>, Error> {
+    fn factors(&self, names: &mut UniqueNames) -> Result<Vec<Line>, Error> {
         let model = self.model;
         let statements = self.statements()?;
         let mut uses = vec![0; model.slots.len()];
@@ -188,7 +215,9 @@ impl Printer<'_> {
             let accesses: Vec<_> = positions.map(access).collect();
             let is_conditional = factor.role == Role::Conditional;
             let mut text = match &accesses[..] {
+                [] if factor.role == Role::Utility => return Err(self.unprintable(factor, "is a constant")),
                 [] => return Ok(None),
+                _ if factor.role == Role::Utility => format!("utility({})", joined(accesses)),
                 [child] if is_conditional => child.clone(),
                 [parents @ .., child] if is_conditional => format!("{child} <- {}", joined(parents)),
                 _ => format!("clique({})", joined(accesses)),
@@ -265,11 +294,11 @@ impl Printer<'_> {
         let cards = self.cards(scope);
         let family = slot.family;
         let is_known = !values.iter().any(|value| value.is_nan());
+        let word = if factor.role == Role::Potential { "energy " } else { "" };
         if factor.selectors > 0 && is_known && (family != Family::Table || scope.len() < factor.scope.len()) {
             crate::answers::factor::checked_entries(&cards)?;
             let logarithms = self.network.model().layout().ln_table(self.model, factor, scope, self.network.values());
-            let (word, of): (_, fn(f64) -> f64) =
-                if factor.role == Role::Potential { ("energy ", |ln| -ln) } else { ("", f64::exp) };
+            let of: fn(f64) -> f64 = if factor.role == Role::Conditional { f64::exp } else { |ln| -ln };
             return Ok(format!(" = {word}{}", self.table(factor.role, scope, &logarithms.map(of).collect::<Vec<_>>())));
         }
         let title = match family {
@@ -296,7 +325,7 @@ impl Printer<'_> {
                 return Err(self.unprintable(factor, "has two causes of one name"));
             }
             (Family::Table, _) => return Ok(format!(" = {}", self.table(factor.role, scope, values))),
-            (Family::Energy, _) => return Ok(format!(" = energy {}", self.table(factor.role, scope, values))),
+            (Family::Energy, _) => return Ok(format!(" = {word}{}", self.table(factor.role, scope, values))),
             (_, Some(sets)) => {
                 let choosers = if factor.role == Role::Conditional { parents } else { scope };
                 let over = choosers.iter().copied().filter(|&variable| !self.states[variable].is_empty());

@@ -2,6 +2,7 @@
 
 mod answers;
 mod case;
+mod decisions;
 mod described;
 mod equations;
 mod experience;
@@ -13,7 +14,9 @@ mod params;
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
+use decisions::SavedDecisions;
 use described::Described;
 use gpm_core::definition::Definition;
 use number::Numbers;
@@ -31,8 +34,10 @@ use crate::plain::difference::check_same_structure;
 pub use named::{deserialize_evidence, deserialize_state, evidence_from_json, serialize_state};
 pub use params::{deserialize_params, serialize_params};
 
-/// The latest version of models and experiences. Every earlier one must stay readable.
+/// The latest version of experiences, and of models without decisions or utilities. Every earlier one must stay readable.
 const VERSION: u32 = 2;
+/// That of models with them.
+const DIAGRAM_VERSION: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Heading {
@@ -99,6 +104,8 @@ struct ModelFile {
     /// Each with its variable's name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     vocabularies: Vec<(String, Vec<String>)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    decisions: Option<SavedDecisions>,
 }
 
 fn named_vocabularies(network: &Network) -> Vec<(String, Vec<String>)> {
@@ -119,15 +126,80 @@ fn with_vocabularies(mut network: Network, vocabularies: Vec<(String, Vec<String
     Ok(network)
 }
 
+impl ModelFile {
+    fn of(network: &Network) -> Result<Self, Error> {
+        network.distribution().check_values()?;
+        let numbers = |range: &std::ops::Range<usize>| Numbers(network.values()[range.clone()].to_vec());
+        Ok(Self {
+            structure: Described::of(network),
+            values: network.slots().map(|(_, slot)| numbers(&slot.range)).collect(),
+            params: network.model().params.iter().map(|param| (param.name.to_owned(), numbers(&param.range))).collect(),
+            vocabularies: named_vocabularies(network),
+            decisions: network.agenda().map(|agenda| SavedDecisions::of(network, agenda)).transpose()?,
+        })
+    }
+
+    /// The `template` with the file's values, if it has the same structure. One that `is_exact` is compared as it is saved.
+    fn into_declared(mut self, template: &Network, is_exact: bool) -> Result<Network, String> {
+        self.match_states(template)?;
+        let fits = self.check_lengths(template);
+        let params = self.params_for(template);
+        let Self { structure, values, vocabularies, decisions, .. } = self;
+        match is_exact {
+            true => structure.check_is(&Described::of(template))?,
+            false => check_same_structure(&structure.to_model()?, &template.schema().model)?,
+        }
+        fits?;
+        let mut values: Vec<_> = values.into_iter().flat_map(|numbers| numbers.0).collect();
+        values.extend(params?);
+        template.model().computed().for_each(|at| values[at] = template.values()[at]);
+        check_features(template, &values)?;
+        let network =
+            template.distribution().with_derived_values(values).map(|loaded| template.with_distribution(loaded));
+        let network =
+            network.and_then(|network| with_vocabularies(network, vocabularies)).map_err(|why| why.to_string())?;
+        match decisions {
+            Some(decisions) => decisions.into_declared(&network),
+            None => Ok(network),
+        }
+    }
+
+    fn into_network(self) -> Result<Network, String> {
+        let Self { structure, values, vocabularies, decisions, .. } = self;
+        let mut model = structure.to_model()?;
+        let agenda = decisions.map(|decisions| decisions.into_agenda(&structure, &mut model)).transpose()?;
+        let written = agenda.is_some().then(|| model.clone());
+        let network = network_of(&structure, model, values)?;
+        if let Some((agenda, model)) = agenda.as_ref().zip(written)
+            && let Some(mistake) = gpm_core::decisions::mistakes(&model, &agenda.arrows).first()
+        {
+            return Err(format!("{}; {}", mistake.message, mistake.help));
+        }
+        with_vocabularies(network.with_agenda(agenda.map(Arc::new)), vocabularies).map_err(|why| why.to_string())
+    }
+}
+
+fn network_of(structure: &Described, model: gpm_core::ir::Model, values: Vec<Numbers>) -> Result<Network, String> {
+    let values = values.into_iter().map(|numbers| numbers.0);
+    if version_for(&model) == 1 && model.slots.iter().all(|slot| slot.family.is_tabular()) {
+        let definition = Definition::check(model, values.map(Some).collect(), gpm_core::row::LITERAL_TOLERANCE);
+        return Network::define(definition.map_err(|(_, why)| why)?).map_err(|error| error.to_string());
+    }
+    let sizes: Vec<_> = structure.sizes.iter().map(|&(_, size)| size).collect();
+    let network =
+        define(model, &sizes, Vec::new(), values.map(Given::Flat).collect()).map_err(|error| error.to_string())?;
+    if structure.has_plates() {
+        // The starts of its arrows were made anew.
+        structure.check_is(&Described::of(&network))?;
+    }
+    network.distribution().check_values().map_err(|error| error.to_string())?;
+    Ok(network)
+}
+
 /// See `save`.
 pub fn save_model(network: &Network, path: &Path) -> Result<(), Error> {
-    network.distribution().check_values()?;
-    let values = network.slots().map(|(_, slot)| Numbers(network.values()[slot.range.clone()].to_vec())).collect();
-    let params = network.model().params.iter();
-    let params = params.map(|param| (param.name.to_owned(), Numbers(network.values()[param.range.clone()].to_vec())));
-    let vocabularies = named_vocabularies(network);
-    let file = ModelFile { structure: Described::of(network), values, params: params.collect(), vocabularies };
-    save(path, MODEL, version_for(&network.schema().model), &file)
+    let version = if network.agenda().is_some() { DIAGRAM_VERSION } else { version_for(&network.schema().model) };
+    save(path, MODEL, version, &ModelFile::of(network)?)
 }
 
 /// Loads a declared model. `template` gives it for any sizes.
@@ -136,7 +208,7 @@ pub(crate) fn load_declared(
     template: impl FnOnce(&[usize]) -> Result<Network, Error>,
     path: &Path,
 ) -> Result<Network, Error> {
-    let mut file: ModelFile = load(path, MODEL)?;
+    let file: ModelFile = load_up_to(path, MODEL, DIAGRAM_VERSION)?;
     let refuse = |why: &dyn std::fmt::Display| {
         Error::file(path, None, format_args!("this is not a saved `{}`: {why}", model.name))
     };
@@ -145,21 +217,7 @@ pub(crate) fn load_declared(
     }
     let sizes: Vec<_> = file.structure.sizes.iter().map(|&(_, size)| size).collect();
     let template = template(&sizes).map_err(|why| refuse(&why))?;
-    file.match_states(&template).map_err(|why| refuse(&why))?;
-    let fits = file.check_lengths(&template);
-    let params = file.params_for(&template);
-    let ModelFile { structure, values, vocabularies, .. } = file;
-    let is_same = match version_for(model) {
-        1 => structure.to_model().and_then(|found| check_same_structure(&found, model)),
-        _ => structure.check_is(&Described::of(&template)),
-    };
-    is_same.and(fits).map_err(|why| refuse(&why))?;
-    let mut values: Vec<_> = values.into_iter().flat_map(|numbers| numbers.0).collect();
-    values.extend(params.map_err(|why| refuse(&why))?);
-    template.model().computed().for_each(|at| values[at] = template.values()[at]);
-    check_features(&template, &values).map_err(|why| refuse(&why))?;
-    let network = template.distribution().with_derived_values(values).map(Network::new);
-    network.and_then(|network| with_vocabularies(network, vocabularies)).map_err(|why| refuse(&why))
+    file.into_declared(&template, version_for(model) > 1).map_err(|why| refuse(&why))
 }
 
 fn check_features(template: &Network, values: &[f64]) -> Result<(), String> {
@@ -174,24 +232,7 @@ impl Network {
     /// [`Error::File`], if the file is not valid or is from a later version of gpm.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let ModelFile { structure, values, vocabularies, .. } = load(path, MODEL)?;
-        let sizes: Vec<_> = structure.sizes.iter().map(|&(_, size)| size).collect();
-        let network = structure.to_model().and_then(|model| {
-            let values = values.into_iter().map(|numbers| numbers.0);
-            if version_for(&model) == 1 && model.slots.iter().all(|slot| slot.family.is_tabular()) {
-                let definition = Definition::check(model, values.map(Some).collect(), gpm_core::row::LITERAL_TOLERANCE);
-                return Network::define(definition.map_err(|(_, why)| why)?).map_err(|error| error.to_string());
-            }
-            let network = define(model, &sizes, Vec::new(), values.map(Given::Flat).collect())
-                .map_err(|error| error.to_string())?;
-            if structure.has_plates() {
-                // The starts of its arrows were made anew.
-                structure.check_is(&Described::of(&network))?;
-            }
-            network.distribution().check_values().map_err(|error| error.to_string())?;
-            Ok(network)
-        });
-        let network = network.map_err(|why| Error::file(path, None, why))?;
-        with_vocabularies(network, vocabularies).map_err(|why| Error::file(path, None, why))
+        let file: ModelFile = load_up_to(path, MODEL, DIAGRAM_VERSION)?;
+        file.into_network().map_err(|why| Error::file(path, None, why))
     }
 }

@@ -111,6 +111,16 @@ impl Described {
         Ok(draft)
     }
 
+    /// The arrows into decisions that these lists of variables stand for.
+    pub fn arrows(&self, texts: &[Vec<String>]) -> Result<Vec<ir::Factor>, Error> {
+        let draft = self.draft()?;
+        let arrow = |texts: &Vec<String>| match texts[..] {
+            [] => Err(Error::bad_structure("an arrow into a decision names no variable")),
+            _ => Ok(draft.scope(Role::Conditional, texts.iter().map(String::as_str), &[])?.into_factor(0)),
+        };
+        texts.iter().map(arrow).collect()
+    }
+
     /// The factors before the starts. A start has the same child, with the same indices, as its arrow.
     fn written_factors(&self) -> &[SavedFactor] {
         if !self.has_plates() {

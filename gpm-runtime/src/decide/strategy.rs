@@ -1,0 +1,99 @@
+//! What `decide` answers.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use gpm_core::ir::VariableId;
+
+use super::diagram::DecisionRule;
+use super::grounding::{Grounded, Knowledge, Sight};
+use super::induction::{Solution, solve};
+use super::policy::Policy;
+use super::potential::NodeId;
+use crate::Error;
+use crate::network::Network;
+
+/// A best policy for each decision, and the expected utility of following them. `Display` prints the policies as tables.
+#[derive(Clone)]
+#[doc(alias = "Plan", alias = "MEU")]
+pub struct Strategy {
+    /// The expected sum of all utilities, given the evidence. No strategy has more.
+    pub expected_utility: f64,
+    pub(super) grounded: Grounded,
+    /// For each of the diagram's decisions.
+    pub(super) rules: Vec<DecisionRule>,
+    pub(super) followed: OnceLock<Result<Network, Error>>,
+}
+
+impl Grounded {
+    pub(super) fn solve(&self) -> Result<Solution, Error> {
+        let budget = self.numbering.network.distribution().budget;
+        solve(&self.diagram, budget).map_err(|why| self.numbering.explain(&self.diagram.cards, why))
+    }
+
+    /// What the decision at a node sees.
+    pub(super) fn sight(&self, node: NodeId) -> Result<&Sight, Error> {
+        let found = self.sights.binary_search_by_key(&node, |sight| sight.decision);
+        let refuse = |_| Error::wrong_variable(format!("`{}` is not a decision", self.numbering.name(node)));
+        found.map(|position| &self.sights[position]).map_err(refuse)
+    }
+}
+
+impl Strategy {
+    pub(super) fn new(grounded: Grounded) -> Result<Self, Error> {
+        let Solution { expected_utility, rules } = grounded.solve()?;
+        Ok(Self { expected_utility, grounded, rules, followed: OnceLock::new() })
+    }
+
+    /// The policies of the decisions that the evidence left open, earliest first.
+    pub fn policies(&self) -> impl ExactSizeIterator<Item = Policy<'_>> {
+        let decisions = self.grounded.diagram.decisions.iter().zip(&self.rules);
+        decisions.map(|(&decision, rule)| Policy::new(&self.grounded, decision, rule))
+    }
+
+    /// The policy of one decision, such as `"drill"` or `"treat[2]"`. One that the evidence set keeps that action.
+    ///
+    /// # Errors
+    /// If there is no such decision.
+    pub fn policy(&self, decision: &str) -> Result<Policy<'_>, Error> {
+        let node = self.grounded.numbering.find_named(decision)?;
+        self.grounded.sight(node).map(|_| self.policy_at(node))
+    }
+
+    fn policy_at(&self, node: NodeId) -> Policy<'_> {
+        match self.grounded.knowledge[node] {
+            Knowledge::State(action) => Policy::constant(&self.grounded, node, action),
+            Knowledge::Hidden => self.policies().find(|policy| policy.node() == node).expect("it is an open decision"),
+        }
+    }
+}
+
+/// The action of a decision outside plates, at a state of each variable that its statement lists.
+///
+/// # Panics
+/// If a number is not one of its variable's states.
+pub fn action_of(strategy: &Strategy, decision: VariableId, states: &[usize]) -> usize {
+    let Grounded { numbering, diagram, .. } = &strategy.grounded;
+    let node = numbering.node((decision, 0));
+    let parents = &strategy.grounded.sight(node).expect("the macro names a decision").parents;
+    strategy.policy_at(node).action_at(|parent| {
+        let state = states[parents.iter().position(|&listed| listed == Some(parent)).expect("a rule reads parents")];
+        assert!(state < diagram.cards[parent], "`{}` has no state {state}", numbering.name(parent));
+        state
+    })
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "expected utility: {}", super::report::utility_text(self.expected_utility, f.precision()))?;
+        self.policies().try_for_each(|policy| write!(f, "\n\n{policy}"))
+    }
+}
+
+impl fmt::Debug for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let decisions: Vec<_> = self.policies().map(|policy| policy.decision()).collect();
+        let mut fields = f.debug_struct("Strategy");
+        fields.field("expected_utility", &self.expected_utility).field("decisions", &decisions).finish_non_exhaustive()
+    }
+}
