@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use gpm::{Error, Evidence, Network};
+use gpm::{Error, Evidence, Model, Network};
 
 use crate::oracle::{Form, Known, Oracle};
 use crate::support::{assert_all_close, assert_close, assert_near};
@@ -139,4 +139,16 @@ impl Twins<'_> {
         ];
         assert!(errors.iter().all(|error| matches!(error, Some(Error::ImpossibleEvidence { .. }))), "{errors:?}");
     }
+}
+
+pub fn check_all(twins: &Twins<'_>, target: usize) {
+    twins.check_best(300);
+    twins.check_derivatives(target, 1);
+    twins.check_information(target);
+    assert!(twins.check_changes(target, 1, 0.37) > 0);
+}
+
+/// The same evidence, for the model's run-time form.
+pub fn untyped<M: Model>(model: &M, seen: &M::Evidence) -> Evidence {
+    Network::evidence_of(model.network(), M::findings(seen))
 }

@@ -151,3 +151,16 @@ fn a_large_table_is_differentiated_too() {
     assert_close(found.entry("all", 0x10001).unwrap().derivative.unwrap() / chance, 1.0);
     assert_eq!(found.entry("all", 1).unwrap().derivative, Some(0.0));
 }
+
+#[test]
+fn a_target_may_have_more_states_than_a_vector_has_lanes() {
+    let parity: Vec<_> = (0..20).flat_map(|roll| [[1.0, 0.0], [0.0, 1.0]][roll % 2]).collect();
+    let mut builder = Network::builder();
+    builder.numbered("roll", 20).table("roll", &[], [0.05; 20]).boolean("odd").table("odd", &["roll"], parity);
+    let network = builder.build().unwrap();
+    let nothing = network.evidence([]).unwrap();
+    let found = network.information("roll", &nothing).unwrap();
+    assert_close(found.entropy, 20_f64.ln());
+    assert_close(found.get("odd").unwrap(), 2_f64.ln());
+    assert_fails_with(network.with_memory_budget(100).information("roll", &nothing), &["`roll` has 20 values"]);
+}

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod checks;
+mod declarations;
 mod extremes;
 mod oracle;
 mod plates;

@@ -3,20 +3,13 @@
 use gpm::prelude::*;
 use gpm::{Evidence, Model, Table};
 
-use crate::checks::Twins;
+use crate::checks::{Twins, check_all, untyped};
 use crate::oracle::{Form, Known, Oracle, joint_states};
-use crate::support::{assert_close, assert_near, seeded};
+use crate::support::{assert_close, assert_fails_with, assert_near, seeded};
 
 const START: [f64; 3] = [0.6, 0.4, 0.0];
 const MOVES: [f64; 9] = [0.5, 0.5, 0.0, 0.0, 0.7, 0.3, 0.25, 0.25, 0.5];
 const SYMBOLS: [f64; 6] = [0.9, 0.1, 0.5, 0.5, 0.0, 1.0];
-
-fn check_all(twins: &Twins<'_>, target: usize) {
-    twins.check_best(300);
-    twins.check_derivatives(target, 1);
-    twins.check_information(target);
-    assert!(twins.check_changes(target, 1, 0.37) > 0);
-}
 
 fn hidden_markov_model() -> Network {
     let mut builder = Network::builder();
@@ -92,32 +85,6 @@ model! {
             clique(tag[t - 1], tag[t]) as follow = energy [[0, 0.5, f64::INFINITY], [1, 0, -0.5], [0.2, 0.2, 0]];
         }
     }
-
-    struct Severity {
-        flu, cold: bool;
-        fever: 0..3;
-        flu = 0.2;
-        cold = 0.4;
-        fever <- flu, cold = NoisyMin {
-            leak: [0, 0.1, 0.9],
-            flu: { false => [0, 0, 1], true => [0.6, 0.3, 0.1] },
-            cold: { false => [0, 0, 1], true => [0.2, 0.5, 0.3] },
-        };
-    }
-
-    struct Shifts {
-        size k;
-        given night: bool;
-        load: 0..k;
-        alarm: bool;
-        clique(load) = energy |load| load as f64;
-        alarm <- load, night = |load, night| if night { 0.1 } else { 0.3 * load as f64 };
-    }
-}
-
-/// The same evidence, for the model's run-time form.
-fn untyped<M: Model>(model: &M, seen: &M::Evidence) -> Evidence {
-    Network::evidence_of(model.network(), M::findings(seen))
 }
 
 #[test]
@@ -131,7 +98,7 @@ fn a_tree_with_soft_evidence() {
     oracle.factor(root, &[0]);
     pairs.iter().for_each(|&(child, parent)| oracle.factor(limb, &[parent, child]));
 
-    let seen = untyped(&tree, &Tree::evidence(&pairs).w(Likelihood(weights)));
+    let seen = untyped(&tree, &Tree::evidence(pairs).w(Likelihood(weights)));
     let twins = Twins { network: tree.network(), seen: &seen, oracle: &oracle };
     check_all(&twins, 2);
     twins.check_impact(2);
@@ -209,42 +176,8 @@ fn a_tagger_with_sparse_inputs() {
     check_all(&Twins { network: tagger.network(), seen: &untyped(&tagger, &seen), oracle: &oracle }, 2);
 
     let found = tagger.sensitivity(TaggerVariable::tag.at([2]), 1, &seen).unwrap();
+    assert_fails_with(tagger.impact("words[0]", &seen), &["`words` is a sparse input"]);
     assert_eq!(found.entry("emit", 5).unwrap().name, "weight of input 1 in emit(tag[t] = 2)");
-}
-
-#[test]
-fn a_noisy_minimum() {
-    let mut oracle = Oracle::default();
-    for (name, prior) in [("flu", 0.2), ("cold", 0.4)] {
-        let (variable, slot) = (oracle.variable(name, 2, Known::Nothing), oracle.slots.len());
-        oracle.slot(name, Form::Conditional(2), &[1.0 - prior, prior]);
-        oracle.factor(slot, &[variable]);
-    }
-    oracle.variable("fever", 3, Known::Seen(1));
-    let rows = [[0.0, 0.1, 0.9], [0.0, 0.0, 1.0], [0.6, 0.3, 0.1], [0.0, 0.0, 1.0], [0.2, 0.5, 0.3]];
-    let fever = oracle.slot("fever", Form::NoisyMin(3), rows.as_flattened());
-    oracle.factor(fever, &[0, 1, 2]);
-    let model = Severity::new();
-    let seen = untyped(&model, &Severity::evidence().fever(1));
-    check_all(&Twins { network: model.network(), seen: &seen, oracle: &oracle }, 0);
-}
-
-#[test]
-fn givens_are_no_findings_and_sizes_may_come_late() {
-    let model = Shifts::new(ShiftsSizes { k: 3 }).unwrap();
-    let seen = Shifts::evidence(false).alarm(true);
-    // The weights are 0.3 · load · exp(-load).
-    let odds = 2.0 / std::f64::consts::E;
-    let loads: Vec<_> = model.best_states(&seen).unwrap().map(|best| best.unwrap().state.load).collect();
-    assert_eq!(loads, [1, 2]);
-
-    let found = model.sensitivity(ShiftsVariable::load, 2, &seen).unwrap();
-    let posterior = odds / (1.0 + odds);
-    assert_close(found.entry("clique_load", 2).unwrap().derivative.unwrap(), -posterior * (1.0 - posterior));
-    let impact = model.impact("load", &seen).unwrap();
-    assert_eq!(impact.findings.len(), 1);
-    assert_close(impact.findings[0].alone.as_ref().unwrap()[2], posterior);
-    assert!(model.information("load", &seen).unwrap().variables.is_empty());
 }
 
 fn long_evidence(network: &Network, steps: usize) -> (Vec<String>, Evidence) {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use gpm_core::ir::{Variable, VariableId};
+use gpm_core::ir::{Kind, Variable, VariableId};
 
 use super::cases;
 use crate::Error;
@@ -72,13 +72,19 @@ pub struct Inquiry {
 impl Inquiry {
     pub fn new(network: &Network, (variable, indices): Asked, seen: Findings<'_>) -> Result<Self, Error> {
         let distribution = network.distribution();
+        let declared = &distribution.model.ir().variables[variable];
+        if matches!(declared.kind, Kind::Sparse(_)) {
+            return Err(Error::wrong_variable(format!(
+                "`{}` is a sparse input, so it cannot be a target",
+                declared.name
+            )));
+        }
         let mut room = None;
         let seen = distribution.adopt(seen, &mut room)?;
         let (element, name) = match distribution.case_of(seen)? {
             None => {
                 distribution.check_evidence(seen)?;
-                let name = distribution.model.ir().name_of(variable);
-                (element_number(name, &[], &indices)?, name.to_owned())
+                (element_number(&declared.name, &[], &indices)?, String::from(&*declared.name))
             }
             Some(case) => {
                 let query = Query::new(distribution, &case)?;

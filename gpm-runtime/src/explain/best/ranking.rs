@@ -116,12 +116,13 @@ impl Ranking<State> {
 /// The ln of the sum of all scores, unless it is out of reach or too large to hold the digits of a probability.
 fn ln_total(query: &Query<'_>, seen: &Evidence) -> Option<f64> {
     let distribution = query.distribution;
-    let ln_total = match distribution.model.is_product_of_tables {
-        true => {
-            Lease::default().of(distribution).ln_total(distribution, seen.findings()).ok()?
-                + distribution.tables().ln_scale
-        }
-        false => query.solve(Task::Total).ok()?,
+    let ln_total = if distribution.model.is_product_of_tables {
+        let mut engine = Lease::default();
+        let scaled = engine.of(distribution).ln_total(distribution, seen.findings());
+        engine.give_back(distribution);
+        scaled.ok()? + distribution.tables().ln_scale
+    } else {
+        query.solve(Task::Total).ok()?
     };
     (ln_total.abs() < HUGE_COST).then_some(ln_total)
 }

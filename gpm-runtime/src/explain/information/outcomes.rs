@@ -2,6 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use gpm_core::limits::PLAIN_WORK_PER_BYTE;
 use gpm_core::wording::OverBudget;
 
 use super::divergence::{Divergences, NEGLIGIBLE, entropy};
@@ -13,6 +14,7 @@ use crate::evidence::Cell;
 use crate::explain::cases;
 use crate::explain::inquiry::Inquiry;
 use crate::family::counts::CountComponent;
+use crate::infer::Distribution;
 use crate::infer::exact::compiled::Lease;
 use crate::infer::exact::compiled::lanes::LANES;
 use crate::infer::query::{Element, Query};
@@ -22,6 +24,17 @@ const LN_LEAST: f64 = -46.0;
 /// If they are more than this many, it is not summed.
 const MOST_COUNTS: u32 = 100_000;
 const SPREAD: &str = "no exact answer: this count has too many likely values to sum over";
+
+/// Refuses a target that has so many values that a query for each is more work than the budget allows.
+fn check_work(distribution: &Distribution, target: &str, outcomes: usize, probabilities: usize) -> Result<(), Error> {
+    let bytes = outcomes as f64 * probabilities as f64 / PLAIN_WORK_PER_BYTE;
+    let budget = distribution.budget;
+    if bytes <= budget as f64 {
+        return Ok(());
+    }
+    let excess = OverBudget { bytes, budget };
+    Err(Error::too_large(format!("`{target}` has {outcomes} values, and a query for each is the work of {excess}")))
+}
 
 /// In a product of tables, on the caller's buffers. A small model runs the target's states side by side.
 pub fn of_cells(inquiry: &Inquiry, engine: &mut Lease) -> Result<Measured, Error> {
@@ -33,6 +46,7 @@ pub fn of_cells(inquiry: &Inquiry, engine: &mut Lease) -> Result<Measured, Error
 
     // The first case is the evidence as it is, and each further one pins the target to a state.
     let states = if seen.cells[target].state().is_some() { 0 } else { schema.states_of(target).len() };
+    check_work(distribution, &inquiry.name, states, schema.total_states())?;
     let pins: Vec<_> = (0..states).map(|state| [(target, state)]).collect();
     let cases: Vec<_> = [seen].into_iter().chain(pins.iter().map(|pin| seen.with_pins(pin))).collect();
     let mut marginals = vec![0.0; schema.total_states()];
@@ -94,6 +108,7 @@ pub fn of_elements(query: &Query<'_>, target: Element) -> Result<Measured, Error
     // The tails of a count would each take a query, and add nothing.
     let least = if query.is_count(target.0) { LN_LEAST.exp() } else { NEGLIGIBLE };
     let (values, weights): (Vec<_>, Vec<_>) = outcomes.into_iter().filter(|&(_, p)| p >= least).unzip();
+    check_work(query.distribution, &query.name(target), values.len(), divergences.base.len())?;
     let is_certain = values.len() <= 1;
     for (&value, &probability) in values.iter().zip(&weights).filter(|_| !is_certain) {
         let case = cases::observing(query, target, &[value.into()]);

@@ -14,7 +14,6 @@ use super::search::QUERIES_PER_ENTRY;
 use super::{Sensitivity, TableEntry};
 use crate::Error;
 use crate::explain::text::TextTable;
-use crate::infer::exact::compiled::Lease;
 use crate::network::Model;
 
 /// A new value for one entry. The rest of its row keeps its proportions.
@@ -32,12 +31,15 @@ impl EntryChange {
     /// A copy of a model with this change made.
     ///
     /// # Errors
-    /// If the model has no such entry.
+    /// If the model has no such entry, or its value follows from a `param`.
     pub fn apply<M: Model>(&self, model: &M) -> Result<M, Error> {
         let network = model.network();
         let entries = Entries(network.distribution());
-        let changed = entries.with(entries.find(&self.entry.factor, self.entry.index)?, self.to)?;
-        Ok(M::of_network(network.with_distribution(changed)))
+        let id = entries.find(&self.entry.factor, self.entry.index)?;
+        if network.model().is_derived[entries.position(id)] {
+            return Err(Error::unsupported(format!("`{}` follows from a `param`; change that", entries.name(id))));
+        }
+        Ok(M::of_network(network.with_distribution(entries.with(id, self.to)?)))
     }
 }
 
@@ -98,10 +100,9 @@ impl Sensitivity {
         // The steepest go first, so that the others need be searched only nearby.
         let steepness = |id: EntryId| self.derivative(id).map_or(0.0, f64::abs);
         searched.sort_by(|&a, &b| steepness(b).total_cmp(&steepness(a)));
-        let mut engine = Lease::default();
         for id in searched {
             let reach = if found.len() < count { f64::INFINITY } else { found.last().map_or(0.0, size) };
-            if let Some(to) = self.search(&mut engine, id, wanted, reach)? {
+            if let Some(to) = self.search(id, wanted, reach)? {
                 found.insert(found.partition_point(|other| size(other) <= size(&(id, to))), (id, to));
                 found.truncate(count);
             }
@@ -117,7 +118,7 @@ impl Sensitivity {
     pub fn least_change_of(&self, entry: &TableEntry, wanted: f64) -> Result<Option<EntryChange>, Error> {
         check_wanted(wanted)?;
         let id = self.tables().find(&entry.factor, entry.index)?;
-        let to = self.search(&mut Lease::default(), id, wanted, f64::INFINITY)?;
+        let to = self.search(id, wanted, f64::INFINITY)?;
         Ok(to.map(|to| EntryChange { entry: self.describe(id), to }))
     }
 

@@ -154,12 +154,15 @@ impl Sensitivity {
     /// If the entry cannot have this value, or the evidence would then be impossible.
     #[doc(alias = "sensitivity_function")]
     pub fn posterior_at(&self, entry: &TableEntry, value: f64) -> Result<f64, Error> {
-        self.ask_at(&mut Lease::default(), self.tables().find(&entry.factor, entry.index)?, value)
+        self.ask_at(self.tables().find(&entry.factor, entry.index)?, value)
     }
 
-    fn ask_at(&self, engine: &mut Lease, id: EntryId, value: f64) -> Result<f64, Error> {
+    fn ask_at(&self, id: EntryId, value: f64) -> Result<f64, Error> {
         let changed = self.tables().with(id, value)?;
-        Ok(self.inquiry.belief(&changed, engine, &*self.inquiry.case()?)?[self.state])
+        let mut engine = Lease::default();
+        let belief = self.inquiry.belief(&changed, &mut engine, &*self.inquiry.case()?);
+        engine.give_back(&changed);
+        Ok(belief?[self.state])
     }
 
     /// The graph, with each variable tinted by the largest derivative in its own table, or in the cliques that it is in.

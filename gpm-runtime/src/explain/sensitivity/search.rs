@@ -6,7 +6,6 @@
 use super::Sensitivity;
 use super::entries::{EntryId, EntryKind};
 use crate::Error;
-use crate::infer::exact::compiled::Lease;
 
 /// A posterior this near the wanted one has reached it.
 pub const TOLERANCE: f64 = 1e-9;
@@ -32,10 +31,10 @@ fn middle_float(a: f64, b: f64) -> f64 {
 
 impl Sensitivity {
     /// The posterior at a value or, if the evidence is impossible just there, on the way there. `None` if there is none.
-    pub(super) fn probe(&self, engine: &mut Lease, id: EntryId, end: f64) -> Result<Option<Probe>, Error> {
+    pub(super) fn probe(&self, id: EntryId, end: f64) -> Result<Option<Probe>, Error> {
         let start = self.tables().value(id);
         for value in [end, end + 1e-12 * (start - end)] {
-            match self.ask_at(engine, id, value) {
+            match self.ask_at(id, value) {
                 Ok(posterior) => return Ok(Some(Probe { value, posterior })),
                 Err(error) if error.is_due_to_values() => {}
                 Err(error) => return Err(error),
@@ -45,13 +44,7 @@ impl Sensitivity {
     }
 
     /// The nearest value within `reach` of the present one at which the posterior is `wanted`.
-    pub(super) fn search(
-        &self,
-        engine: &mut Lease,
-        id: EntryId,
-        wanted: f64,
-        mut reach: f64,
-    ) -> Result<Option<f64>, Error> {
+    pub(super) fn search(&self, id: EntryId, wanted: f64, mut reach: f64) -> Result<Option<f64>, Error> {
         let entries = self.tables();
         let start = Probe { value: entries.value(id), posterior: self.posterior };
         if start.posterior == wanted {
@@ -77,9 +70,9 @@ impl Sensitivity {
                 if std::mem::replace(&mut last_end, end) == end {
                     break;
                 }
-                let Some(outer) = self.probe(engine, id, end)? else { break };
+                let Some(outer) = self.probe(id, end)? else { break };
                 if (inner.posterior < wanted) != (outer.posterior < wanted) || outer.posterior == wanted {
-                    if let Some(value) = self.close_in(engine, id, wanted, [inner, outer])? {
+                    if let Some(value) = self.close_in(id, wanted, [inner, outer])? {
                         reach = (value - start.value).abs();
                         nearest = Some(value);
                     }
@@ -92,7 +85,7 @@ impl Sensitivity {
     }
 
     /// Given two values with the wanted posterior between theirs.
-    fn close_in(&self, engine: &mut Lease, id: EntryId, wanted: f64, ends: [Probe; 2]) -> Result<Option<f64>, Error> {
+    fn close_in(&self, id: EntryId, wanted: f64, ends: [Probe; 2]) -> Result<Option<f64>, Error> {
         let miss = |probe: Probe| probe.posterior - wanted;
         let [mut older, mut newer] = ends;
         let mut older_miss = miss(older);
@@ -108,7 +101,7 @@ impl Sensitivity {
             if !is_between(value) {
                 break;
             }
-            let Some(next) = self.probe(engine, id, value)? else { break };
+            let Some(next) = self.probe(id, value)? else { break };
             if (miss(next) < 0.0) == (miss(newer) < 0.0) {
                 older_miss /= 2.0;
             } else {

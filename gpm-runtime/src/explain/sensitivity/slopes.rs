@@ -67,6 +67,13 @@ fn slope<T: Float>([by_n, by_r]: [T; 2], [n, r]: [T; 2]) -> T {
 /// Adds the derivative by each probability of a row. That by a probability of 1 is NaN.
 #[inline(always)]
 fn add_row<T: Float>(row: &[f64], partials: &[[T; 2]], shares: [T; 2], derivatives: &mut [f64]) {
+    if let (&[first, second], &[by_first, by_second]) = (row, partials) {
+        let size = (by_first[0] + by_second[0]) * shares[1];
+        let derivative = difference(slope(by_first, shares), slope(by_second, shares), size).to_f64();
+        derivatives[0] += if second > 0.0 { derivative } else { f64::NAN };
+        derivatives[1] -= if first > 0.0 { derivative } else { f64::NAN };
+        return;
+    }
     let mut sum = T::from(0.0);
     let mut minor_sum = T::from(0.0);
     let mut minor_mass = 0.0;

@@ -6,7 +6,6 @@ use super::search::Probe;
 use super::{Sensitivity, TableEntry};
 use crate::Error;
 use crate::explain::text::TextTable;
-use crate::infer::exact::compiled::Lease;
 
 /// One entry, lowered and raised.
 #[derive(Debug, Clone, PartialEq)]
@@ -50,16 +49,15 @@ impl Sensitivity {
         if !(step > 0.0 && step.is_finite()) {
             return Err(Error::setting(format!("the step of a tornado chart must be a positive number, not {step}")));
         }
-        let mut engine = Lease::default();
         let mut bars = Vec::new();
         for id in self.ranked_ids().into_iter().take(count) {
             let entry = self.describe(id);
             let domain = self.tables().domain(id);
-            let mut moved_by = |change: f64| {
+            let moved_by = |change: f64| {
                 let value = (entry.value + change).clamp(*domain.start(), *domain.end());
-                match self.probe(&mut engine, id, value)? {
+                match self.probe(id, value)? {
                     Some(probe) => Ok(probe),
-                    None => self.ask_at(&mut engine, id, value).map(|posterior| Probe { value, posterior }),
+                    None => self.ask_at(id, value).map(|posterior| Probe { value, posterior }),
                 }
             };
             let low = moved_by(-step)?;
