@@ -45,7 +45,7 @@ impl NetworkBuilder {
 impl Dataset {
     /// The column that text such as `age` or `mood[t]` names.
     fn column_to_declare(&self, text: &str) -> Result<usize, Error> {
-        let indexed = text.split_once('[').and_then(|(name, _)| self.schema.get(name.trim()));
+        let indexed = text.rsplit_once('[').and_then(|(name, _)| self.schema.get(name.trim()));
         let indexed = indexed.filter(|&id| self.schema.get(text).is_none() && !self.variable(id).axes.is_empty());
         let id = indexed.map_or_else(|| self.schema.find(text), Ok)?;
         let variable = self.variable(id);

@@ -117,7 +117,8 @@ impl Schema {
 
     /// The variable of this name, or the element that text such as `y[3, 4]` names.
     pub(crate) fn find_element(&self, text: &str) -> Result<(VariableId, Vec<usize>), crate::Error> {
-        let indexed = text.strip_suffix(']').and_then(|text| text.split_once('[')).filter(|_| self.get(text).is_none());
+        let indexed =
+            text.strip_suffix(']').and_then(|text| text.rsplit_once('[')).filter(|_| self.get(text).is_none());
         let indexed = indexed.and_then(|(name, indices)| {
             Some((name, indices.split(',').map(|index| index.trim().parse().ok()).collect::<Option<_>>()?))
         });
