@@ -14,7 +14,7 @@ pub enum Notation {
 }
 
 /// A letter with digits gets a subscript; any other name stays text.
-fn latex_name(name: &str) -> String {
+pub(crate) fn latex_name(name: &str) -> String {
     match name.split_at_checked(1) {
         Some((letter, digits))
             if letter.as_bytes()[0].is_ascii_alphabetic() && digits.bytes().all(|byte| byte.is_ascii_digit()) =>

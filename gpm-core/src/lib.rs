@@ -17,6 +17,8 @@ mod storage;
 pub mod wording;
 
 #[cfg(feature = "std")]
+pub mod causal;
+#[cfg(feature = "std")]
 pub mod decisions;
 #[cfg(feature = "std")]
 pub mod definition;

@@ -1,6 +1,7 @@
 //! Plated models, checked against their unrollings.
 
 mod assertions;
+mod identifiability;
 mod mistakes;
 mod pictures;
 mod products;

@@ -1,10 +1,14 @@
 //! Proves `assert` statements from the graph.
 
+use std::borrow::Cow;
+
+use gpm_core::causal::{CausalDiagram, CausalQuestion, as_observed};
 use gpm_core::graph::Graph;
-use gpm_core::ir::VariableId;
+use gpm_core::ir::{Model, VariableId};
 use gpm_core::plates::{self, Elements, Refutation};
 use syn::Ident;
 
+use super::identifiability;
 use super::model::Contents;
 use super::plates::indices;
 use super::scope::Scope;
@@ -41,6 +45,14 @@ pub fn check(
                 (Some(a), Some(b), Some(given)) if graph_is_whole => prover.independent(*holds, &a, &b, &given),
                 _ => Ok(()),
             },
+            Claim::Identifiable { holds, causes, outcomes, conditions, hidden } => {
+                match [causes, outcomes, conditions, hidden].map(|names| resolve(names)) {
+                    [Some(causes), Some(outcomes), Some(conditions), Some(hidden)] if graph_is_whole => {
+                        prover.identifiable(*holds, [&causes, &outcomes, &conditions, &hidden])
+                    }
+                    _ => Ok(()),
+                }
+            }
             Claim::Blanket { of, is } => match (resolve(std::slice::from_ref(of)), resolve(is)) {
                 (Some(of), Some(is)) if graph_is_whole => prover.blanket(of[0], &is),
                 _ => Ok(()),
@@ -88,6 +100,14 @@ fn check_every_length(
             .zip(resolve(b))
             .zip(resolve(given))
             .map(|((a, b), given)| plates::Claim::Independent { holds, a, b, given }),
+        &Claim::Identifiable { holds, ref causes, ref outcomes, ref conditions, ref hidden } => {
+            match [causes, outcomes, conditions, hidden].map(|names| resolve(names)) {
+                [Some(causes), Some(outcomes), Some(conditions), Some(hidden)] => {
+                    Some(plates::Claim::Identifiable { holds, causes, outcomes, conditions, hidden })
+                }
+                _ => None,
+            }
+        }
         Claim::Blanket { of, is } => resolve(std::slice::from_ref(of))
             .zip(resolve(is))
             .map(|(mut of, is)| plates::Claim::Blanket { of: of.remove(0), is }),
@@ -95,14 +115,32 @@ fn check_every_length(
     };
     if graph_is_whole
         && let Some(claim) = claim
-        && let Err(Refutation { message, help }) = plates::prove(&contents.ir, &claim)
+        && let Err(Refutation { message, help }) = plates::prove(&model_for(assertion, contents), &claim)
     {
         mistakes.add(mistake_in(&assertion.tokens, message, help));
     }
 }
 
+/// An effect is estimated from data, in which each decision was made from what it saw.
+fn model_for<'a>(assertion: &Assertion, contents: &'a Contents) -> Cow<'a, Model> {
+    match (&assertion.claim, &contents.decisions) {
+        (Claim::Identifiable { .. }, Some(decisions)) => Cow::Owned(as_observed(&contents.ir, &decisions.arrows)),
+        _ => Cow::Borrowed(&contents.ir),
+    }
+}
+
 fn ids(named: &[Named<'_>]) -> Vec<VariableId> {
     named.iter().map(|named| named.variable).collect()
+}
+
+fn check_disjoint(everyone: &[Named<'_>]) -> syn::Result<()> {
+    for (at, &Named { variable, name }) in everyone.iter().enumerate() {
+        if everyone[..at].iter().any(|earlier| earlier.variable == variable) {
+            let message = format!("`{name}` appears twice in this assertion");
+            return Err(mistake(name.span(), message, "the sets must not overlap"));
+        }
+    }
+    Ok(())
 }
 
 struct Prover<'a> {
@@ -133,13 +171,7 @@ impl Prover<'_> {
             return self.refute("a set of this assertion is empty".to_owned(), "name at least one variable in each");
         }
         all(a.iter().chain(b).map(|named| self.check_random(named)))?;
-        let everyone = [a, b, given].concat();
-        for (at, &Named { variable, name }) in everyone.iter().enumerate() {
-            if everyone[..at].iter().any(|earlier| earlier.variable == variable) {
-                let message = format!("`{name}` appears twice in this assertion");
-                return Err(mistake(name.span(), message, "the sets must not overlap"));
-            }
-        }
+        check_disjoint(&[a, b, given].concat())?;
         let [a, b, given] = [a, b, given].map(ids);
         let condition = if given.is_empty() { String::new() } else { format!(" given `{}`", self.list(&given)) };
         let subject = format!("`{}` and `{}`", self.list(&a), self.list(&b));
@@ -157,6 +189,26 @@ impl Prover<'_> {
             ),
             _ => Ok(()),
         }
+    }
+
+    fn identifiable(&self, holds: bool, sets: [&[Named<'_>]; 4]) -> syn::Result<()> {
+        let [causes, outcomes, conditions, hidden] = sets;
+        let graph = Graph::of(&model_for(self.assertion, self.contents));
+        let informed = Prover { graph: &graph, ..*self };
+        all(outcomes.iter().chain(hidden).map(|named| informed.check_random(named)))?;
+        if graph.find_cycle().is_some() {
+            // That is reported where it is written.
+            return Ok(());
+        }
+        check_disjoint(&sets.concat())?;
+        let diagram = CausalDiagram::new(&graph, &ids(hidden));
+        if let Some(Named { name, .. }) = causes.iter().find(|cause| diagram.is_joined(cause.variable)) {
+            let Refutation { message, help } = Refutation::cause_in_clique(&name.to_string());
+            return Err(mistake(name.span(), message, help));
+        }
+        let question = CausalQuestion { causes: ids(causes), outcomes: ids(outcomes), conditions: ids(conditions) };
+        identifiability::prove(&self.contents.ir, &diagram, &question, holds)
+            .or_else(|Refutation { message, help }| self.refute(message, help))
     }
 
     fn treewidth(&self, claimed: usize) -> syn::Result<()> {

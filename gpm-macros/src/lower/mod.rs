@@ -37,6 +37,7 @@ mod weighted;
 mod assertions;
 mod decisions;
 mod factors;
+mod identifiability;
 mod repeats;
 mod tying;
 

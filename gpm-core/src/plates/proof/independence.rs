@@ -6,18 +6,10 @@
 use std::collections::HashMap;
 
 use super::cases::{Case, Detail, for_each_choice};
+use super::merging::{DETAILS, Merged};
 use super::setting::{Sample, Setting, Wiring};
 use super::{Refutation, list};
 use crate::graph::Graph;
-
-/// Tried in turn. The longer periods tell apart walks that, say, only ever reach every third position.
-const DETAILS: [Detail; 5] = [
-    Detail { margin: 0, periods: 1 },
-    Detail { margin: 1, periods: 2 },
-    Detail { margin: 2, periods: 6 },
-    Detail { margin: 6, periods: 12 },
-    Detail { margin: 24, periods: 60 },
-];
 
 pub fn prove(setting: &Setting<'_>, holds: bool) -> Result<(), Refutation> {
     if holds { always_separated(setting) } else { never_separated(setting) }
@@ -25,17 +17,9 @@ pub fn prove(setting: &Setting<'_>, holds: bool) -> Result<(), Refutation> {
 
 /// The two sides without their givens, and what is conditioned on. `None` where the claim says nothing.
 fn sets(setting: &Setting<'_>, sample: &Sample<'_>) -> Option<[Vec<usize>; 3]> {
-    let mut is_named = vec![false; sample.numbering.count()];
-    let mut sets = [Vec::new(), Vec::new(), Vec::new()];
-    for (set, named) in sets.iter_mut().zip(&setting.sets) {
-        for found in named.iter().map(|elements| sample.find(elements)) {
-            if found.is_empty() || found.clone().any(|element| std::mem::replace(&mut is_named[element], true)) {
-                return None;
-            }
-            set.extend(found.filter(|&element| !sample.graph.is_given(element)));
-        }
-    }
-    Some(sets).filter(|[a, b, _]| !a.is_empty() && !b.is_empty() && !sample.is_too_short)
+    let mut sets = sample.find_sets(setting)?;
+    sets.iter_mut().for_each(|set| set.retain(|&element| !sample.graph.is_given(element)));
+    Some(sets).filter(|[a, b, _]| !a.is_empty() && !b.is_empty())
 }
 
 /// The subject of a message, and its condition.
@@ -54,7 +38,7 @@ fn always_separated(setting: &Setting<'_>) -> Result<(), Refutation> {
             if setting.with_sample(cases, Wiring::All, |sample| is_open_when_merged(setting, sample, cases, detail))? {
                 is_proved = false;
                 if let Some(path) = open_path(setting, cases)? {
-                    return Err(dependent(setting, cases.to_vec(), path));
+                    return Err(dependent(setting, cases, path));
                 }
             }
             Ok(())
@@ -71,23 +55,9 @@ fn always_separated(setting: &Setting<'_>) -> Result<(), Refutation> {
 
 fn is_open_when_merged(setting: &Setting<'_>, sample: &Sample<'_>, cases: &[Case], detail: Detail) -> bool {
     let Some(sets) = sets(setting, sample) else { return false };
-    let (numbering, mut firsts) = (&sample.numbering, HashMap::new());
-    // The first element of each cell stands for it.
-    let first_alike = |element| {
-        let cells = numbering.positions(element).map(|(axis, at)| setting.profiles[axis].cell(cases[axis], detail, at));
-        *firsts.entry((numbering.variable_of(element), cells.collect::<Vec<_>>())).or_insert(element)
-    };
-    let merged: Vec<_> = (0..numbering.count()).map(first_alike).collect();
-    let merge = |elements: &Vec<usize>| elements.iter().map(|&element| merged[element]).collect::<Vec<_>>();
-    let mut graph = without_links(&sample.graph);
-    sample.graph.arrows().for_each(|(parent, child)| graph.add_arrow(merged[parent], merged[child]));
-    sample.graph.cliques().iter().for_each(|clique| graph.add_clique(merge(clique)));
-    let [a, b, given] = sets.each_ref().map(merge);
+    let Merged { graph, first_alike } = Merged::of(setting, sample, cases, detail);
+    let [a, b, given] = sets.map(|set| set.into_iter().map(|element| first_alike[element]).collect::<Vec<_>>());
     graph.open_path(&a, &b, &given).is_some()
-}
-
-fn without_links(graph: &Graph) -> Graph {
-    Graph::new((0..graph.variables()).map(|element| graph.is_given(element)).collect())
 }
 
 fn open_path(setting: &Setting<'_>, cases: &[Case]) -> Result<Option<String>, Refutation> {
@@ -100,16 +70,8 @@ fn open_path(setting: &Setting<'_>, cases: &[Case]) -> Result<Option<String>, Re
     })
 }
 
-/// Shortens the plates for as long as some path stays open.
-fn dependent(setting: &Setting<'_>, mut cases: Vec<Case>, mut path: String) -> Refutation {
-    for (axis, profile) in setting.profiles.iter().enumerate() {
-        while let Some(smaller) = profile.shorter(cases[axis]).find_map(|case| {
-            let cases = [&cases[..axis], &[case], &cases[axis + 1..]].concat();
-            Some((open_path(setting, &cases).ok()??, cases))
-        }) {
-            (path, cases) = smaller;
-        }
-    }
+fn dependent(setting: &Setting<'_>, cases: &[Case], path: String) -> Refutation {
+    let (cases, path) = setting.shortest(cases, path, |cases| open_path(setting, cases).ok()?);
     let (subject, condition) = wording(setting);
     let help = "condition on a variable that blocks this path, remove one of its edges, or assert `!independent`";
     Refutation::new(format!("{subject} may be dependent{condition}: {}, along {path}", setting.place(&cases)), help)
@@ -145,18 +107,12 @@ fn never_separated(setting: &Setting<'_>) -> Result<(), Refutation> {
 fn stretchable(setting: &Setting<'_>, sample: &Sample<'_>, cases: &[Case]) -> Graph {
     let numbering = &sample.numbering;
     let survives = |a: usize, b: usize| {
-        let crosses = |(axis, here): (usize, usize)| {
-            let there = numbering.positions(b).find(|other| other.0 == axis).map(|other| other.1);
-            // A longer link goes to a constant index or round the ring, and so moves with its other end.
-            cases[axis].stretches_after.zip(there).is_some_and(|(cut, there)| {
-                (here <= cut) != (there <= cut) && here.abs_diff(there) <= setting.profiles[axis].span
-            })
-        };
         let distance =
             || numbering.positions(a).zip(numbering.positions(b)).map(|(a, b)| a.1.abs_diff(b.1)).sum::<usize>();
-        !numbering.positions(a).any(crosses) || numbering.variable_of(a) == numbering.variable_of(b) && distance() == 1
+        !sample.crosses_stretch(setting, cases, a, b)
+            || numbering.variable_of(a) == numbering.variable_of(b) && distance() == 1
     };
-    let mut graph = without_links(&sample.graph);
+    let mut graph = sample.without_links();
     sample.graph.arrows().filter(|&(a, b)| survives(a, b)).for_each(|(parent, child)| graph.add_arrow(parent, child));
     for clique in sample.graph.cliques() {
         let pairs = clique.iter().enumerate().flat_map(|(at, &a)| clique[..at].iter().map(move |&b| (a, b)));

@@ -5,7 +5,9 @@
 
 mod blanket;
 mod cases;
+mod identifiability;
 mod independence;
+mod merging;
 mod setting;
 mod width;
 
@@ -45,6 +47,19 @@ pub enum Claim {
         /// Its blanket. A neighbouring given may be listed or left out.
         is: Vec<Elements>,
     },
+    /// Wherever the elements exist and are distinct, the effect is identifiable; or nowhere, if not `holds`.
+    Identifiable {
+        /// False for `!identifiable`.
+        holds: bool,
+        /// What is set.
+        causes: Vec<Elements>,
+        /// What is asked about.
+        outcomes: Vec<Elements>,
+        /// What is conditioned on.
+        conditions: Vec<Elements>,
+        /// What is never observed.
+        hidden: Vec<Elements>,
+    },
     /// No length makes the treewidth greater.
     Treewidth {
         /// The bound.
@@ -64,6 +79,19 @@ pub struct Refutation {
 impl Refutation {
     fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self { message: message.into(), help: help.into() }
+    }
+
+    /// Of a question about the effect of a variable in a clique.
+    pub fn cause_in_clique(name: &str) -> Self {
+        let message = format!("`{name}` is in a clique, which does not say what it causes");
+        Self::new(message, "write arrows in place of the clique, or a hidden common cause")
+    }
+
+    /// Of a question whose answer depends on a hidden variable in a clique.
+    pub fn hidden_in_clique(name: &str) -> Self {
+        let message =
+            format!("this cannot be decided: no adjustment works, and the hidden `{name}` is a given or in a clique");
+        Self::new(message, "write arrows in place of the clique, or a hidden common cause")
     }
 
     fn undecided(why: impl std::fmt::Display) -> Self {
@@ -88,6 +116,17 @@ pub fn prove(model: &Model, claim: &Claim) -> Result<(), Refutation> {
             check_disjoint(model, &everyone)?;
             check_in_bounds(model, &everyone)?;
             at_any_bounds(model, &[a, b, given], |setting| independence::prove(setting, *holds))
+        }
+        Claim::Identifiable { holds, causes, outcomes, conditions, hidden } => {
+            if causes.is_empty() || outcomes.is_empty() {
+                return Err(Refutation::new("a set of this assertion is empty", "name at least one cause and outcome"));
+            }
+            outcomes.iter().chain(hidden).try_for_each(|elements| elements.check_never_given(model))?;
+            let everyone = [&causes[..], outcomes, conditions, hidden].concat();
+            check_disjoint(model, &everyone)?;
+            check_in_bounds(model, &everyone)?;
+            let sets = [causes, outcomes, conditions, hidden].map(Vec::as_slice);
+            at_any_bounds(model, &sets, |setting| identifiability::prove(setting, *holds))
         }
         Claim::Blanket { of, is } => {
             of.check_random(model)?;
@@ -128,6 +167,15 @@ impl Elements {
 
     fn text(&self, model: &Model) -> String {
         access_text(model, self.variable, self.indices())
+    }
+
+    /// Refuses what may be a given at some value of its index.
+    fn check_never_given(&self, model: &Model) -> Result<(), Refutation> {
+        self.check_random(model)?;
+        if model.variables[self.variable].given_first > 0 && !matches!(self.indices(), [Index::At(_)]) {
+            return Err(Refutation::undecided(format!("the first elements of `{}` are given", self.text(model))));
+        }
+        Ok(())
     }
 
     fn check_random(&self, model: &Model) -> Result<(), Refutation> {

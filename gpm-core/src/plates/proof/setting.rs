@@ -52,6 +52,37 @@ impl Sample<'_> {
             None => self.numbering.all_of(elements.variable),
         }
     }
+
+    /// The elements of each of the claim's sets, unless some do not exist or are named twice.
+    pub fn find_sets<const SETS: usize>(&self, setting: &Setting<'_>) -> Option<[Vec<usize>; SETS]> {
+        let mut is_named = vec![false; self.numbering.count()];
+        let mut sets = [const { Vec::new() }; SETS];
+        for (set, named) in sets.iter_mut().zip(&setting.sets) {
+            for found in named.iter().map(|elements| self.find(elements)) {
+                if found.is_empty() || found.clone().any(|element| std::mem::replace(&mut is_named[element], true)) {
+                    return None;
+                }
+                set.extend(found);
+            }
+        }
+        Some(sets).filter(|_| !self.is_too_short)
+    }
+
+    /// The same elements, with no arrows or cliques.
+    pub fn without_links(&self) -> Graph {
+        Graph::new((0..self.graph.variables()).map(|element| self.graph.is_given(element)).collect())
+    }
+
+    /// Whether a link between two elements spans a place where the cases may have more positions put in.
+    pub fn crosses_stretch(&self, setting: &Setting<'_>, cases: &[Case], a: usize, b: usize) -> bool {
+        self.numbering.positions(a).any(|(axis, here)| {
+            let there = self.numbering.positions(b).find(|other| other.0 == axis).map(|other| other.1);
+            // A longer link goes to a constant index or round the ring, and so moves with its other end.
+            cases[axis].stretches_after.zip(there).is_some_and(|(cut, there)| {
+                (here <= cut) != (there <= cut) && here.abs_diff(there) <= setting.profiles[axis].span
+            })
+        })
+    }
 }
 
 impl<'a> Setting<'a> {
@@ -117,6 +148,21 @@ impl<'a> Setting<'a> {
         let lacks_constant = self.profiles.iter().zip(cases).any(|(profile, case)| case.length < profile.constants);
         let is_too_short = lacks_pair || lacks_constant && numbering.without_distribution().is_some();
         Ok(read(&Sample { graph: numbering.graph(), numbering, is_too_short, at }))
+    }
+
+    /// Shortens the plates of a counterexample for as long as `find` still gives one.
+    pub fn shortest<T>(&self, cases: &[Case], found: T, find: impl Fn(&[Case]) -> Option<T>) -> (Vec<Case>, T) {
+        let mut shortest = (cases.to_vec(), found);
+        for (axis, profile) in self.profiles.iter().enumerate() {
+            while let Some(shorter) = profile.shorter(shortest.0[axis]).find_map(|case| {
+                let mut cases = shortest.0.clone();
+                cases[axis] = case;
+                find(&cases).map(|found| (cases, found))
+            }) {
+                shortest = shorter;
+            }
+        }
+        shortest
     }
 
     pub fn depends_on_pairs(&self) -> Refutation {
