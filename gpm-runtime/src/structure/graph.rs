@@ -32,6 +32,8 @@ use crate::plain::SchemaRef;
 pub struct Graph {
     pub(crate) schema: SchemaRef,
     pub(crate) core: Arc<graph::Graph>,
+    /// If there are decisions, the same model with each as a random variable that depends on what it sees.
+    pub(crate) informed: Option<SchemaRef>,
 }
 
 /// A path along which two variables may depend on each other. `Display` draws it, and says why each collider is open.
@@ -115,7 +117,7 @@ impl Graph {
         });
         let mut core = graph::Graph::new(vec![false; schema.variables()]);
         ids.collect::<Result<std::collections::BTreeSet<_>, _>>()?.into_iter().for_each(|(a, b)| add(&mut core, a, b));
-        Ok(Self { schema, core: Arc::new(core) })
+        Ok(Self { schema, core: Arc::new(core), informed: None })
     }
 
     pub(super) fn has_plates(&self) -> bool {
@@ -123,7 +125,7 @@ impl Graph {
     }
 
     /// Refuses a question that the graph of the arrays would answer wrongly.
-    pub(super) fn check_unrolled(&self, question: &str) -> Result<(), Error> {
+    pub(crate) fn check_unrolled(&self, question: &str) -> Result<(), Error> {
         if !self.has_plates() {
             return Ok(());
         }
@@ -140,7 +142,7 @@ impl Graph {
             .then(|| plates::links(model).iter().map(|link| link.text(model)).collect())
     }
 
-    pub(super) fn names(&self, variables: impl IntoIterator<Item = VariableId>) -> Vec<&str> {
+    pub(crate) fn names(&self, variables: impl IntoIterator<Item = VariableId>) -> Vec<&str> {
         variables.into_iter().map(|variable| self.schema.model.name_of(variable)).collect()
     }
 
@@ -249,7 +251,7 @@ impl Graph {
     pub fn moral_graph(&self) -> Self {
         let model = &self.schema.model;
         let core = if self.has_plates() { graph::Graph::of_scopes(model) } else { self.core.moral() };
-        Self { schema: self.schema.clone(), core: Arc::new(core) }
+        Self { schema: self.schema.clone(), core: Arc::new(core), informed: None }
     }
 
     /// The maximal cliques of the moral graph. Fails if they are too many to list.

@@ -12,6 +12,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use gpm_core::causal::as_observed;
 use gpm_core::factorization::{Notation, factorization};
 use gpm_core::graph::Clusters;
 use gpm_core::ground::Ground;
@@ -83,11 +84,13 @@ pub struct Cost {
 impl Structure {
     pub(crate) fn of(schema: SchemaRef) -> Self {
         let core = Arc::new(gpm_core::graph::Graph::of(&schema.model));
-        Self { graph: Graph { schema, core }, decisions: None }
+        Self { graph: Graph { schema, core, informed: None }, decisions: None }
     }
 
     pub(crate) fn with_decisions(self, decisions: Option<DecisionGraph>) -> Self {
-        Self { decisions: decisions.map(Arc::new), ..self }
+        let model = &self.graph.schema.model;
+        let informed = decisions.as_ref().map(|decisions| SchemaRef::of(as_observed(model, &decisions.arrows)));
+        Self { graph: Graph { informed, ..self.graph }, decisions: decisions.map(Arc::new) }
     }
 
     /// A picture of the graph, with plates as frames. A decision is a box, with dashed arrows from what it sees, and a

@@ -46,6 +46,10 @@ impl Structure {
         let pairs = names.map_while(|name| edges.iter().find(|given| given.0 == name));
         let pairs: Vec<Vec<_>> = pairs.map(|(_, pairs)| pairs.iter().map(|&pair| pair.into()).collect()).collect();
         let pairs: Vec<_> = pairs.iter().map(Vec::as_slice).collect();
-        Ok(Self::of(SchemaRef::of(unroll(model, shape.as_ref(), &pairs)?)))
+        let unrolled = |model| unroll(model, shape.as_ref(), &pairs).map(SchemaRef::of);
+        let mut structure = Self::of(unrolled(model)?);
+        structure.graph.informed =
+            self.graph.informed.as_ref().map(|informed| unrolled(&informed.model)).transpose()?;
+        Ok(structure)
     }
 }

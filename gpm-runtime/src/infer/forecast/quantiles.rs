@@ -121,7 +121,7 @@ fn reaches(mixture: &[WeightedNormal], limit: f64, probability: f64) -> bool {
 }
 
 /// The least number from `low` to `high` that `is_enough`, to the precision of those two.
-fn bisect(mut low: f64, mut high: f64, is_enough: impl Fn(f64) -> bool) -> f64 {
+pub fn bisect(mut low: f64, mut high: f64, is_enough: impl Fn(f64) -> bool) -> f64 {
     if is_enough(low) {
         return low;
     }
