@@ -41,10 +41,10 @@ fn the_strategy_is_the_best_of_all_and_gives_what_it_says() {
     assert!(compared > 800, "{compared}");
 }
 
-/// So many states make the search cut its chain by states, and not by histories.
+/// With so many states, the search cuts some chains by states and not by histories.
 #[test]
 fn states_that_never_occur_change_nothing() {
-    for diagram in seeds().flat_map(|seed| 4 * seed..4 * seed + 4).map(Diagram::random) {
+    for diagram in seeds().flat_map(|seed| 8 * seed..8 * seed + 8).map(Diagram::random) {
         let sees_chance =
             |&id: &usize| diagram.nodes[id].parents.iter().any(|&parent| diagram.nodes[parent].table.is_some());
         if diagram.open().into_iter().filter(sees_chance).count() > 1

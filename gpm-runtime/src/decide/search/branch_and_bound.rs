@@ -26,7 +26,8 @@ pub struct GaveUp;
 
 /// A table that has been searched, and a bound on all that it can give.
 struct Searched {
-    table: Vec<f64>,
+    /// Those that can be reached.
+    entries: Vec<f64>,
     bound: f64,
 }
 
@@ -95,22 +96,23 @@ impl<'a> BranchAndBound<'a> {
 
     /// The least bound that the tables searched at a stage give.
     fn remembered_bound(&mut self, turn: usize, table: &[f64]) -> Result<f64, GaveUp> {
+        let reachable = &self.chain.stages[turn].reachable;
         let bound = |searched: &Searched| {
-            let excess =
-                table.iter().zip(&searched.table).map(|(new, old)| new - old).fold(f64::NEG_INFINITY, f64::max);
-            searched.bound + excess
+            let excesses = reachable.iter().zip(&searched.entries).map(|(&entry, old)| table[entry] - old);
+            searched.bound + excesses.fold(f64::NEG_INFINITY, f64::max)
         };
         let least = self.searched[turn].iter().map(bound).fold(f64::INFINITY, f64::min);
-        self.spend(self.searched[turn].len() * table.len()).map(|()| least)
+        self.spend(self.searched[turn].len() * reachable.len()).map(|()| least)
     }
 
     fn remember(&mut self, turn: usize, table: &[f64], bound: f64) {
+        let reachable = &self.chain.stages[turn].reachable;
         let searched = &mut self.searched[turn];
-        if self.chain.is_by_states && table.len() <= MEMORY {
-            if (searched.len() + 1) * table.len() > MEMORY {
+        if (1..=MEMORY).contains(&reachable.len()) {
+            if (searched.len() + 1) * reachable.len() > MEMORY {
                 searched.remove(0);
             }
-            searched.push(Searched { table: table.to_vec(), bound });
+            searched.push(Searched { entries: reachable.iter().map(|&entry| table[entry]).collect(), bound });
         }
     }
 

@@ -8,7 +8,7 @@ mod stages;
 
 use branch_and_bound::BranchAndBound;
 use gpm_core::family::advance;
-use stages::Chain;
+use stages::{Chain, Cut};
 
 use super::diagram::{ActionValues, DecisionRule, is_better, is_supported};
 use super::meter::{Meter, OutOfReach};
@@ -32,8 +32,13 @@ pub fn best_rules(
     }
     let precedence = Precedence::new(reduction, open);
     let order = precedence.search_order(reduction, open, meter.cards);
-    let chain = Chain::new(reduction, &order, meter)?;
-    let found = BranchAndBound::run(&chain, meter.cards, meter.budget).map_err(|_| too_many())?;
+    let [first, second] = Cut::both(reduction, &order, meter.cards);
+    let mut search = |cut: &Cut| {
+        let chain = Chain::new(reduction, &order, cut, meter)?;
+        let found = BranchAndBound::run(&chain, meter.cards, meter.budget).map_err(|_| too_many())?;
+        Ok((chain, found))
+    };
+    let (chain, found) = search(&first).or_else(|why| search(&second).map_err(|_: OutOfReach| why))?;
 
     let mut rules = vec![DecisionRule::always(0); open.len()];
     for (stage, actions) in chain.stages.into_iter().zip(found) {

@@ -14,12 +14,14 @@
 //! - By *histories*. All chance nodes are multiplied in at the start, and a frontier is all that the remaining decisions see
 //!   and do. That is wider, but the bounds of the search are tighter.
 
+use std::borrow::Cow;
+
 use crate::decide::expectation::{Valuation, product};
 use crate::decide::meter::{Meter, OutOfReach};
 use crate::decide::potential::{NodeId, Potential, joint_states, offsets};
 use crate::decide::reduction::{Reduction, Vertex};
 
-/// Up to this many joint states of all that the decisions see and do, the chain is cut by histories.
+/// Up to this many joint states of all that the decisions see and do, the cut by histories is tried first.
 const FEW_HISTORIES: f64 = 16384.0;
 
 pub struct Stage {
@@ -34,17 +36,19 @@ pub struct Stage {
     /// Where each row starts in the next frontier, and where each entry of a term lies from there.
     pub row_offsets: Vec<usize>,
     pub term_offsets: Vec<usize>,
+    /// In a chain that is cut by states, the entries of W that some strategy can reach. Adding a constant to them adds the
+    /// same to the expected utility. In any other, it is empty.
+    pub reachable: Vec<usize>,
 }
 
 pub struct Chain {
     pub start: Potential,
     pub stages: Vec<Stage>,
-    /// Whether it is cut by states, so that adding a constant to W adds the same to the expected utility.
-    pub is_by_states: bool,
 }
 
 /// Which stage each vertex is in. Stage 0 is the start, and the decision `order[k]` is in stage k + 1.
-struct Cut {
+pub struct Cut {
+    is_by_states: bool,
     /// Of each node: the last stage that needs it.
     last_stages: Vec<usize>,
     /// For each stage, the chance nodes and the utilities whose tables it takes.
@@ -88,7 +92,7 @@ impl Cut {
                 _ => {}
             }
         }
-        Self::new(reduction, order, last_stages, members)
+        Self { is_by_states: true, ..Self::new(reduction, order, last_stages, members) }
     }
 
     /// From the other cut, which has found the vertices that matter.
@@ -119,31 +123,47 @@ impl Cut {
             frontier.dedup();
             frontiers.push(frontier.clone());
         }
-        Self { last_stages, members, frontiers }
+        Self { is_by_states: false, last_stages, members, frontiers }
     }
 
     fn widest(&self, cards: &[usize]) -> f64 {
         self.frontiers.iter().map(|frontier| joint_states(cards, frontier)).fold(0.0, f64::max)
     }
+
+    /// Both, the more promising first. No decision of the `order` may be an ancestor of a later one.
+    pub fn both(reduction: &Reduction<'_>, order: &[NodeId], cards: &[usize]) -> [Self; 2] {
+        let by_states = Self::by_states(reduction, order);
+        let by_histories = Self::by_histories(reduction, order, &by_states);
+        match by_histories.widest(cards) > FEW_HISTORIES.max(by_states.widest(cards)) {
+            true => [by_states, by_histories],
+            false => [by_histories, by_states],
+        }
+    }
 }
 
 impl Chain {
-    /// No decision of the `order` may be an ancestor of a later one.
-    pub fn new(reduction: &Reduction<'_>, order: &[NodeId], meter: &mut Meter<'_>) -> Result<Self, OutOfReach> {
+    pub fn new(
+        reduction: &Reduction<'_>,
+        order: &[NodeId],
+        cut: &Cut,
+        meter: &mut Meter<'_>,
+    ) -> Result<Self, OutOfReach> {
         let cards = meter.cards;
-        let by_states = Cut::by_states(reduction, order);
-        let by_histories = Cut::by_histories(reduction, order, &by_states);
-        let is_by_states = by_histories.widest(cards) > FEW_HISTORIES.max(by_states.widest(cards));
-        let cut = if is_by_states { by_states } else { by_histories };
-
         let first = reduction.valuation(cut.members[0].iter().copied(), cards);
         meter.admit(&cut.frontiers[0])?;
         let first = first.keeping(|node| cut.last_stages[node] > 0, meter)?;
         let mut start = first.total(cut.frontiers[0].clone(), meter)?;
         first.probabilities.iter().for_each(|table| start.multiply(cards, table));
 
-        let stage = |(turn, &decision)| Stage::new(reduction, &cut, turn + 1, decision, meter);
-        Ok(Self { start, stages: order.iter().enumerate().map(stage).collect::<Result<_, _>>()?, is_by_states })
+        let stage = |(turn, &decision)| Stage::new(reduction, cut, turn + 1, decision, meter);
+        let mut stages: Vec<_> = order.iter().enumerate().map(stage).collect::<Result<_, _>>()?;
+        if cut.is_by_states {
+            let mut possible = Potential::constant(1.0);
+            for (stage, frontier) in stages.iter_mut().zip(&cut.frontiers).rev() {
+                possible = stage.rule_out(&possible, frontier, meter)?;
+            }
+        }
+        Ok(Self { start, stages })
     }
 }
 
@@ -176,9 +196,27 @@ impl Stage {
             base,
             row_offsets: offsets(cards, &parents, next),
             term_offsets: offsets(cards, &rest, next),
+            reachable: Vec::new(),
             terms_scope,
             parents,
         })
+    }
+
+    /// Takes out of the kernel what cannot occur at the next frontier, so that the search never branches on it. Gives what
+    /// can occur at its own `frontier`, as 1 or 0.
+    fn rule_out(
+        &mut self,
+        possible: &Potential,
+        frontier: &[NodeId],
+        meter: &mut Meter<'_>,
+    ) -> Result<Potential, OutOfReach> {
+        if possible.values.contains(&0.0) {
+            self.kernel = product(vec![Cow::Borrowed(&self.kernel), Cow::Borrowed(possible)], meter)?.into_owned();
+        }
+        let mut own = meter.table(frontier.to_vec(), 0.0)?;
+        own.absorb(meter.cards, &self.kernel, |own, weight| if weight > 0.0 { 1.0 } else { own });
+        self.reachable = (0..own.values.len()).filter(|&entry| own.values[entry] > 0.0).collect();
+        Ok(own)
     }
 
     /// T, from the table before this stage.
