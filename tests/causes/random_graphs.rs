@@ -237,3 +237,37 @@ fn a_small_table_gives_a_distribution_or_names_what_it_lacks() {
     }
     assert!(answered > 50 && refused > 50, "{answered} {refused}");
 }
+
+/// A chain with several hidden causes that each skip a variable or more, which is where ratios nest.
+fn tangled_chain(random: &mut Random) -> Tables {
+    const ROOTS: usize = 5;
+    const LENGTH: usize = 7;
+    let mut parents = vec![Vec::new(); ROOTS + LENGTH];
+    for root in 0..ROOTS {
+        let first = random.random_range(0..LENGTH);
+        parents[ROOTS + first].push(root);
+        parents[ROOTS + (first + random.random_range(2..LENGTH - 1)) % LENGTH].push(root);
+    }
+    (ROOTS + 1..ROOTS + LENGTH).for_each(|child| parents[child].push(child - 1));
+    let is_hidden = (0..ROOTS + LENGTH).map(|variable| variable < ROOTS).collect();
+    Tables::with_random_rows(vec![2; ROOTS + LENGTH], parents, is_hidden, random)
+}
+
+#[test]
+fn formulas_with_several_ratios_give_the_true_effect() {
+    let random = &mut seeded(6);
+    let mut checked = 0;
+    for _ in 0..1000 {
+        let model = tangled_chain(random);
+        let outcome = model.cards.len() - 1;
+        let cause = outcome - random.random_range(1..4);
+        let formula = model.graph().identify(&[name(cause)], &[name(outcome)]);
+        if formula.is_ok_and(|formula| formula.text.matches('/').count() > 1) {
+            let effect = model.graph().effect(name(cause), name(outcome), &model.exact_table()).unwrap();
+            let found: Vec<_> = effect.rows.iter().map(|row| row.value.estimate).collect();
+            assert_all_close(&found, &model.marginal(&[cause, outcome], &[cause]));
+            checked += 1;
+        }
+    }
+    assert!(checked >= 10, "{checked}");
+}

@@ -1,8 +1,8 @@
 //! Whether an effect is identifiable: the ID and IDC algorithms (Tian and Pearl, 2002; Shpitser and Pearl, 2006).
 //!
-//! Write Q[S] for the distribution of S when all else is set. Let D be the outcomes and their ancestors, once the causes
-//! are taken out. Then Pr(y | do(x)) = Σ_{D - Y} Π Q[C], over the districts C of D. The data give Q of each district of
-//! the whole graph, and Q[T] gives Q of any ancestral part of T and of any district of T. So those two steps narrow T
+//! Write Q(S) for the distribution of S when all else is set. Let D be the outcomes and their ancestors, once the causes
+//! are taken out. Then Pr(y | do(x)) = Σ_{D - Y} Π Q(C), over the districts C of D. The data give Q of each district of
+//! the whole graph, and Q(T) gives Q of any ancestral part of T and of any district of T. So those two steps narrow T
 //! down to C. If they stall, T and C are a *hedge*, and two models agree on the data but not on the effect.
 
 use super::diagram::{Heading, NO_DISTRICT};
@@ -40,13 +40,13 @@ pub struct Witness {
     pub remedies: Vec<VariableId>,
 }
 
-/// One round of narrowing: from Q[T] to Q of the ancestors of C in T, and on to Q of C's district among those.
+/// One round of narrowing: from Q(T) to Q of the ancestors of C in T, and on to Q of C's district among those.
 pub(super) struct Narrowing {
     pub ancestors: Vec<VariableId>,
     pub district: Vec<VariableId>,
 }
 
-/// How Q[C] comes from the data.
+/// How Q(C) comes from the data.
 pub(super) struct DistrictDescent {
     pub target: Vec<VariableId>,
     /// The district of the whole graph that holds the target, as its position among [`Descents::districts`].

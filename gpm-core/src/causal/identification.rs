@@ -3,9 +3,9 @@
 //! Adjustment and the front door come first, since readers know them. Any other formula follows the run of the ID
 //! algorithm in `hedge`, by three rules of Tian and Pearl. The variables v₁, v₂, … are in topological order.
 //!
-//! - For a district S of the whole graph, Q[S] = Π Pr(vᵢ | v₁, …, vᵢ₋₁) over its members.
-//! - For an ancestral part A of T, Q[A] = Σ_{T - A} Q[T].
-//! - For a district S of A, Q[S] = Π Q[A up to vᵢ] / Q[A up to vᵢ₋₁] over its members.
+//! - For a district S of the whole graph, Q(S) = Π Pr(vᵢ | v₁, …, vᵢ₋₁) over its members.
+//! - For an ancestral part A of T, Q(A) = Σ_{T - A} Q(T).
+//! - For a district S of A, Q(S) = Π Q(A up to vᵢ) / Q(A up to vᵢ₋₁) over its members.
 
 use super::diagram::Heading;
 use super::formula::union;
