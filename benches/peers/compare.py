@@ -9,8 +9,8 @@ The data is found through GPM_DATA; docs/performance.md says where it comes from
 
 gpm's side is `cargo bench --features reference-data --bench workloads -- WORKLOAD ...`, which prints
 one JSON line per workload: {"workload": ..., "seconds_per_op": ...}. An operation is what
-networks.py, chains.py, fields.py, fits.py, structure.py or explain.py says it is, on the same inputs. Two kinds
-have no peer of their own:
+networks.py, chains.py, fields.py, fits.py, structure.py, explain.py or decide.py says it is, on the same inputs.
+Two kinds have no peer of their own:
 
     typed/NET   marginals/NET through a `model!` import
     batch/NET   the same for 4,096 cases in one call (the reference cases, repeated), per case
@@ -60,7 +60,7 @@ def timings(command: list[str]) -> list[Line]:
 
 
 def peer_command(group: str, workload: str) -> list[str]:
-    if group in ("structure", "explain"):
+    if group in ("structure", "explain", "decide"):
         script = f"{group}.py"
     elif "/" in workload:
         script = "networks.py"

@@ -24,7 +24,10 @@
 /// | `clique(a, b) = [[2, 1], [1, 2]];` | A potential; `= energy ..` gives costs |
 /// | `clique(a, b) = LogLinear(features) { weights: [1.0] };` | The potential exp(-weights · features) |
 /// | `clique(b, c) as name;` | Factors of one name share their values |
+/// | `decision d: bool; d <- a;` | A choice, and what is seen before it. The model then has `decide`, and `GardenStrategy` |
+/// | `utility(d, b) = [[0, 0], [-1, 5]];` | What each outcome is worth |
 /// | `assert independent(a, c \| b);` | Proved at compile time; also `!independent`, `blanket(a) == {b}` and `treewidth <= 3` |
+/// | `assert identifiable(c \| do(b), hidden(a));` | That data without `a` can tell the effect of `b` on `c` |
 ///
 /// `pub struct Alarm from "alarm.bif";` imports a file, relative to the source file.
 ///

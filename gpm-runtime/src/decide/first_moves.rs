@@ -9,8 +9,9 @@ use super::diagram::{ActionValues, is_supported};
 use super::meter::{Meter, OutOfReach};
 use super::potential::{NodeId, position};
 use super::reduction::Reduction;
-use super::report::{utility_text, write_columns};
+use super::strategy::utility_text;
 use crate::Error;
+use crate::support::text_table::TextTable;
 
 /// About what one [`FirstMove`] takes, for each name in it.
 const BYTES_PER_NAME: usize = 64;
@@ -120,16 +121,15 @@ impl fmt::Display for FirstMoves {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (number, moves) in self.chunk_by(|a, b| a.decision == b.decision).enumerate() {
             let names = moves[0].seen.iter().map(|(name, _)| name.as_str());
-            let header = names.chain([moves[0].decision.as_str(), "expected utility"]);
-            let mut lines = vec![header.map(str::to_owned).collect()];
+            let headings = names.chain([moves[0].decision.as_str(), "expected utility", ""]);
+            let mut table = TextTable::of_names(f, headings.map(str::to_owned).collect(), usize::MAX);
             for FirstMove { seen, action, expected_utility, is_chosen, .. } in moves {
-                let mut line: Vec<_> = seen.iter().map(|(_, state)| state.clone()).collect();
-                line.extend([action.clone(), utility_text(*expected_utility, f.precision())]);
-                line.extend(is_chosen.then(|| "<- best".to_owned()));
-                lines.push(line);
+                let mark = if *is_chosen { "<- best" } else { "" };
+                let figures = [action.clone(), utility_text(*expected_utility, f.precision()), mark.to_owned()];
+                table.push(seen.iter().map(|(_, state)| state.clone()).chain(figures).collect());
             }
             f.write_str(if number == 0 { "" } else { "\n\n" })?;
-            write_columns(f, &lines)?;
+            table.write(f, moves.len())?;
         }
         Ok(())
     }

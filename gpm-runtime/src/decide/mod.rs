@@ -16,7 +16,6 @@ mod policy;
 mod posterior;
 mod potential;
 mod reduction;
-mod report;
 mod search;
 mod strategy;
 

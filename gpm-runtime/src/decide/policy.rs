@@ -9,10 +9,10 @@ use gpm_core::ir::StateName;
 use super::diagram::{DecisionRule, is_supported};
 use super::grounding::{Grounded, Knowledge};
 use super::potential::NodeId;
-use super::report::write_columns;
 use crate::Error;
+use crate::support::text_table::TextTable;
 
-/// `Display` lists at most this many rows.
+/// `Display` lists at most this many rows, but for `{:#}`.
 const MOST_SHOWN: usize = 64;
 
 /// What to do at one decision, for each thing that may be seen before it. `Display` prints it as a table.
@@ -117,18 +117,20 @@ impl<'a> Policy<'a> {
 
 impl fmt::Display for Policy<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut rows = self.rows();
-        let mut lines = vec![[self.depends_on(), vec![format!("-> {}", self.decision())]].concat()];
-        for PolicyRow { seen, action } in rows.by_ref().take(MOST_SHOWN) {
-            lines.push(seen.iter().map(ToString::to_string).chain([format!("   {action}")]).collect());
+        if self.rule.scope.is_empty() {
+            return write!(
+                f,
+                "{}: {}",
+                self.decision(),
+                self.grounded.numbering.state_name(self.node, self.action_at(|_| 0))
+            );
         }
-        if let [header, only] = &lines[..]
-            && header.len() == 1
-        {
-            return write!(f, "{}: {}", self.decision(), only[0].trim_start());
+        let headings = [self.depends_on(), vec![format!("-> {}", self.decision())]].concat();
+        let mut table = TextTable::of_names(f, headings, MOST_SHOWN);
+        for PolicyRow { seen, action } in self.rows().take(table.most_rows()) {
+            table.push(seen.iter().map(ToString::to_string).chain([format!("   {action}")]).collect());
         }
-        write_columns(f, &lines)?;
-        if rows.next().is_some() { f.write_str("\n… and more; `rows` lists them all") } else { Ok(()) }
+        table.write(f, if self.rule.support.is_empty() { self.rule.actions.len() } else { self.rows().count() })
     }
 }
 

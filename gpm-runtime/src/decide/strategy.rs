@@ -83,10 +83,19 @@ pub fn action_of(strategy: &Strategy, decision: VariableId, states: &[usize]) ->
     })
 }
 
+/// To the decimals that were asked for, or else to ten digits, which hides rounding.
+pub fn utility_text(utility: f64, decimals: Option<usize>) -> String {
+    if let Some(decimals) = decimals {
+        return format!("{utility:.decimals$}");
+    }
+    let rounded: f64 = format!("{utility:.9e}").parse().unwrap_or(utility);
+    if rounded == 0.0 || (1e-4..1e15).contains(&rounded.abs()) { format!("{rounded}") } else { format!("{rounded:e}") }
+}
+
 impl fmt::Display for Strategy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "expected utility: {}", super::report::utility_text(self.expected_utility, f.precision()))?;
-        self.policies().try_for_each(|policy| write!(f, "\n\n{policy}"))
+        write!(f, "expected utility: {}", utility_text(self.expected_utility, f.precision()))?;
+        self.policies().try_for_each(|policy| f.write_str("\n\n").and_then(|()| fmt::Display::fmt(&policy, f)))
     }
 }
 

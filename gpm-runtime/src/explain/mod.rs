@@ -7,7 +7,6 @@ mod information;
 mod inquiry;
 mod methods;
 mod sensitivity;
-mod text;
 
 /// What the crate root exports.
 pub mod exports {

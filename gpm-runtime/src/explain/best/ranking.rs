@@ -10,12 +10,12 @@ use crate::Error;
 use crate::answers::State;
 use crate::evidence::{Case, Evidence};
 use crate::explain::inquiry::tinted_graph;
-use crate::explain::text::TextTable;
 use crate::infer::exact::compiled::Lease;
 use crate::infer::exact::rounding::HUGE_COST;
 use crate::infer::query::{Element, Query, Task};
 use crate::network::Network;
 use crate::structure::Picture;
+use crate::support::text_table::TextTable;
 
 /// A line of the table names at most this many variables.
 const MOST_NAMED: usize = 6;

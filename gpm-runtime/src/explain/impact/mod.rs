@@ -10,13 +10,13 @@ use retraction::Retractions;
 
 use super::cases;
 use super::inquiry::Inquiry;
-use super::text::TextTable;
 use crate::Error;
 use crate::evidence::Case;
 use crate::infer::exact::compiled::Lease;
 use crate::infer::query::{Element, Query};
 use crate::plain::argmax;
 use crate::structure::Picture;
+use crate::support::text_table::TextTable;
 
 /// The queries of one answer may go through one element for each so many bytes of the budget.
 const BYTES_PER_VISIT: f64 = 4.0;

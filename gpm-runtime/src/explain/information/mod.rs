@@ -16,11 +16,11 @@ use gpm_core::ir::VariableId;
 use gpm_core::wording::bar;
 
 use super::inquiry::Inquiry;
-use super::text::TextTable;
 use crate::Error;
 use crate::infer::exact::compiled::Lease;
 use crate::infer::query::Query;
 use crate::structure::Picture;
+use crate::support::text_table::TextTable;
 
 /// An unobserved variable, and what observing it would tell about the target.
 #[derive(Debug, Clone, PartialEq)]

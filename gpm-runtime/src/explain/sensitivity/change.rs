@@ -13,8 +13,8 @@ use super::partials::Partials;
 use super::search::QUERIES_PER_ENTRY;
 use super::{Sensitivity, TableEntry};
 use crate::Error;
-use crate::explain::text::TextTable;
 use crate::network::Model;
+use crate::support::text_table::TextTable;
 
 /// A new value for one entry. The rest of its row keeps its proportions.
 #[derive(Debug, Clone, PartialEq)]

@@ -23,10 +23,10 @@ use gpm_core::wording::Quoted;
 use partials::Partials;
 
 use super::inquiry::{Inquiry, TargetState};
-use super::text::TextTable;
 use crate::Error;
 use crate::infer::exact::compiled::Lease;
 use crate::structure::Picture;
+use crate::support::text_table::TextTable;
 
 pub use change::{EntryChange, EntryChanges};
 pub use tornado::{Tornado, TornadoBar};

@@ -5,7 +5,7 @@ use std::fmt;
 use super::search::Probe;
 use super::{Sensitivity, TableEntry};
 use crate::Error;
-use crate::explain::text::TextTable;
+use crate::support::text_table::TextTable;
 
 /// One entry, lowered and raised.
 #[derive(Debug, Clone, PartialEq)]

@@ -27,6 +27,11 @@ impl TextTable {
         }
     }
 
+    /// With headings that are users' names, each over a column of text.
+    pub fn of_names(f: &fmt::Formatter<'_>, headings: Vec<String>, most_rows: usize) -> Self {
+        Self { is_numeric: vec![false; headings.len()], rows: vec![headings], ..Self::new(f, &[], most_rows) }
+    }
+
     /// How many rows to push.
     pub fn most_rows(&self) -> usize {
         self.most_rows
