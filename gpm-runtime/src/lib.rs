@@ -70,7 +70,7 @@ pub use embedded::{Filter, Sequence};
 #[cfg(feature = "formats")]
 pub use gpm_core::formats::Format;
 pub use gpm_core::ir::StateName;
-pub use gpm_core::{Error, InputKind, List, ModelKind, Text, limits};
+pub use gpm_core::{Error, InputKind, List, ModelKind, Obstacle, Text, limits};
 pub use gpm_macros::Domain;
 #[cfg(feature = "csv")]
 pub use io::csv::Csv;
@@ -85,6 +85,10 @@ pub use {
     answers::marginals::{Marginals, NamedMarginal},
     answers::posterior::MeanAndCov,
     answers::state::State,
+    causal::{
+        CausalGraph, Effect, EffectEstimate, EffectQuery, EffectRow, EffectValues, Estimand, Hedge, Identification,
+        Worlds,
+    },
     data::binning::Bins,
     data::experience::Experience,
     data::{Case, Data, Dataset},
@@ -95,6 +99,10 @@ pub use {
     evidence::cells::{Cell, Cells},
     evidence::sparse::{Sparse, Vocabulary},
     evidence::{Evidence, NamedFinding},
+    explain::{
+        BestStates, EntryChange, EntryChanges, FindingImpact, Impact, Informant, Information, RankedState, Ranking,
+        Sensitivity, TableEntry, TargetState, Tornado, TornadoBar,
+    },
     family::{
         DiagonalNormal, Family, Normal, Parameters, Poisson, PoissonRegression, Quadratic, Scalar, Softmax, StudentT,
     },
@@ -138,8 +146,6 @@ pub use {
         Picture, Structure,
     },
 };
-#[cfg(feature = "std")]
-pub use {causal::exports::*, explain::exports::*};
 
 /// What most programs need: `use gpm::prelude::*;`.
 pub mod prelude {

@@ -6,12 +6,7 @@ mod graph;
 mod methods;
 mod worlds;
 
-/// What the crate root exports.
-pub mod exports {
-    pub use gpm_core::Obstacle;
-
-    pub use crate::causal::effect::{Effect, EffectEstimate, EffectQuery, EffectRow, EffectValues};
-    pub use crate::causal::estimand::{Estimand, Hedge, Identification};
-    pub use crate::causal::graph::CausalGraph;
-    pub use crate::causal::worlds::Worlds;
-}
+pub use effect::{Effect, EffectEstimate, EffectQuery, EffectRow, EffectValues};
+pub use estimand::{Estimand, Hedge, Identification};
+pub use graph::CausalGraph;
+pub use worlds::Worlds;

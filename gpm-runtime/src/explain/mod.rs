@@ -8,11 +8,8 @@ mod inquiry;
 mod methods;
 mod sensitivity;
 
-/// What the crate root exports.
-pub mod exports {
-    pub use crate::explain::best::{BestStates, RankedState, Ranking};
-    pub use crate::explain::impact::{FindingImpact, Impact};
-    pub use crate::explain::information::{Informant, Information};
-    pub use crate::explain::inquiry::TargetState;
-    pub use crate::explain::sensitivity::{EntryChange, EntryChanges, Sensitivity, TableEntry, Tornado, TornadoBar};
-}
+pub use best::{BestStates, RankedState, Ranking};
+pub use impact::{FindingImpact, Impact};
+pub use information::{Informant, Information};
+pub use inquiry::TargetState;
+pub use sensitivity::{EntryChange, EntryChanges, Sensitivity, TableEntry, Tornado, TornadoBar};
