@@ -75,6 +75,20 @@ pub mod models {
             }
         }
 
+        pub struct Orchard from "fixtures/orchard.xdsl";
+
+        pub struct Trader {
+            given price: f64;
+            is_up, b, c, d, e, f, g: bool;
+            plate t in 2 { tip[t]: Season; tip[t] = Winter; }
+            decision into_stock: 0..3;
+            decision to_sell: Season;
+            is_up = 0.5; b = 0.5; c = 0.5; d = 0.5; e = 0.5; f = 0.5; g = 0.5;
+            into_stock <- is_up, b, c, d, e, f, g, tip[0], tip[1], price;
+            to_sell <- into_stock;
+            utility(is_up, to_sell) = { (true, Summer) => price, _ => 1 / 3 };
+        }
+
         struct Unused {
             x: enum Coin { Heads, Tails };
             x = [0.5, 0.5];

@@ -140,6 +140,29 @@ mod names {
     }
 }
 
+/// A decision's method has a parameter for each thing that it sees.
+mod deciding_among_lower_case_items {
+    use crate::names::Name::*;
+
+    ::gpm::model! {
+        struct Bet {
+            given gap: f64;
+            x, Now: bool;
+            decision T: bool;
+            x = 0.5;
+            Now = 0.5;
+            T <- x, Now;
+            utility(T, x) = { (true, true) => gap, _ => 1 };
+        }
+    }
+
+    #[test]
+    fn the_model_decides() {
+        assert!(Bet::new().decide(&Bet::evidence(2.0)).unwrap().T(true, false));
+        assert_eq!(x.to_string(), "x");
+    }
+}
+
 mod among_lower_case_items {
     mod full {
         use crate::names::Name::*;

@@ -1,7 +1,7 @@
 //! Keeps generated code and its surroundings out of each other's way.
 //!
-//! Generated code has no `#[allow]`, since a crate may `forbid` any lint. It relies on the compiler, which does not lint
-//! tokens that another crate's macro made. It names gpm only as `__crate`, which [`with_crate`] replaces.
+//! Generated code has no `#[allow]`, since a crate may `forbid` any lint; [`with_arguments`] is the one exception. It relies
+//! on the compiler, which does not lint tokens that another crate's macro made. It names gpm only as `__crate`, which [`with_crate`] replaces.
 
 use std::collections::HashSet;
 
@@ -60,6 +60,12 @@ pub fn with_crate(tokens: TokenStream, gpm: &TokenTree) -> TokenStream {
             token.set_span(span);
         }
     })
+}
+
+/// The attribute for a function of this many arguments. Clippy counts those of a macro's functions too, so where it would
+/// object, the lint is allowed.
+pub fn with_arguments(count: usize) -> Option<TokenStream> {
+    (count > 7).then(|| quote!(#[allow(clippy::too_many_arguments)]))
 }
 
 /// Items that let the rest of their block bind these names. In a pattern, a name means any constant, static or unit

@@ -9,6 +9,7 @@ use syn::Ident;
 use super::learning::serialize_impl;
 use super::schema::factor;
 use super::{Emitter, Item, number, wrapper_impls};
+use crate::hygiene::with_arguments;
 use crate::lower::Decisions;
 
 impl Emitter<'_> {
@@ -60,10 +61,12 @@ impl Emitter<'_> {
             panics.unwrap_or_default()
         );
         let (kind, decision) = (self.type_of(decision), number(decision));
+        let lint = with_arguments(1 + parameters.len());
         Some(quote! {
             #[doc = #doc]
             #[inline]
             #[must_use]
+            #lint
             pub fn #ident(&self, #(#parameters),*) -> #kind {
                 <#kind as __crate::Discrete>::from_state(__gpm::action_of(&self.0, #decision, &[#(#states),*]))
             }

@@ -7,6 +7,7 @@ use syn::Ident;
 
 use super::learning::serde_impls;
 use super::{Emitter, Item, local, number, wrapper_impls};
+use crate::hygiene::with_arguments;
 use crate::lower::Domain;
 use crate::manifest::Dependency;
 
@@ -114,13 +115,14 @@ impl Emitter<'_> {
                 #seen
             })),
         };
+        let lint = with_arguments(givens.len() + edges.len());
         let wrapper = wrapper_impls(name, &inner);
         let deserialize =
             quote!(__gpm::deserialize_evidence(&__gpm::SchemaRef::Static(&__SCHEMA), deserializer).map(Self));
         let serde = serde_impls(name, &quote!(__gpm::serde::Serialize::serialize(&self.0, serializer)), &deserialize);
         let impls = quote! {
             impl #model {
-                #starts(#(#givens: #given_types,)* #(#edges: impl ::core::convert::AsRef<[(usize, usize)]>),*) -> #name {
+                #lint #starts(#(#givens: #given_types,)* #(#edges: impl ::core::convert::AsRef<[(usize, usize)]>),*) -> #name {
                     #with_edges #(.#givens(#givens))*
                 }
             }
