@@ -147,6 +147,11 @@ impl Variable {
         matches!(self.kind, Kind::Discrete(_))
     }
 
+    /// Whether it is a vector of which only some entries are listed.
+    pub fn is_sparse(&self) -> bool {
+        matches!(self.kind, Kind::Sparse(_))
+    }
+
     /// Whether it is discrete and outside every plate, so that one state is its whole value.
     pub fn is_cell(&self) -> bool {
         self.is_discrete() && self.axes.is_empty()

@@ -44,7 +44,7 @@ impl Dataset {
                 for (row, case) in table.cells.cases.iter_mut().enumerate() {
                     case.columns[id] = translation.array(row)?;
                 }
-            } else if has_one_element(from, declared) && has_one_element(to, target) && !is_sparse(target) {
+            } else if has_one_element(from, declared) && has_one_element(to, target) && !target.is_sparse() {
                 table.set_values(id, translation.all_rows()?);
             } else {
                 return Err(misfit());
@@ -81,10 +81,6 @@ impl Dataset {
         }
         Ok(())
     }
-}
-
-fn is_sparse(variable: &Variable) -> bool {
-    matches!(variable.kind, Kind::Sparse(_))
 }
 
 fn mismatch(from: &Model, source: VariableId, to: &Model, target: VariableId) -> Error {

@@ -8,10 +8,8 @@ use rand_distr::{Binomial, Distribution};
 
 use super::Dataset;
 use crate::Error;
+use crate::math::LARGEST_EXACT;
 use crate::support::parallel::{Random, stream};
-
-/// Beyond this, a float cannot count rows one by one.
-const MOST_DRAWS: f64 = (1_u64 << 53) as f64;
 
 /// The two parts of a table. Each row is in one of them, and the rows keep their order.
 #[derive(Debug, Clone, PartialEq)]
@@ -160,7 +158,7 @@ fn multinomial(weights: &[f64], random: &mut Random) -> Result<Vec<f64>, Error> 
         // The first row that has any weight takes all the draws that are left.
         shares.push(if weight > 0.0 { weight / total } else { 0.0 });
     }
-    if !(2.0..=MOST_DRAWS).contains(&total) {
+    if !(2.0..=LARGEST_EXACT).contains(&total) {
         return Err(Error::value(format!(
             "a resample takes a row of weight 3 for three rows, and these weights add up to {total:.3e}; scale them to \
              add up to the number of cases that were observed"

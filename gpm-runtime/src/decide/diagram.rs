@@ -7,7 +7,7 @@ use super::potential::{NodeId, Potential, position};
 const ROUNDING: f64 = 8.0 * f64::EPSILON;
 
 #[derive(Debug, Clone, Default)]
-pub enum Node {
+pub enum DiagramNode {
     /// It is known, or nothing that matters depends on it.
     #[default]
     Absent,
@@ -21,7 +21,7 @@ pub enum Node {
 pub struct InfluenceDiagram {
     /// Each node's number of states.
     pub cards: Vec<usize>,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<DiagramNode>,
     /// The decisions, each after those that are among its ancestors.
     pub decisions: Vec<NodeId>,
     pub utilities: Vec<Potential>,
@@ -30,9 +30,9 @@ pub struct InfluenceDiagram {
 impl InfluenceDiagram {
     pub fn parents(&self, node: NodeId) -> &[NodeId] {
         match &self.nodes[node] {
-            Node::Absent => &[],
-            Node::Chance(table) => &table.scope[..table.scope.len() - 1],
-            Node::Decision(sees) => sees,
+            DiagramNode::Absent => &[],
+            DiagramNode::Chance(table) => &table.scope[..table.scope.len() - 1],
+            DiagramNode::Decision(sees) => sees,
         }
     }
 

@@ -11,7 +11,7 @@
 use std::borrow::Cow;
 
 use super::meter::{Meter, OutOfReach};
-use super::order::Elimination;
+use super::order::SumOrder;
 use super::potential::{NodeId, Potential};
 
 /// The product of the `probabilities`, and the sum of the `utilities`.
@@ -61,7 +61,7 @@ impl<'a> Valuation<'a> {
     /// The same over the kept nodes alone: their probability, and the expected utility given them.
     pub fn keeping(self, is_kept: impl Fn(NodeId) -> bool, meter: &mut Meter<'_>) -> Result<Self, OutOfReach> {
         let scopes = self.probabilities.iter().chain(&self.utilities).map(|table| &table.scope[..]);
-        let elimination = Elimination::new(scopes, is_kept, meter)?;
+        let elimination = SumOrder::new(scopes, is_kept, meter)?;
         if elimination.nodes.is_empty() {
             return Ok(self);
         }
@@ -71,7 +71,7 @@ impl<'a> Valuation<'a> {
         self.utilities.into_iter().for_each(|table| buckets[turn(&table)].utilities.push(table));
 
         for (bucket, &node) in elimination.nodes.iter().enumerate() {
-            let Message { probability, utilities } = std::mem::take(&mut buckets[bucket]).sum_out(node, meter)?;
+            let BucketSum { probability, utilities } = std::mem::take(&mut buckets[bucket]).sum_out(node, meter)?;
             if let Some(table) = probability {
                 buckets[turn(&table)].probabilities.push(Cow::Owned(table));
             }
@@ -81,7 +81,7 @@ impl<'a> Valuation<'a> {
     }
 
     /// Of tables that all have `x`.
-    fn sum_out(mut self, x: NodeId, meter: &mut Meter<'_>) -> Result<Message, OutOfReach> {
+    fn sum_out(mut self, x: NodeId, meter: &mut Meter<'_>) -> Result<BucketSum, OutOfReach> {
         let cards = meter.cards;
         let sums_to_one = matches!(self.probabilities[..], [Cow::Borrowed(table)] if table.scope.last() == Some(&x));
         if self.utilities.is_empty() && !sums_to_one {
@@ -91,7 +91,7 @@ impl<'a> Valuation<'a> {
             let others = product(self.probabilities, meter)?;
             let mut sum = room_for_sum(&largest, &others, x, meter)?;
             sum.add_product(cards, &largest, &others);
-            return Ok(Message { probability: Some(sum), utilities: Vec::new() });
+            return Ok(BucketSum { probability: Some(sum), utilities: Vec::new() });
         }
 
         let weights = product(self.probabilities, meter)?;
@@ -106,7 +106,7 @@ impl<'a> Valuation<'a> {
             sum.add_product(cards, &weights, utility);
         }
         if sums_to_one {
-            return Ok(Message { probability: None, utilities });
+            return Ok(BucketSum { probability: None, utilities });
         }
 
         let mut mass = meter.table(weights.scope.iter().copied().filter(|&node| node != x).collect(), 0.0)?;
@@ -115,7 +115,7 @@ impl<'a> Valuation<'a> {
             // Where the mass is 0, so is the sum.
             sum.absorb(cards, &mass, |sum, mass| sum / if mass > 0.0 { mass } else { 1.0 });
         }
-        Ok(Message { probability: Some(mass), utilities })
+        Ok(BucketSum { probability: Some(mass), utilities })
     }
 
     /// The sum of the utilities, over these nodes.
@@ -127,7 +127,7 @@ impl<'a> Valuation<'a> {
 }
 
 /// What is left of a bucket.
-struct Message {
+struct BucketSum {
     /// `None` if it is 1 everywhere.
     probability: Option<Potential>,
     utilities: Vec<Potential>,

@@ -8,7 +8,7 @@ use super::Strategy;
 use super::diagram::{ActionValues, is_supported};
 use super::meter::{Meter, OutOfReach};
 use super::potential::{NodeId, position};
-use super::reduction::Reduction;
+use super::reduction::ReducedDiagram;
 use super::strategy::utility_text;
 use crate::Error;
 use crate::support::text_table::TextTable;
@@ -61,7 +61,7 @@ impl Strategy {
 
     fn list_first_moves(&self, meter: &mut Meter<'_>) -> Result<Vec<FirstMove>, OutOfReach> {
         let diagram = &self.grounded.diagram;
-        let mut followed = Reduction::new(diagram);
+        let mut followed = ReducedDiagram::new(diagram);
         let mut is_later = vec![false; followed.vertices.len()];
         let mut firsts = Vec::new();
         for (turn, &decision) in diagram.decisions.iter().enumerate() {

@@ -8,7 +8,7 @@ use gpm_core::ir::{self, Factor, Family, Index, Repeat, Role, Slot, Variable};
 use super::Strategy;
 use super::diagram::DecisionRule;
 use super::grounding::Knowledge;
-use super::grounding::numbering::Numbering;
+use super::grounding::numbering::NodeNumbering;
 use super::meter::Meter;
 use super::potential::{NodeId, Potential};
 use crate::Error;
@@ -81,7 +81,7 @@ impl Strategy {
 }
 
 /// The conditional of the last of these nodes, each named by constant indices.
-fn statement(numbering: &Numbering, scope: &[NodeId], slot: usize) -> Factor {
+fn statement(numbering: &NodeNumbering, scope: &[NodeId], slot: usize) -> Factor {
     let (variables, indices): (Vec<_>, Vec<_>) = scope.iter().map(|&node| numbering.asked(node)).unzip();
     let factor = Factor::single(Role::Conditional, variables.into(), 0, slot);
     if numbering.network.model().ir().axes.is_empty() {

@@ -9,12 +9,12 @@ use std::borrow::Cow;
 use super::diagram::{DecisionRule, InfluenceDiagram};
 use super::meter::{Meter, OutOfReach};
 use super::potential::NodeId;
-use super::reduction::{Reduction, Vertex};
+use super::reduction::{ReducedDiagram, Vertex};
 use super::search;
 
 /// A best strategy.
 #[derive(Debug, Clone)]
-pub struct Solution {
+pub struct Optimum {
     pub expected_utility: f64,
     /// For each of the diagram's decisions.
     pub rules: Vec<DecisionRule>,
@@ -28,9 +28,9 @@ enum Look {
     Stuck,
 }
 
-pub fn solve(diagram: &InfluenceDiagram, budget: u64) -> Result<Solution, OutOfReach> {
+pub fn solve(diagram: &InfluenceDiagram, budget: u64) -> Result<Optimum, OutOfReach> {
     let meter = &mut Meter::new(&diagram.cards, budget);
-    let mut reduction = Reduction::new(diagram);
+    let mut reduction = ReducedDiagram::new(diagram);
     let mut rules = vec![None; diagram.decisions.len()];
     let mut has_changed = true;
     while std::mem::take(&mut has_changed) {
@@ -54,10 +54,10 @@ pub fn solve(diagram: &InfluenceDiagram, budget: u64) -> Result<Solution, OutOfR
         }
     }
     let expected_utility = reduction.expected_utility(meter)?;
-    Ok(Solution { expected_utility, rules: rules.into_iter().flatten().collect() })
+    Ok(Optimum { expected_utility, rules: rules.into_iter().flatten().collect() })
 }
 
-fn look_at(decision: NodeId, reduction: &mut Reduction<'_>, meter: &mut Meter<'_>) -> Result<Look, OutOfReach> {
+fn look_at(decision: NodeId, reduction: &mut ReducedDiagram<'_>, meter: &mut Meter<'_>) -> Result<Look, OutOfReach> {
     let later = reduction.with_descendants(decision);
     let utilities: Vec<_> = later.iter().copied().filter(|&vertex| reduction.is_utility(vertex)).collect();
     if utilities.is_empty() {

@@ -1,7 +1,7 @@
 //! The value of perfect information: how much the best expected utility rises if a decision sees one more variable.
 
-use super::diagram::Node;
-use super::grounding::numbering::Numbering;
+use super::diagram::DiagramNode;
+use super::grounding::numbering::NodeNumbering;
 use super::grounding::{Knowledge, Sight, ground};
 use crate::Error;
 use crate::evidence::Findings;
@@ -10,7 +10,7 @@ use crate::network::Network;
 
 /// See `value_of_information`.
 pub fn value_of_seeing(network: &Network, variable: &Asked, before: &Asked, seen: Findings<'_>) -> Result<f64, Error> {
-    let discrete_node = |numbering: &Numbering| {
+    let discrete_node = |numbering: &NodeNumbering| {
         let node = numbering.find(variable)?;
         match numbering.variable(node).is_discrete() {
             true => Ok(Some(node)),
@@ -41,7 +41,7 @@ pub fn value_of_seeing(network: &Network, variable: &Asked, before: &Asked, seen
     let is_passed_on = has_perfect_recall(&grounded.sights);
     for sight in &grounded.sights {
         let is_told = sight.decision == decision || (is_passed_on && sight.parents.contains(&Some(decision)));
-        if let Node::Decision(sees) = &mut grounded.diagram.nodes[sight.decision]
+        if let DiagramNode::Decision(sees) = &mut grounded.diagram.nodes[sight.decision]
             && is_told
             && !sees.contains(&shown)
         {

@@ -11,13 +11,13 @@ const NOT_WORTH_A_SEARCH: f64 = 1024.0;
 const WORTH_A_LONG_SEARCH: f64 = 1e6;
 
 /// The nodes to sum out of some tables, in turn.
-pub struct Elimination {
+pub struct SumOrder {
     pub nodes: Vec<NodeId>,
     /// Each of those with its turn, sorted by node.
     turns: Vec<(NodeId, usize)>,
 }
 
-impl Elimination {
+impl SumOrder {
     /// Of all nodes in the scopes that are not kept. An order that is out of reach is refused here.
     pub fn new<'a>(
         scopes: impl Iterator<Item = &'a [NodeId]> + Clone,

@@ -4,14 +4,14 @@
 //! summed out later. It runs in logarithms, since findings can be many.
 
 use super::meter::{Meter, OutOfReach};
-use super::order::Elimination;
+use super::order::SumOrder;
 use super::potential::Potential;
-use crate::math::largest;
+use crate::math::{largest, subtract_largest};
 
 /// A conditional for each node of these tables of logarithms.
 pub fn conditionals(ln_tables: Vec<Potential>, meter: &mut Meter<'_>) -> Result<Vec<Potential>, OutOfReach> {
     let cards = meter.cards;
-    let elimination = Elimination::new(ln_tables.iter().map(|table| &table.scope[..]), |_| false, meter)?;
+    let elimination = SumOrder::new(ln_tables.iter().map(|table| &table.scope[..]), |_| false, meter)?;
     let mut buckets = vec![Vec::new(); elimination.nodes.len() + 1];
     ln_tables.into_iter().for_each(|table| buckets[elimination.turn_of(&table.scope)].push(table));
 
@@ -26,7 +26,7 @@ pub fn conditionals(ln_tables: Vec<Potential>, meter: &mut Meter<'_>) -> Result<
         let mut conditional = meter.table([&parents[..], &[node]].concat(), 0.0)?;
         meter.keep(size_of_val(&conditional.values[..]))?;
         for mut table in bucket {
-            level(&mut table.values);
+            subtract_largest(&mut table.values);
             conditional.add(cards, &table);
         }
         let values = conditional.values.chunks_exact_mut(cards[node]).map(normalise).collect();
@@ -34,12 +34,6 @@ pub fn conditionals(ln_tables: Vec<Potential>, meter: &mut Meter<'_>) -> Result<
         conditionals.push(conditional);
     }
     Ok(conditionals)
-}
-
-/// Takes off the largest logarithm, so that a sum of many tables keeps its small differences.
-fn level(logarithms: &mut [f64]) {
-    let top = largest(logarithms).max(f64::MIN);
-    logarithms.iter_mut().for_each(|ln| *ln -= top);
 }
 
 /// Turns logarithms into probabilities, and gives ln of their sum. A row that cannot occur becomes uniform.

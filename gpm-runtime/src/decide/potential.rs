@@ -40,7 +40,7 @@ pub fn offsets(cards: &[usize], over: &[NodeId], scope: &[NodeId]) -> Vec<usize>
 
 /// One level of a loop nest, and how far a step moves in the result and in each of the two operands.
 #[derive(Clone, Copy, Default)]
-struct Loop {
+struct LoopLevel {
     node: u32,
     length: u32,
     strides: [u32; 3],
@@ -48,13 +48,13 @@ struct Loop {
 
 /// The loops over every joint state of three scopes. The first is the innermost.
 struct Nest {
-    loops: [Loop; MOST_LOOPS],
+    loops: [LoopLevel; MOST_LOOPS],
     depth: usize,
 }
 
 impl Nest {
     fn new(cards: &[usize], scopes: [&[NodeId]; 3]) -> Self {
-        let mut nest = Self { loops: [Loop::default(); MOST_LOOPS], depth: 0 };
+        let mut nest = Self { loops: [LoopLevel::default(); MOST_LOOPS], depth: 0 };
         for (operand, scope) in scopes.into_iter().enumerate() {
             let mut stride = 1;
             for &node in scope.iter().rev().filter(|&&node| cards[node] > 1) {

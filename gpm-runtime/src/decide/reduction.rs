@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::diagram::{ActionValues, DecisionRule, InfluenceDiagram, Node};
+use super::diagram::{ActionValues, DecisionRule, DiagramNode, InfluenceDiagram};
 use super::expectation::Valuation;
 use super::meter::{Meter, OutOfReach};
 use super::potential::{NodeId, Potential};
@@ -20,7 +20,7 @@ pub enum Vertex<'a> {
 
 /// One arrow, in the list of those out of a vertex.
 #[derive(Clone, Copy)]
-struct Link {
+struct ArrowLink {
     child: NodeId,
     next: usize,
 }
@@ -44,21 +44,21 @@ pub struct Requisite {
 }
 
 #[derive(Clone)]
-pub struct Reduction<'a> {
+pub struct ReducedDiagram<'a> {
     pub vertices: Vec<Vertex<'a>>,
     /// For each vertex, the first of its `links`. Arrows that have been cut are still listed.
     first_links: Vec<usize>,
-    links: Vec<Link>,
+    links: Vec<ArrowLink>,
     /// All clear between walks, so that a walk costs only what it visits.
     marks: Vec<Marks>,
 }
 
-impl<'a> Reduction<'a> {
+impl<'a> ReducedDiagram<'a> {
     pub fn new(diagram: &'a InfluenceDiagram) -> Self {
         let nodes = diagram.nodes.iter().map(|node| match node {
-            Node::Absent => Vertex::Removed,
-            Node::Chance(table) => Vertex::Chance(Cow::Borrowed(table)),
-            Node::Decision(sees) => Vertex::Decision(Cow::Borrowed(sees)),
+            DiagramNode::Absent => Vertex::Removed,
+            DiagramNode::Chance(table) => Vertex::Chance(Cow::Borrowed(table)),
+            DiagramNode::Decision(sees) => Vertex::Decision(Cow::Borrowed(sees)),
         });
         // Each decision may leave a utility behind.
         let room = diagram.nodes.len() + diagram.utilities.len() + diagram.decisions.len();
@@ -74,7 +74,7 @@ impl<'a> Reduction<'a> {
     fn link(&mut self, child: NodeId) {
         for position in 0..self.parents(child).len() {
             let parent = self.parents(child)[position];
-            self.links.push(Link { child, next: self.first_links[parent] });
+            self.links.push(ArrowLink { child, next: self.first_links[parent] });
             self.first_links[parent] = self.links.len() - 1;
         }
     }
@@ -145,7 +145,7 @@ impl<'a> Reduction<'a> {
 
     /// For E[utilities | a decision and its parents], or for their plain expectation, by Bayes-ball (Shachter, 1998).
     pub fn requisite(&mut self, utilities: &[NodeId], decision: Option<NodeId>) -> Requisite {
-        struct Visit {
+        struct BallVisit {
             vertex: NodeId,
             is_from_child: bool,
         }
@@ -155,8 +155,8 @@ impl<'a> Reduction<'a> {
         parents.iter().chain(&decision).for_each(|&observed| marks[observed].is_observed = true);
         let mut visited = Vec::with_capacity(16);
         let mut visits = Vec::with_capacity(32);
-        visits.extend(utilities.iter().map(|&vertex| Visit { vertex, is_from_child: true }));
-        while let Some(Visit { vertex, is_from_child }) = visits.pop() {
+        visits.extend(utilities.iter().map(|&vertex| BallVisit { vertex, is_from_child: true }));
+        while let Some(BallVisit { vertex, is_from_child }) = visits.pop() {
             let mark = &mut marks[vertex];
             if !std::mem::replace(&mut mark.is_visited, true) {
                 visited.push(vertex);
@@ -164,10 +164,10 @@ impl<'a> Reduction<'a> {
             // A hidden vertex passes the ball on, and an observed one bounces it back to its parents.
             let goes_up = is_from_child != mark.is_observed;
             if goes_up && !std::mem::replace(&mut mark.went_up, true) {
-                visits.extend(self.parents(vertex).iter().map(|&vertex| Visit { vertex, is_from_child: true }));
+                visits.extend(self.parents(vertex).iter().map(|&vertex| BallVisit { vertex, is_from_child: true }));
             }
             if !mark.is_observed && !std::mem::replace(&mut mark.went_down, true) {
-                visits.extend(self.children(vertex).map(|vertex| Visit { vertex, is_from_child: false }));
+                visits.extend(self.children(vertex).map(|vertex| BallVisit { vertex, is_from_child: false }));
             }
         }
 

@@ -7,7 +7,7 @@ use gpm_core::ir::VariableId;
 
 use super::diagram::DecisionRule;
 use super::grounding::{Grounded, Knowledge, Sight};
-use super::induction::{Solution, solve};
+use super::induction::{Optimum, solve};
 use super::policy::Policy;
 use super::potential::NodeId;
 use crate::Error;
@@ -26,7 +26,7 @@ pub struct Strategy {
 }
 
 impl Grounded {
-    pub(super) fn solve(&self) -> Result<Solution, Error> {
+    pub(super) fn solve(&self) -> Result<Optimum, Error> {
         let budget = self.numbering.network.distribution().budget;
         solve(&self.diagram, budget).map_err(|why| self.numbering.explain(&self.diagram.cards, why))
     }
@@ -41,7 +41,7 @@ impl Grounded {
 
 impl Strategy {
     pub(super) fn new(grounded: Grounded) -> Result<Self, Error> {
-        let Solution { expected_utility, rules } = grounded.solve()?;
+        let Optimum { expected_utility, rules } = grounded.solve()?;
         Ok(Self { expected_utility, grounded, rules, followed: OnceLock::new() })
     }
 

@@ -49,3 +49,6 @@ pub(crate) use weights::{
 pub(crate) use wide_float::Wide;
 
 pub use crate::plain::float::LN_TWO_PI;
+
+/// From here on, a float cannot tell one whole number from the next.
+pub const LARGEST_EXACT: f64 = (1_u64 << 53) as f64;

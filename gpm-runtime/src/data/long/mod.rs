@@ -10,7 +10,7 @@ mod times;
 
 use std::sync::Arc;
 
-use gpm_core::ir::{Axis, Kind, Model, Variable, VariableId};
+use gpm_core::ir::{Axis, Model, Variable, VariableId};
 use gpm_core::limits;
 
 pub use placement::Placement;
@@ -20,10 +20,8 @@ use super::Dataset;
 use super::dataset::is_array;
 use super::editing::with_plates_of;
 use crate::Error;
+use crate::math::LARGEST_EXACT;
 use crate::plain::SchemaRef;
-
-/// Beyond this, floats cannot tell one whole number from the next.
-const LARGEST_NAME: f64 = (1_u64 << 53) as f64;
 
 /// The rows of one subject.
 struct Subject {
@@ -138,8 +136,7 @@ impl Dataset {
     /// The columns of the indices, and then that of the subject.
     fn find_keys(&self, subject: Option<&str>, indices: &[TimeColumn]) -> Result<Vec<VariableId>, Error> {
         let names = indices.iter().map(TimeColumn::column).chain(subject);
-        let is_sparse = |variable: &Variable| matches!(variable.kind, Kind::Sparse(_));
-        if !self.schema.model.axes.is_empty() || self.schema.model.variables.iter().any(is_sparse) {
+        if !self.schema.model.axes.is_empty() || self.schema.model.variables.iter().any(Variable::is_sparse) {
             return Err(Error::unsupported("only a table without plates or sparse vectors can have its rows gathered"));
         } else if !(1..=limits::AXES).contains(&indices.len()) {
             return Err(Error::shape(format!("a grid has from 1 to {} indices, not {}", limits::AXES, indices.len())));
@@ -173,7 +170,7 @@ impl Dataset {
     fn subjects_in(&self, column: Option<VariableId>, mut rows: Vec<usize>) -> Result<Vec<Subject>, Error> {
         let Some(column) = column else { return Ok(vec![Subject { name: None, rows }]) };
         let values = self.values(column);
-        if let Some(row) = values.reals.iter().position(|number| number.abs() >= LARGEST_NAME) {
+        if let Some(row) = values.reals.iter().position(|number| number.abs() >= LARGEST_EXACT) {
             let name = self.schema.model.name_of(column);
             let why = format!("`{name}` has more digits than a real can hold; read it with `categories`");
             return Err(Error::precision(why).in_row(row));

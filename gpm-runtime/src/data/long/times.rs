@@ -2,12 +2,13 @@
 
 use gpm_core::ir::VariableId;
 
+use super::Subject;
 use super::dates::{Date, on_one_scale};
-use super::{LARGEST_NAME, Subject};
 use crate::Error;
 use crate::data::Dataset;
 use crate::data::translation::check_number;
 use crate::evidence::GAP;
+use crate::math::LARGEST_EXACT;
 
 /// The time of each row that belongs to a subject.
 pub struct Times {
@@ -52,7 +53,7 @@ pub fn times_of_rows(
     let number_of = |name: &String| notation.value_of(name).filter(|number| number.is_finite());
 
     if let Some(numbers) = names.iter().map(number_of).collect::<Option<Vec<_>>>() {
-        let are_huge = numbers.iter().any(|number| number.abs() >= LARGEST_NAME);
+        let are_huge = numbers.iter().any(|number| number.abs() >= LARGEST_EXACT);
         return Ok(match exact_offsets(&names).filter(|_| are_huge) {
             Some(offsets) => Times { values: by_row(&offsets), are_numbers: false },
             None => of_numbers(by_row(&numbers)),

@@ -1,9 +1,9 @@
 //! The findings, the cliques and their ancestors, which no decision can change.
 
-use super::numbering::Numbering;
-use super::{Clause, TableSource, Unrolled};
+use super::numbering::NodeNumbering;
+use super::{Clause, ClauseSource, ElementModel};
 use crate::Error;
-use crate::decide::diagram::Node;
+use crate::decide::diagram::DiagramNode;
 use crate::decide::meter::Meter;
 use crate::decide::posterior::conditionals;
 use crate::decide::potential::{NodeId, Potential, joint_states};
@@ -15,7 +15,7 @@ const MANY_NODES: usize = 64;
 const FEW_STATES: f64 = 4096.0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
+enum Membership {
     Outside,
     Inside,
     /// Inside, and something outside depends on it.
@@ -23,41 +23,42 @@ enum Standing {
 }
 
 /// For each node. It is empty if there are no findings and no cliques.
-pub struct Background(Vec<Standing>);
+pub struct Background(Vec<Membership>);
 
 /// Nodes of the background that its tables join.
-struct Part<'a, P> {
+struct BackgroundPart<'a, P> {
     nodes: Vec<NodeId>,
     clauses: Vec<&'a Clause<P>>,
 }
 
 impl Background {
     /// Refuses a finding that comes after one of the open decisions among the `nodes`.
-    pub fn new<P>(model: &Unrolled<P>, nodes: &[Node], numbering: &Numbering) -> Result<Self, Error> {
-        let mut standings = if model.weights.is_empty() { Vec::new() } else { vec![Standing::Outside; nodes.len()] };
+    pub fn new<P>(model: &ElementModel<P>, nodes: &[DiagramNode], numbering: &NodeNumbering) -> Result<Self, Error> {
+        let mut memberships =
+            if model.weights.is_empty() { Vec::new() } else { vec![Membership::Outside; nodes.len()] };
         let mut waiting = Vec::new();
         for weight in &model.weights {
             waiting.extend(&weight.clause.scope);
             while let Some(node) = waiting.pop() {
-                if let (Node::Decision(_), Some(finding)) = (&nodes[node], weight.finding) {
+                if let (DiagramNode::Decision(_), Some(finding)) = (&nodes[node], weight.finding) {
                     return Err(found_too_early(numbering, finding, node));
                 }
-                if std::mem::replace(&mut standings[node], Standing::Inside) == Standing::Outside {
+                if std::mem::replace(&mut memberships[node], Membership::Inside) == Membership::Outside {
                     waiting.extend(model.conditionals[node].iter().flat_map(|clause| &clause.scope));
                 }
             }
         }
-        Ok(Self(standings))
+        Ok(Self(memberships))
     }
 
     /// Whether a node is in it. If so, its posterior is needed.
     pub fn claims(&mut self, node: NodeId) -> bool {
-        let inside = self.0.get_mut(node).filter(|standing| **standing != Standing::Outside);
-        inside.map(|standing| *standing = Standing::Needed).is_some()
+        let inside = self.0.get_mut(node).filter(|membership| **membership != Membership::Outside);
+        inside.map(|membership| *membership = Membership::Needed).is_some()
     }
 
-    fn parts<'a, P>(&self, model: &'a Unrolled<P>) -> Vec<Part<'a, P>> {
-        let inside = (0..self.0.len()).filter(|&node| self.0[node] != Standing::Outside);
+    fn parts<'a, P>(&self, model: &'a ElementModel<P>) -> Vec<BackgroundPart<'a, P>> {
+        let inside = (0..self.0.len()).filter(|&node| self.0[node] != Membership::Outside);
         let weights = model.weights.iter().map(|weight| &weight.clause).filter(|clause| !clause.scope.is_empty());
         let clauses = weights.chain(inside.clone().filter_map(|node| model.conditionals[node].as_ref()));
         let mut sets: Vec<_> = (0..self.0.len()).collect();
@@ -68,7 +69,8 @@ impl Background {
                 sets[root] = first;
             }
         }
-        let mut parts: Vec<_> = sets.iter().map(|_| Part { nodes: Vec::new(), clauses: Vec::new() }).collect();
+        let mut parts: Vec<_> =
+            sets.iter().map(|_| BackgroundPart { nodes: Vec::new(), clauses: Vec::new() }).collect();
         inside.for_each(|node| parts[find(&mut sets, node)].nodes.push(node));
         clauses.for_each(|clause| parts[find(&mut sets, clause.scope[0])].clauses.push(clause));
         parts
@@ -77,9 +79,9 @@ impl Background {
     /// Conditionals whose product is the posterior of the nodes that are needed, and perhaps of others.
     pub fn posterior<P>(
         &self,
-        model: &Unrolled<P>,
-        source: &impl TableSource<Place = P>,
-        numbering: &Numbering,
+        model: &ElementModel<P>,
+        source: &impl ClauseSource<Place = P>,
+        numbering: &NodeNumbering,
         meter: &mut Meter<'_>,
     ) -> Result<Vec<Potential>, Error> {
         let mut all = Vec::new();
@@ -87,8 +89,8 @@ impl Background {
             return Ok(all);
         }
         source.joint(&[])?;
-        for Part { nodes, clauses } in self.parts(model) {
-            let needed: Vec<_> = nodes.iter().copied().filter(|&node| self.0[node] == Standing::Needed).collect();
+        for BackgroundPart { nodes, clauses } in self.parts(model) {
+            let needed: Vec<_> = nodes.iter().copied().filter(|&node| self.0[node] == Membership::Needed).collect();
             if needed.is_empty() {
                 continue;
             }
@@ -109,7 +111,7 @@ impl Background {
     }
 }
 
-fn found_too_early(numbering: &Numbering, finding: NodeId, decision: NodeId) -> Error {
+fn found_too_early(numbering: &NodeNumbering, finding: NodeId, decision: NodeId) -> Error {
     let [finding, decision] = [finding, decision].map(|node| numbering.name(node));
     Error::unsupported(format!(
         "`{finding}` comes after the decision `{decision}`, so it cannot be known while that is open. Say in the evidence \

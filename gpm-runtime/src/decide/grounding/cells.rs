@@ -2,8 +2,8 @@
 
 use gpm_core::ir::{Factor, Family, VariableId};
 
-use super::numbering::Numbering;
-use super::{Clause, Extra, Grounded, Knowledge, Sight, TableSource, Unrolled, Weight, weighed_decision};
+use super::numbering::NodeNumbering;
+use super::{Clause, ClauseSource, ElementModel, Extra, Grounded, Knowledge, Sight, Weighing, weighed_decision};
 use crate::Error;
 use crate::decide::potential::{NodeId, Potential, offsets, position};
 use crate::evidence::{Cell, Findings};
@@ -12,7 +12,7 @@ use crate::infer::exact::compiled::Lease;
 use crate::network::Network;
 use crate::network::agenda::check_utilities;
 
-enum Place {
+enum CellPlace {
     Piece(usize),
     Likelihood,
 }
@@ -54,17 +54,17 @@ pub fn ground(
     let mut conditionals: Vec<_> = knowledge.iter().map(|_| None).collect();
     let mut weights = Vec::new();
     for (id, piece) in ground.pieces.iter().enumerate() {
-        let clause = Clause { scope: source.hidden(&piece.scope), place: Place::Piece(id) };
+        let clause = Clause { scope: source.hidden(&piece.scope), place: CellPlace::Piece(id) };
         let own = piece.child.and(piece.scope.last().copied());
         match own {
             _ if piece.child.is_some_and(|child| matches!(seen.cells[child], Cell::Set(_))) => {}
             Some(node) if known(node).is_none() => conditionals[node] = Some(clause),
-            finding => weights.push(Weight { clause, finding }),
+            finding => weights.push(Weighing { clause, finding }),
         }
     }
     for variable in seen.known().filter(|&variable| seen.likelihood(variable).is_some()) {
-        weights.push(Weight {
-            clause: Clause { scope: vec![variable], place: Place::Likelihood },
+        weights.push(Weighing {
+            clause: Clause { scope: vec![variable], place: CellPlace::Likelihood },
             finding: Some(variable),
         });
     }
@@ -73,7 +73,7 @@ pub fn ground(
         decision,
         parents: parents.iter().copied().map(Some).collect(),
     };
-    let unrolled = Unrolled {
+    let unrolled = ElementModel {
         cards: ground.cards.clone(),
         knowledge: knowledge.clone(),
         conditionals,
@@ -81,7 +81,7 @@ pub fn ground(
         sights: arrows.iter().filter_map(Factor::arrow).map(sight).collect(),
         utilities: source.utilities(utilities)?,
     };
-    unrolled.finish(&source, Numbering::new(network, Vec::new()), extra)
+    unrolled.finish(&source, NodeNumbering::new(network, Vec::new()), extra)
 }
 
 impl CellTables<'_> {
@@ -132,20 +132,20 @@ fn unique(scope: &[VariableId]) -> Vec<VariableId> {
     (0..scope.len()).filter(|&at| !scope[..at].contains(&scope[at])).map(|at| scope[at]).collect()
 }
 
-impl TableSource for CellTables<'_> {
-    type Place = Place;
+impl ClauseSource for CellTables<'_> {
+    type Place = CellPlace;
 
-    fn table(&self, clause: &Clause<Place>) -> Result<Vec<f64>, Error> {
+    fn table(&self, clause: &Clause<CellPlace>) -> Result<Vec<f64>, Error> {
         Ok(match clause.place {
-            Place::Piece(piece) => self.of_piece(piece, &clause.scope, &self.distribution.tables().linear),
-            Place::Likelihood => self.seen.likelihood(clause.scope[0]).unwrap_or_default().to_vec(),
+            CellPlace::Piece(piece) => self.of_piece(piece, &clause.scope, &self.distribution.tables().linear),
+            CellPlace::Likelihood => self.seen.likelihood(clause.scope[0]).unwrap_or_default().to_vec(),
         })
     }
 
-    fn ln_table(&self, clause: &Clause<Place>) -> Result<Vec<f64>, Error> {
+    fn ln_table(&self, clause: &Clause<CellPlace>) -> Result<Vec<f64>, Error> {
         Ok(match clause.place {
-            Place::Piece(piece) => self.of_piece(piece, &clause.scope, self.distribution.logarithms()),
-            Place::Likelihood => self.table(clause)?.into_iter().map(f64::ln).collect(),
+            CellPlace::Piece(piece) => self.of_piece(piece, &clause.scope, self.distribution.logarithms()),
+            CellPlace::Likelihood => self.table(clause)?.into_iter().map(f64::ln).collect(),
         })
     }
 

@@ -5,8 +5,8 @@ use gpm_core::ir::{Factor, FactorId, Index, VariableId};
 use gpm_core::plates::constants;
 use gpm_core::wording::{Many, OverBudget};
 
-use super::numbering::Numbering;
-use super::{Clause, Extra, Grounded, Knowledge, Sight, TableSource, Unrolled, Weight, weighed_decision};
+use super::numbering::NodeNumbering;
+use super::{Clause, ClauseSource, ElementModel, Extra, Grounded, Knowledge, Sight, Weighing, weighed_decision};
 use crate::Error;
 use crate::decide::potential::{NodeId, Potential};
 use crate::evidence::{Case, Column, Findings, GAP};
@@ -19,7 +19,7 @@ use crate::network::agenda::check_utilities;
 /// About what each element, and each instance of a factor, takes until the diagram is solved.
 const BYTES_PER_ITEM: f64 = 400.0;
 
-enum Place {
+enum ElementPlace {
     Instance(FactorInstance),
     /// A likelihood, or the known coordinates of a vector.
     Finding(Element),
@@ -28,7 +28,7 @@ enum Place {
 struct ElementTables<'a> {
     /// With each open decision in its first state, on which nothing in the background depends.
     query: &'a Query<'a>,
-    numbering: &'a Numbering,
+    numbering: &'a NodeNumbering,
     knowledge: &'a [Knowledge],
 }
 
@@ -43,7 +43,7 @@ pub fn ground(
     let seen = seen.to_case()?;
     let lengths = plate_lengths(network.model(), &seen)?;
     check_size(network, utilities, &lengths)?;
-    let numbering = Numbering::new(network, lengths);
+    let numbering = NodeNumbering::new(network, lengths);
     let filled = with_decisions_set(&seen, &numbering)?;
     let query = &Query::new(network.distribution(), &filled)?;
     Lineage::check_all(query)?;
@@ -57,7 +57,7 @@ pub fn ground(
     };
     let knowledge: Vec<_> = query.all_elements().map(knowledge_of).collect();
     let source = ElementTables { query, numbering: &numbering, knowledge: &knowledge };
-    let mut unrolled = Unrolled {
+    let mut unrolled = ElementModel {
         cards: query.all_elements().map(|(variable, _)| query.card(variable)).collect(),
         knowledge: knowledge.clone(),
         conditionals: knowledge.iter().map(|_| None).collect(),
@@ -84,7 +84,7 @@ fn check_size(network: &Network, utilities: &Distribution, lengths: &[usize]) ->
 }
 
 /// The same case with each open decision in its first state.
-fn with_decisions_set(seen: &Case, numbering: &Numbering) -> Result<Case, Error> {
+fn with_decisions_set(seen: &Case, numbering: &NodeNumbering) -> Result<Case, Error> {
     let mut filled = seen.clone();
     let variables = numbering.network.schema().model.variables.iter().enumerate();
     for (id, decision) in variables.filter(|(_, variable)| variable.is_decision) {
@@ -114,20 +114,20 @@ impl ElementTables<'_> {
         instances
     }
 
-    fn add_clauses(&self, unrolled: &mut Unrolled<Place>) {
+    fn add_clauses(&self, unrolled: &mut ElementModel<ElementPlace>) {
         let query = self.query;
         for factor in 0..query.model.factors.len() {
             for instance in Self::instances(query, factor) {
                 let scope = self.axes(query.scope(factor), &instance.elements).hidden;
                 let child = query.child(factor).zip(instance.elements.last().copied());
-                let clause = Clause { scope, place: Place::Instance(instance) };
+                let clause = Clause { scope, place: ElementPlace::Instance(instance) };
                 let node = child.map(|child| self.numbering.node(child));
                 match node {
                     _ if child.is_some_and(|child| query.is_set(child)) => {}
                     Some(node) if self.knowledge[node] == Knowledge::Hidden => {
                         unrolled.conditionals[node] = Some(clause)
                     }
-                    finding => unrolled.weights.push(Weight { clause, finding }),
+                    finding => unrolled.weights.push(Weighing { clause, finding }),
                 }
             }
         }
@@ -136,8 +136,8 @@ impl ElementTables<'_> {
                 query.weights(element).is_some_and(|weights| weights.iter().all(|&weight| weight == weights[0]));
             if !(query.is_discrete(element.0) && is_uniform) {
                 let node = self.numbering.node(element);
-                let clause = Clause { scope: vec![node], place: Place::Finding(element) };
-                unrolled.weights.push(Weight { clause, finding: Some(node) });
+                let clause = Clause { scope: vec![node], place: ElementPlace::Finding(element) };
+                unrolled.weights.push(Weighing { clause, finding: Some(node) });
             }
         }
     }
@@ -199,17 +199,17 @@ impl ElementTables<'_> {
     }
 }
 
-impl TableSource for ElementTables<'_> {
-    type Place = Place;
+impl ClauseSource for ElementTables<'_> {
+    type Place = ElementPlace;
 
-    fn table(&self, clause: &Clause<Place>) -> Result<Vec<f64>, Error> {
+    fn table(&self, clause: &Clause<ElementPlace>) -> Result<Vec<f64>, Error> {
         Ok(self.ln_table(clause)?.into_iter().map(f64::exp).collect())
     }
 
-    fn ln_table(&self, clause: &Clause<Place>) -> Result<Vec<f64>, Error> {
+    fn ln_table(&self, clause: &Clause<ElementPlace>) -> Result<Vec<f64>, Error> {
         Ok(match &clause.place {
-            Place::Instance(instance) => self.read(self.query, instance)?.values,
-            Place::Finding(element) => {
+            ElementPlace::Instance(instance) => self.read(self.query, instance)?.values,
+            ElementPlace::Finding(element) => {
                 self.query.weights(*element).unwrap_or_default().iter().map(|weight| weight.ln()).collect()
             }
         })

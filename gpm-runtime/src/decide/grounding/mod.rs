@@ -9,9 +9,9 @@ mod elements;
 pub mod numbering;
 
 use background::Background;
-use numbering::Numbering;
+use numbering::NodeNumbering;
 
-use super::diagram::{InfluenceDiagram, Node};
+use super::diagram::{DiagramNode, InfluenceDiagram};
 use super::meter::Meter;
 use super::potential::{NodeId, Potential};
 use crate::Error;
@@ -43,26 +43,26 @@ struct Clause<P> {
 }
 
 /// A table that is not the conditional of a hidden node.
-struct Weight<P> {
+struct Weighing<P> {
     clause: Clause<P>,
     /// The node whose finding it is, unless it is a clique.
     finding: Option<NodeId>,
 }
 
 /// A model with a node for each element. A `P` says where a table comes from.
-struct Unrolled<P> {
+struct ElementModel<P> {
     /// 0 for a real or a count.
     cards: Vec<usize>,
     knowledge: Vec<Knowledge>,
     /// For each node.
     conditionals: Vec<Option<Clause<P>>>,
-    weights: Vec<Weight<P>>,
+    weights: Vec<Weighing<P>>,
     sights: Vec<Sight>,
     utilities: Vec<Potential>,
 }
 
-/// Where the numbers of an [`Unrolled`] model come from. Only the tables that matter are asked for.
-trait TableSource {
+/// Where the numbers of an [`ElementModel`] model come from. Only the tables that matter are asked for.
+trait ClauseSource {
     type Place;
 
     fn table(&self, clause: &Clause<Self::Place>) -> Result<Vec<f64>, Error>;
@@ -76,7 +76,7 @@ trait TableSource {
 /// A diagram, and how it came from its model.
 #[derive(Debug, Clone)]
 pub struct Grounded {
-    pub numbering: Numbering,
+    pub numbering: NodeNumbering,
     pub diagram: InfluenceDiagram,
     pub knowledge: Vec<Knowledge>,
     /// Of every decision, open or set.
@@ -84,7 +84,7 @@ pub struct Grounded {
 }
 
 /// Gives a further node that the diagram must have.
-pub type Extra<'a> = &'a dyn Fn(&Numbering) -> Result<Option<NodeId>, Error>;
+pub type Extra<'a> = &'a dyn Fn(&NodeNumbering) -> Result<Option<NodeId>, Error>;
 
 pub fn ground(network: &Network, seen: Findings<'_>, extra: Extra<'_>) -> Result<Grounded, Error> {
     let agenda = Agenda::with_utilities(network)?;
@@ -103,25 +103,25 @@ fn weighed_decision(name: &str) -> Error {
 
 /// How far the walk up the arrows has come with a node.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Progress {
+enum WalkMark {
     New,
     /// Its ancestors are being visited.
     Open,
     Done,
 }
 
-impl<P> Unrolled<P> {
+impl<P> ElementModel<P> {
     fn is_hidden(&self, node: NodeId) -> bool {
         self.knowledge[node] == Knowledge::Hidden
     }
 
     fn finish(
         mut self,
-        source: &impl TableSource<Place = P>,
-        numbering: Numbering,
+        source: &impl ClauseSource<Place = P>,
+        numbering: NodeNumbering,
         extra: Extra<'_>,
     ) -> Result<Grounded, Error> {
-        let mut nodes = vec![Node::Absent; self.cards.len()];
+        let mut nodes = vec![DiagramNode::Absent; self.cards.len()];
         let open = || self.sights.iter().filter(|sight| self.is_hidden(sight.decision));
         for sight in open() {
             let mut sees = Vec::with_capacity(sight.parents.len());
@@ -131,7 +131,7 @@ impl<P> Unrolled<P> {
                     sees.push(parent);
                 }
             }
-            nodes[sight.decision] = Node::Decision(sees);
+            nodes[sight.decision] = DiagramNode::Decision(sees);
         }
         let mut background = Background::new(&self, &nodes, &numbering)?;
 
@@ -144,7 +144,7 @@ impl<P> Unrolled<P> {
         let meter = &mut Meter::new(&self.cards, numbering.network.distribution().budget);
         for conditional in background.posterior(&self, source, &numbering, meter)? {
             let node = conditional.scope[conditional.scope.len() - 1];
-            nodes[node] = Node::Chance(conditional);
+            nodes[node] = DiagramNode::Chance(conditional);
         }
         let diagram = InfluenceDiagram { cards: self.cards, nodes, decisions, utilities: self.utilities };
         Ok(Grounded { numbering, diagram, knowledge: self.knowledge, sights: self.sights })
@@ -154,47 +154,47 @@ impl<P> Unrolled<P> {
     fn walk(
         &mut self,
         mut waiting: Vec<NodeId>,
-        nodes: &mut [Node],
+        nodes: &mut [DiagramNode],
         background: &mut Background,
-        source: &impl TableSource<Place = P>,
-        numbering: &Numbering,
+        source: &impl ClauseSource<Place = P>,
+        numbering: &NodeNumbering,
     ) -> Result<Vec<NodeId>, Error> {
-        let mut progress = vec![Progress::New; nodes.len()];
+        let mut progress = vec![WalkMark::New; nodes.len()];
         let mut decisions = Vec::with_capacity(self.sights.len());
         while let Some(&node) = waiting.last() {
-            if progress[node] != Progress::New || background.claims(node) {
+            if progress[node] != WalkMark::New || background.claims(node) {
                 waiting.pop();
-                if progress[node] == Progress::Open && matches!(nodes[node], Node::Decision(_)) {
+                if progress[node] == WalkMark::Open && matches!(nodes[node], DiagramNode::Decision(_)) {
                     decisions.push(node);
                 }
-                progress[node] = Progress::Done;
+                progress[node] = WalkMark::Done;
                 continue;
             }
-            progress[node] = Progress::Open;
+            progress[node] = WalkMark::Open;
             let parents = match (&nodes[node], &self.conditionals[node]) {
-                (Node::Decision(sees), _) => sees,
+                (DiagramNode::Decision(sees), _) => sees,
                 (_, Some(clause)) => &clause.scope[..clause.scope.len() - 1],
                 (_, None) => unreachable!("a node with no conditional is in a clique, and so in the background"),
             };
             for &parent in parents {
                 if self.cards[parent] == 0 {
                     return Err(hidden_real(numbering, parent, node));
-                } else if progress[parent] == Progress::Open {
+                } else if progress[parent] == WalkMark::Open {
                     let [parent, node] = [parent, node].map(|node| numbering.name(node));
                     return Err(Error::unrolling(format!("the arrow from `{parent}` to `{node}` closes a cycle")));
                 }
-                waiting.extend((progress[parent] == Progress::New).then_some(parent));
+                waiting.extend((progress[parent] == WalkMark::New).then_some(parent));
             }
             if let Some(clause) = self.conditionals[node].take() {
                 let values = source.table(&clause)?;
-                nodes[node] = Node::Chance(Potential { scope: clause.scope, values });
+                nodes[node] = DiagramNode::Chance(Potential { scope: clause.scope, values });
             }
         }
         Ok(decisions)
     }
 }
 
-fn hidden_real(numbering: &Numbering, real: NodeId, child: NodeId) -> Error {
+fn hidden_real(numbering: &NodeNumbering, real: NodeId, child: NodeId) -> Error {
     let [real, child] = [real, child].map(|node| numbering.name(node));
     Error::unsupported(format!(
         "`{child}` depends on `{real}`, which is neither discrete nor observed, so `decide` has no exact answer; observe \

@@ -14,7 +14,7 @@ use crate::network::Network;
 
 /// The elements in order, and after them any helpers of noisy factors.
 #[derive(Debug, Clone)]
-pub struct Numbering {
+pub struct NodeNumbering {
     pub network: Network,
     /// Of each plate.
     lengths: Vec<usize>,
@@ -22,7 +22,7 @@ pub struct Numbering {
     firsts: Vec<NodeId>,
 }
 
-impl Numbering {
+impl NodeNumbering {
     pub fn new(network: &Network, lengths: Vec<usize>) -> Self {
         let mut numbering = Self { network: network.clone(), lengths, firsts: Vec::new() };
         if !numbering.lengths.is_empty() {

@@ -1,4 +1,4 @@
-//! Branch and bound over the rows of each policy, along a [`Chain`].
+//! Branch and bound over the rows of each policy, along a [`StageChain`].
 //!
 //! The expected utility rises with every entry of every stage's table. So three things cut the search short:
 //!
@@ -6,7 +6,7 @@
 //! - Letting each open row take its best action at each entry gives an upper bound.
 //! - A table that is at most c above one that has been searched can give at most c more.
 
-use super::stages::{Chain, Stage};
+use super::stages::{DecisionStage, StageChain};
 use crate::decide::potential::Potential;
 
 /// A bound must beat the best strategy by this share to be followed. Less is rounding, and following it would visit
@@ -25,14 +25,14 @@ const OVERHEAD: usize = 100;
 pub struct GaveUp;
 
 /// A table that has been searched, and a bound on all that it can give.
-struct Searched {
+struct SearchedTable {
     /// Those that can be reached.
     entries: Vec<f64>,
     bound: f64,
 }
 
 /// A row in which more than one action may be best.
-struct Branch {
+struct OpenRow {
     row: usize,
     actions: Vec<usize>,
     /// How much the choice can change the next table.
@@ -40,28 +40,28 @@ struct Branch {
 }
 
 /// One stage, at one table.
-struct Visit<'a> {
+struct StageVisit<'a> {
     turn: usize,
-    stage: &'a Stage,
+    stage: &'a DecisionStage,
     terms: Potential,
-    branches: Vec<Branch>,
+    branches: Vec<OpenRow>,
 }
 
 pub struct BranchAndBound<'a> {
-    chain: &'a Chain,
+    chain: &'a StageChain,
     cards: &'a [usize],
     /// For each stage, the action of each row.
     trial: Vec<Vec<u32>>,
     best: Vec<Vec<u32>>,
     best_utility: f64,
-    searched: Vec<Vec<Searched>>,
+    searched: Vec<Vec<SearchedTable>>,
     work_left: f64,
     depth_left: usize,
 }
 
 impl<'a> BranchAndBound<'a> {
     /// For each stage, the action of each row in a best strategy.
-    pub fn run(chain: &'a Chain, cards: &'a [usize], budget: f64) -> Result<Vec<Vec<u32>>, GaveUp> {
+    pub fn run(chain: &'a StageChain, cards: &'a [usize], budget: f64) -> Result<Vec<Vec<u32>>, GaveUp> {
         // Each open row holds a table, and each open stage its terms too.
         let widest = chain.stages.iter().map(|stage| stage.base.values.len() * (1 + stage.actions)).max().unwrap_or(1);
         let trial: Vec<_> = chain.stages.iter().map(|stage| vec![0; stage.row_offsets.len()]).collect();
@@ -88,7 +88,7 @@ impl<'a> BranchAndBound<'a> {
         self.best_utility == f64::NEG_INFINITY || bound - self.best_utility > ROUNDING * self.best_utility.abs()
     }
 
-    fn terms(&mut self, stage: &Stage, table: &Potential) -> Result<Potential, GaveUp> {
+    fn terms(&mut self, stage: &DecisionStage, table: &Potential) -> Result<Potential, GaveUp> {
         let terms = stage.terms(self.cards, table);
         self.spend(OVERHEAD + 2 * terms.values.len() + table.values.len() + stage.kernel.values.len())?;
         Ok(terms)
@@ -97,7 +97,7 @@ impl<'a> BranchAndBound<'a> {
     /// The least bound that the tables searched at a stage give.
     fn remembered_bound(&mut self, turn: usize, table: &[f64]) -> Result<f64, GaveUp> {
         let reachable = &self.chain.stages[turn].reachable;
-        let bound = |searched: &Searched| {
+        let bound = |searched: &SearchedTable| {
             let excesses = reachable.iter().zip(&searched.entries).map(|(&entry, old)| table[entry] - old);
             searched.bound + excesses.fold(f64::NEG_INFINITY, f64::max)
         };
@@ -112,7 +112,7 @@ impl<'a> BranchAndBound<'a> {
             if (searched.len() + 1) * reachable.len() > MEMORY {
                 searched.remove(0);
             }
-            searched.push(Searched { entries: reachable.iter().map(|&entry| table[entry]).collect(), bound });
+            searched.push(SearchedTable { entries: reachable.iter().map(|&entry| table[entry]).collect(), bound });
         }
     }
 
@@ -142,20 +142,20 @@ impl<'a> BranchAndBound<'a> {
         self.spend(stage.actions * terms.values.len())?;
         let mut branches = Vec::new();
         for row in 0..stage.row_offsets.len() {
-            let branch = Branch::new(stage, &terms, row);
+            let branch = OpenRow::new(stage, &terms, row);
             self.trial[turn][row] = branch.actions[0] as u32;
             branches.extend((branch.actions.len() > 1).then_some(branch));
         }
         branches.sort_by(|a, b| b.stake.total_cmp(&a.stake));
 
         let next = stage.optimistic(&terms);
-        let bound = self.choose(&Visit { turn, stage, terms, branches }, 0, &next)?;
+        let bound = self.choose(&StageVisit { turn, stage, terms, branches }, 0, &next)?;
         self.remember(turn, &table.values, bound);
         Ok(bound)
     }
 
     /// The same once the first `settled` branches have their actions. The others are at their best in `next`.
-    fn choose(&mut self, visit: &Visit<'_>, settled: usize, next: &Potential) -> Result<f64, GaveUp> {
+    fn choose(&mut self, visit: &StageVisit<'_>, settled: usize, next: &Potential) -> Result<f64, GaveUp> {
         self.depth_left = self.depth_left.checked_sub(1).ok_or(GaveUp)?;
         let bound = match visit.branches.get(settled) {
             None => self.explore(visit.turn + 1, next)?,
@@ -178,8 +178,8 @@ impl<'a> BranchAndBound<'a> {
     /// Each action of a branch with its bound, the highest first.
     fn ranked_actions(
         &mut self,
-        visit: &Visit<'_>,
-        branch: &Branch,
+        visit: &StageVisit<'_>,
+        branch: &OpenRow,
         next: &Potential,
     ) -> Result<Vec<(usize, f64)>, GaveUp> {
         let mut ranked = Vec::with_capacity(branch.actions.len());
@@ -191,7 +191,7 @@ impl<'a> BranchAndBound<'a> {
     }
 }
 
-impl Visit<'_> {
+impl StageVisit<'_> {
     /// The next table, with one action in place of a row's best.
     fn taking(&self, row: usize, action: usize, next: &Potential) -> Potential {
         let Self { stage, terms, .. } = self;
@@ -203,9 +203,9 @@ impl Visit<'_> {
     }
 }
 
-impl Branch {
+impl OpenRow {
     /// With the actions that no other matches everywhere. Of equal ones, the first stays.
-    fn new(stage: &Stage, terms: &Potential, row: usize) -> Self {
+    fn new(stage: &DecisionStage, terms: &Potential, row: usize) -> Self {
         let term = |action| stage.term(terms, row, action);
         let matches = |a: usize, b: usize| term(a).iter().zip(term(b)).all(|(a, b)| a >= b);
         let mut actions = Vec::new();

@@ -8,12 +8,12 @@ mod stages;
 
 use branch_and_bound::BranchAndBound;
 use gpm_core::family::advance;
-use stages::{Chain, Cut};
+use stages::{StageChain, StageCut};
 
 use super::diagram::{ActionValues, DecisionRule, is_better, is_supported};
 use super::meter::{Meter, OutOfReach};
 use super::potential::{NodeId, joint_states, position};
-use super::reduction::Reduction;
+use super::reduction::ReducedDiagram;
 
 /// The search keeps a frame of the stack for each decision, and plans in time that grows with their square.
 const MOST_DECISIONS: usize = 1000;
@@ -22,7 +22,7 @@ const MOST_SWEEPS: usize = 8;
 
 /// A rule for each of the `open` decisions, which come earliest first.
 pub fn best_rules(
-    reduction: &mut Reduction<'_>,
+    reduction: &mut ReducedDiagram<'_>,
     open: &[NodeId],
     meter: &mut Meter<'_>,
 ) -> Result<Vec<DecisionRule>, OutOfReach> {
@@ -32,9 +32,9 @@ pub fn best_rules(
     }
     let precedence = Precedence::new(reduction, open);
     let order = precedence.search_order(reduction, open, meter.cards);
-    let [first, second] = Cut::both(reduction, &order, meter.cards);
-    let mut search = |cut: &Cut| {
-        let chain = Chain::new(reduction, &order, cut, meter)?;
+    let [first, second] = StageCut::both(reduction, &order, meter.cards);
+    let mut search = |cut: &StageCut| {
+        let chain = StageChain::new(reduction, &order, cut, meter)?;
         let found = BranchAndBound::run(&chain, meter.cards, meter.budget).map_err(|_| too_many())?;
         Ok((chain, found))
     };
@@ -57,7 +57,7 @@ pub fn best_rules(
 struct Precedence(Vec<Vec<bool>>);
 
 impl Precedence {
-    fn new(reduction: &mut Reduction<'_>, open: &[NodeId]) -> Self {
+    fn new(reduction: &mut ReducedDiagram<'_>, open: &[NodeId]) -> Self {
         let later_than = |&decision: &NodeId| {
             let mut later = reduction.with_descendants(decision).split_off(1);
             later.sort_unstable();
@@ -67,7 +67,7 @@ impl Precedence {
     }
 
     /// Later decisions first. Where there is a choice, the one with most policies waits, since the last needs no search.
-    fn search_order(&self, reduction: &Reduction<'_>, open: &[NodeId], cards: &[usize]) -> Vec<NodeId> {
+    fn search_order(&self, reduction: &ReducedDiagram<'_>, open: &[NodeId], cards: &[usize]) -> Vec<NodeId> {
         let ln_policies =
             |place: usize| joint_states(cards, reduction.parents(open[place])) * (cards[open[place]] as f64).ln();
         let mut later_counts: Vec<_> =
@@ -87,7 +87,7 @@ impl Precedence {
 /// The search cannot tell actions apart in a row that its strategy never reaches, or too rarely to move the total. This
 /// gives each row its best action, given the other policies. Says whether any changed.
 fn settle_rare_rows(
-    reduction: &Reduction<'_>,
+    reduction: &ReducedDiagram<'_>,
     open: &[NodeId],
     precedence: &Precedence,
     rules: &mut [DecisionRule],

@@ -19,12 +19,12 @@ use std::borrow::Cow;
 use crate::decide::expectation::{Valuation, product};
 use crate::decide::meter::{Meter, OutOfReach};
 use crate::decide::potential::{NodeId, Potential, joint_states, offsets};
-use crate::decide::reduction::{Reduction, Vertex};
+use crate::decide::reduction::{ReducedDiagram, Vertex};
 
 /// Up to this many joint states of all that the decisions see and do, the cut by histories is tried first.
 const FEW_HISTORIES: f64 = 16384.0;
 
-pub struct Stage {
+pub struct DecisionStage {
     pub decision: NodeId,
     pub parents: Vec<NodeId>,
     pub actions: usize,
@@ -41,13 +41,13 @@ pub struct Stage {
     pub reachable: Vec<usize>,
 }
 
-pub struct Chain {
+pub struct StageChain {
     pub start: Potential,
-    pub stages: Vec<Stage>,
+    pub stages: Vec<DecisionStage>,
 }
 
 /// Which stage each vertex is in. Stage 0 is the start, and the decision `order[k]` is in stage k + 1.
-pub struct Cut {
+pub struct StageCut {
     is_by_states: bool,
     /// Of each node: the last stage that needs it.
     last_stages: Vec<usize>,
@@ -58,7 +58,12 @@ pub struct Cut {
 }
 
 /// Gives a stage to some vertices, and to those of their ancestors that have none yet.
-fn mark_ancestors(reduction: &Reduction<'_>, mut waiting: Vec<NodeId>, stage: usize, stages: &mut [Option<usize>]) {
+fn mark_ancestors(
+    reduction: &ReducedDiagram<'_>,
+    mut waiting: Vec<NodeId>,
+    stage: usize,
+    stages: &mut [Option<usize>],
+) {
     while let Some(vertex) = waiting.pop() {
         if stages[vertex].is_none() {
             stages[vertex] = Some(stage);
@@ -67,12 +72,12 @@ fn mark_ancestors(reduction: &Reduction<'_>, mut waiting: Vec<NodeId>, stage: us
     }
 }
 
-fn family(reduction: &Reduction<'_>, decision: NodeId) -> Vec<NodeId> {
+fn family(reduction: &ReducedDiagram<'_>, decision: NodeId) -> Vec<NodeId> {
     [reduction.parents(decision), &[decision]].concat()
 }
 
-impl Cut {
-    fn by_states(reduction: &Reduction<'_>, order: &[NodeId]) -> Self {
+impl StageCut {
+    fn by_states(reduction: &ReducedDiagram<'_>, order: &[NodeId]) -> Self {
         let mut stages = vec![None; reduction.vertices.len()];
         for (turn, &decision) in order.iter().enumerate().rev() {
             mark_ancestors(reduction, vec![decision], turn + 1, &mut stages);
@@ -96,7 +101,7 @@ impl Cut {
     }
 
     /// From the other cut, which has found the vertices that matter.
-    fn by_histories(reduction: &Reduction<'_>, order: &[NodeId], by_states: &Self) -> Self {
+    fn by_histories(reduction: &ReducedDiagram<'_>, order: &[NodeId], by_states: &Self) -> Self {
         let mut last_stages = vec![0; reduction.vertices.len()];
         for (turn, &decision) in order.iter().enumerate() {
             family(reduction, decision).into_iter().for_each(|node| last_stages[node] = turn + 1);
@@ -106,7 +111,12 @@ impl Cut {
         Self::new(reduction, order, last_stages, members)
     }
 
-    fn new(reduction: &Reduction<'_>, order: &[NodeId], last_stages: Vec<usize>, members: Vec<Vec<NodeId>>) -> Self {
+    fn new(
+        reduction: &ReducedDiagram<'_>,
+        order: &[NodeId],
+        last_stages: Vec<usize>,
+        members: Vec<Vec<NodeId>>,
+    ) -> Self {
         let mut frontiers = Vec::new();
         let mut frontier = Vec::new();
         for (stage, vertices) in members.iter().enumerate() {
@@ -131,7 +141,7 @@ impl Cut {
     }
 
     /// Both, the more promising first. No decision of the `order` may be an ancestor of a later one.
-    pub fn both(reduction: &Reduction<'_>, order: &[NodeId], cards: &[usize]) -> [Self; 2] {
+    pub fn both(reduction: &ReducedDiagram<'_>, order: &[NodeId], cards: &[usize]) -> [Self; 2] {
         let by_states = Self::by_states(reduction, order);
         let by_histories = Self::by_histories(reduction, order, &by_states);
         match by_histories.widest(cards) > FEW_HISTORIES.max(by_states.widest(cards)) {
@@ -141,11 +151,11 @@ impl Cut {
     }
 }
 
-impl Chain {
+impl StageChain {
     pub fn new(
-        reduction: &Reduction<'_>,
+        reduction: &ReducedDiagram<'_>,
         order: &[NodeId],
-        cut: &Cut,
+        cut: &StageCut,
         meter: &mut Meter<'_>,
     ) -> Result<Self, OutOfReach> {
         let cards = meter.cards;
@@ -155,7 +165,7 @@ impl Chain {
         let mut start = first.total(cut.frontiers[0].clone(), meter)?;
         first.probabilities.iter().for_each(|table| start.multiply(cards, table));
 
-        let stage = |(turn, &decision)| Stage::new(reduction, cut, turn + 1, decision, meter);
+        let stage = |(turn, &decision)| DecisionStage::new(reduction, cut, turn + 1, decision, meter);
         let mut stages: Vec<_> = order.iter().enumerate().map(stage).collect::<Result<_, _>>()?;
         if cut.is_by_states {
             let mut possible = Potential::constant(1.0);
@@ -167,10 +177,10 @@ impl Chain {
     }
 }
 
-impl Stage {
+impl DecisionStage {
     fn new(
-        reduction: &Reduction<'_>,
-        cut: &Cut,
+        reduction: &ReducedDiagram<'_>,
+        cut: &StageCut,
         stage: usize,
         decision: NodeId,
         meter: &mut Meter<'_>,

@@ -1,9 +1,8 @@
 //! Signs that a column of numbers holds codes, whose text a real would lose.
 
-use std::collections::HashMap;
+use crate::math::LARGEST_EXACT;
 
-/// A real holds every whole number up to this.
-const LARGEST_EXACT: f64 = (1_u64 << 53) as f64;
+use std::collections::HashMap;
 
 pub fn are_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())

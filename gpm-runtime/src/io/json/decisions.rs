@@ -110,9 +110,9 @@ impl Serialize for Strategy {
 impl Serialize for Policy<'_> {
     /// Its `decision`, what it `depends_on`, and its `rows`.
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        struct Rows<'a>(&'a Policy<'a>);
+        struct PolicyRows<'a>(&'a Policy<'a>);
 
-        impl Serialize for Rows<'_> {
+        impl Serialize for PolicyRows<'_> {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_seq(self.0.rows())
             }
@@ -121,7 +121,7 @@ impl Serialize for Policy<'_> {
         let mut fields = serializer.serialize_struct("Policy", 3)?;
         fields.serialize_field("decision", &self.decision())?;
         fields.serialize_field("depends_on", &self.depends_on())?;
-        fields.serialize_field("rows", &Rows(self))?;
+        fields.serialize_field("rows", &PolicyRows(self))?;
         fields.end()
     }
 }

@@ -9,12 +9,11 @@ use rand_distr::Binomial;
 use crate::Error;
 use crate::data::Dataset;
 use crate::data::matching::ColumnFinder;
+use crate::math::LARGEST_EXACT;
 use crate::support::parallel;
 
 /// Up to this many cases beyond the rows are dealt one by one. More are so many that chance makes the folds even.
 const MOST_LISTED_CASES: f64 = 1e6;
-/// Every float from here on is whole, so that says nothing.
-const LARGEST_COUNT: f64 = (1_u64 << 53) as f64;
 
 /// Some rows of a table, in rising order.
 #[derive(Default)]
@@ -67,7 +66,7 @@ impl Partition {
     ) -> Result<Self, Error> {
         let weights = table.weights().map_or_else(|| vec![1.0; table.len()], <[f64]>::to_vec);
         let strata = target.map(|target| column_of_strata(table, target)).transpose()?.flatten();
-        let is_count = |&weight: &f64| weight.fract() == 0.0 && weight < LARGEST_COUNT;
+        let is_count = |&weight: &f64| weight.fract() == 0.0 && weight < LARGEST_EXACT;
         let splits_rows = !keeps_rows_whole && weights.iter().all(is_count);
         let cases_in = |weight: f64| if splits_rows { weight } else { f64::from(weight > 0.0) };
         let cases: f64 = weights.iter().map(|&weight| cases_in(weight)).sum();

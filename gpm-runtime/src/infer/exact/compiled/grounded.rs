@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use gpm_core::ir::{Factor, Kind, Model, Slot, Variable, VariableId};
+use gpm_core::ir::{Factor, Model, Slot, Variable, VariableId};
 
 use super::weighted;
 use crate::Error;
@@ -76,13 +76,12 @@ impl<'a> Grounding<'a> {
         let ir = query.model.ir();
         let differs =
             |factor: &Factor| query.model.slots[factor.slot].varies() || !ir.slots[factor.slot].untied.is_empty();
-        let is_sparse = |variable: &Variable| matches!(variable.kind, Kind::Sparse(_));
         let elements = (0..ir.variables.len()).map(|variable| query.elements(variable) as f64);
         let places =
             (0..ir.factors.len()).map(|factor| query.most_instances(factor) * query.scope(factor).len() as f64);
         if ir.axes.is_empty()
             || ir.factors.iter().any(differs)
-            || ir.variables.iter().any(is_sparse)
+            || ir.variables.iter().any(Variable::is_sparse)
             || query.columns.iter().any(|column| column.summary.has_ignored)
             || elements.chain(places).sum::<f64>() * BYTES_PER_LINK > query.distribution.budget as f64
         {

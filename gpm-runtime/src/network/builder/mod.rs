@@ -1,7 +1,8 @@
 //! Making a network in code.
 
+mod decisions;
+
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use gpm_core::definition::{Draft, Scope};
 use gpm_core::ir::{Extent, Family, Kind, Model, Role, SlotId, States, VariableId};
@@ -9,7 +10,6 @@ use gpm_core::row::{LITERAL_TOLERANCE, undo_rounding};
 use gpm_core::wording::{Count, Quoted};
 
 use super::Network;
-use super::agenda::Agenda;
 use super::define::{Given, define};
 use crate::Error;
 use crate::answers::{Factor, Features};
@@ -282,28 +282,6 @@ impl NetworkBuilder {
         })
     }
 
-    /// A decision with these actions. It [`sees`](Self::sees) nothing until it is told to.
-    pub fn decision(&mut self, name: &str, actions: impl IntoIterator<Item: AsRef<str>>) -> &mut Self {
-        self.attempt(|this| this.draft.add_decision(name, named(actions)))
-    }
-
-    /// All that is known when a decision is made. It remembers nothing else, unless you call [`Network::with_recall`].
-    #[doc(alias = "information_arc")]
-    pub fn sees(&mut self, decision: &str, variables: &[&str]) -> &mut Self {
-        self.attempt(|this| {
-            let scope = this.scope(variables, Some(decision))?;
-            this.draft.add_information(scope)
-        })
-    }
-
-    /// A utility for each joint state. All utilities add up.
-    pub fn utility(&mut self, name: &str, variables: &[&str], values: impl AsRef<[f64]>) -> &mut Self {
-        self.attempt(|this| {
-            let scope = this.draft.scope(Role::Utility, variables.iter().copied(), &[])?;
-            this.draft.add_utility(name, scope, values.as_ref().to_vec())
-        })
-    }
-
     /// Marks the factor added last as one to learn.
     fn forget_last(&mut self) -> &mut Self {
         if self.mistake.is_none() {
@@ -381,13 +359,7 @@ impl NetworkBuilder {
     /// The first mistake in a name, the structure or the values.
     pub fn build(&self) -> Result<Network, Error> {
         self.mistake.clone().map_or(Ok(()), Err)?;
-        let network = self.distribution()?;
-        if !self.draft.has_decisions() {
-            return Ok(network);
-        }
-        let decisions = self.draft.finish_decisions(&self.draft.model("network"));
-        let decisions = decisions.map_err(|(_, message)| Error::bad_structure(message))?;
-        Ok(network.with_agenda(Some(Arc::new(Agenda::define(decisions)?))))
+        Ok(self.distribution()?.with_agenda(self.agenda()?))
     }
 
     /// The network without its decisions' arrows and its utilities.
