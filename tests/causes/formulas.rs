@@ -37,6 +37,12 @@ fn latex_has_fractions_primes_and_escaped_names() {
 }
 
 #[test]
+fn a_primed_variable_is_never_another_variables_name() {
+    let front_door = graph("x>x' x'>y u>x u>y").identify(&["x"], &["y"]).unwrap();
+    assert_eq!(front_door.text, "Pr(y|do(x)) = ∑_{x'} Pr(x'|x) ∑_{x''} Pr(y|x'',x') Pr(x'')");
+}
+
+#[test]
 fn a_hedge_shows_both_paths_and_what_to_measure() {
     let leaky = graph("x>m m>y u1>x u1>y u2>m u2>y");
     let hedge = leaky.hedge(&["x"], &["y"]).unwrap().unwrap();

@@ -13,6 +13,8 @@ struct FormulaWriter<'a> {
     question: &'a CausalQuestion,
     /// The variables that have a value here. One that a sum binds again is listed again, and gets a prime.
     in_scope: Vec<VariableId>,
+    /// How many primes that is: more than any name ends in, so that `x` never turns into another variable's `x'`.
+    primes_per_binding: usize,
 }
 
 impl CausalQuestion {
@@ -26,7 +28,7 @@ impl CausalQuestion {
 
     /// `Pr(y|do(x),z)`
     pub fn write(&self, notation: Notation, name: &dyn Fn(VariableId) -> String) -> String {
-        let writer = FormulaWriter { notation, name, question: self, in_scope: Vec::new() };
+        let writer = FormulaWriter { notation, name, question: self, in_scope: Vec::new(), primes_per_binding: 1 };
         let set = format!("{}({})", writer.pick("do", "\\operatorname{do}"), writer.list(&self.causes));
         let conditions = self.conditions.iter().map(|&condition| writer.symbol(condition));
         let given: Vec<_> = [set].into_iter().chain(conditions).collect();
@@ -39,7 +41,10 @@ impl Identified {
     pub fn write(&self, notation: Notation, name: &dyn Fn(VariableId) -> String) -> String {
         let free = self.free_variables();
         let in_scope = [self.question.variables(), free.clone()].concat();
-        let mut writer = FormulaWriter { notation, name, question: &self.question, in_scope };
+        let own_primes = |variable: &VariableId| name(*variable).chars().rev().take_while(|&c| c == '\'').count();
+        let most_primes = self.formula.all_variables().iter().chain(&in_scope).map(own_primes).max().unwrap_or(0);
+        let primes_per_binding = most_primes + 1;
+        let mut writer = FormulaWriter { notation, name, question: &self.question, in_scope, primes_per_binding };
         let mut text = format!("{} = {}", self.question.write(notation, name), writer.formula(&self.formula.chained()));
         if !free.is_empty() {
             text += writer.pick(", for any ", " \\quad \\text{for any } ");
@@ -56,9 +61,9 @@ impl FormulaWriter<'_> {
 
     fn symbol(&self, variable: VariableId) -> String {
         let name = (self.name)(variable);
-        let primes = self.in_scope.iter().filter(|&&other| other == variable).count().saturating_sub(1);
+        let rebindings = self.in_scope.iter().filter(|&&other| other == variable).count().saturating_sub(1);
         let name = if self.notation == Notation::Text { name } else { latex_name(&name) };
-        name + &"'".repeat(primes)
+        name + &"'".repeat(rebindings * self.primes_per_binding)
     }
 
     fn list(&self, variables: &[VariableId]) -> String {
