@@ -1,6 +1,7 @@
 //! Adjustment, identification, effects from tables, and counterfactuals.
 
 mod assertions;
+mod awkward_columns;
 mod counterfactuals;
 mod coverage;
 mod estimates;

@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 use gpm_core::causal::CausalQuestion;
 use gpm_core::ir::{Kind, Model, States, Variable, VariableId};
 
+use super::column_names::ColumnNames;
 use crate::Error;
-use crate::data::matching::{ColumnFinder, StateReader};
+use crate::data::matching::StateReader;
 use crate::data::translation::Translation;
 use crate::data::{ColumnKind, Dataset};
 use crate::evidence::bins::Tiling;
 use crate::evidence::{Column, GAP};
+
+/// The least that a column's numbers may span. Variances are of their squares, divided by weights of up to 1e100.
+const LEAST_SPAN: f64 = 1e-100;
 
 /// The value of one variable.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -96,6 +100,19 @@ impl ReadColumn {
         (0..self.states.len() + self.numbers.len()).filter(|&row| self.is_gap(row)).count()
     }
 
+    /// Refuses numbers whose differences would vanish when squared.
+    pub fn check_span(&self) -> Result<(), Error> {
+        let least = self.numbers.iter().copied().fold(f64::INFINITY, f64::min);
+        let greatest = self.numbers.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        if least < greatest && greatest - least < LEAST_SPAN {
+            let name = &self.variable.name;
+            return Err(Error::precision(format!(
+                "the numbers in `{name}` differ by less than {LEAST_SPAN:e}; rescale them"
+            )));
+        }
+        Ok(())
+    }
+
     fn of_rows(&self, rows: &[usize]) -> Self {
         let states = rows.iter().filter_map(|&row| self.states.get(row).copied()).collect();
         let numbers = rows.iter().filter_map(|&row| self.numbers.get(row).copied()).collect();
@@ -144,15 +161,13 @@ impl Observations {
         let variance_weights = weights.iter().map(|&w| if keeps_rows_whole { w * w } else { w }).collect();
         let mut read = Self { columns: BTreeMap::new(), arrays: Vec::new(), weights, variance_weights };
 
-        let finder = ColumnFinder::new(table.variables(), &model.variables);
+        let names = ColumnNames::new(table, model);
         let asked = question.variables();
         for (id, declared) in model.variables.iter().enumerate().filter(|&(id, _)| is_wanted(id)) {
             let name = &declared.name;
-            let column = finder.find(name).ok().filter(|&column| !table.is_hidden(column));
-            let Some(column) = column else {
+            let Some(column) = names.find(name)?.filter(|&column| !table.is_hidden(column)) else {
                 if asked.contains(&id) {
-                    table.schema.find(name)?;
-                    return Err(Error::missing(format!("the column `{name}` has no values")));
+                    return Err(names.refusal(name));
                 }
                 continue;
             };

@@ -5,6 +5,7 @@ use gpm_core::ir::VariableId;
 use gpm_core::wording::Quoted;
 
 use super::columns::{Level, Observations, ReadColumn, level_text};
+use super::gram_schmidt::OrthonormalColumns;
 use super::strata::{MeanAndVariance, RowGroups};
 use crate::Error;
 use crate::math::{Ldl, add_scaled, inner};
@@ -12,12 +13,12 @@ use crate::math::{Ldl, add_scaled, inner};
 /// The most numbers in a design, and the most multiplications in one pass of a fit.
 const MOST_NUMBERS: f64 = (1_u64 << 27) as f64;
 const MOST_WORK: f64 = (1_u64 << 32) as f64;
-/// An input is taken to follow from the others if they leave less than this share of it unexplained.
+/// The rows of a dose are refused if the other inputs leave less than this share of an input unexplained in them.
 const LEAST_OWN_SHARE: f64 = 1e-10;
 /// The share of the table that may lie beyond the range of a dose's rows. A cause that a threshold decides leaves half.
 const MOST_EXTRAPOLATED: f64 = 0.4;
 
-/// One column of a design.
+/// What one column of a design is made from.
 #[derive(Clone, Copy)]
 pub enum Regressor {
     Intercept,
@@ -28,6 +29,7 @@ pub enum Regressor {
 }
 
 /// A row of inputs for each row of the table: the intercept, the confounders, and last the causes that are numbers.
+/// Each confounder is reduced to the part that the earlier inputs do not explain.
 pub struct Design {
     pub inputs: Vec<Regressor>,
     values: Vec<f64>,
@@ -37,11 +39,24 @@ pub fn standardised(number: f64, MeanAndVariance { mean, variance }: MeanAndVari
     if variance > 0.0 { (number - mean) / variance.sqrt() } else { 0.0 }
 }
 
-/// The inputs that follow from the others, given Σ weight · x xᵀ.
-fn dependent_inputs(products: &[f64], width: usize) -> Vec<usize> {
+/// An input that follows from the others in some rows, given their Σ weight · x xᵀ.
+fn dependent_input(products: &[f64], width: usize) -> Option<usize> {
+    // Every input has a mean square of 1 in the whole table, as the intercept has in any rows.
+    let square_of = |input: usize| products[input * width + input].max(products[0]);
     let (ldl, _) = Ldl::factor(products, width);
-    let pivots = ldl.order.iter().zip(&ldl.diagonal);
-    pivots.filter(|&(&at, &own)| own <= LEAST_OWN_SHARE * products[at * width + at]).map(|(&at, _)| at).collect()
+    let mut pivots = ldl.order.iter().zip(&ldl.diagonal);
+    pivots.find(|&(&input, &own)| own <= LEAST_OWN_SHARE * square_of(input)).map(|(&input, _)| input)
+}
+
+impl Regressor {
+    /// Its value in each row.
+    fn column(self, rows: &Observations) -> Vec<f64> {
+        match self {
+            Self::Intercept => vec![1.0; rows.len()],
+            Self::Number(id, moments) => rows.columns[&id].numbers.iter().map(|&x| standardised(x, moments)).collect(),
+            Self::Indicator(id, state) => rows.columns[&id].states.iter().map(|&x| f64::from(x == state)).collect(),
+        }
+    }
 }
 
 pub fn no_overlap(columns: &[&ReadColumn], why: String) -> Error {
@@ -65,7 +80,8 @@ impl Design {
             }
             column => vec![Regressor::Number(id, all.moments(&column.numbers, &rows.weights)[0])],
         };
-        let inputs: Vec<_> = [Regressor::Intercept].into_iter().chain(confounders.iter().flat_map(inputs_of)).collect();
+        let mut inputs = vec![Regressor::Intercept];
+        inputs.extend(confounders.iter().flat_map(inputs_of));
         let unknowns = ((inputs.len() + causes.len()) * outputs) as f64;
         let count = rows.len() as f64;
         if count * unknowns.max((outputs * outputs) as f64) > MOST_NUMBERS
@@ -75,28 +91,15 @@ impl Design {
                 format!("a regression with {unknowns} coefficients on {count} rows is too large; merge rare states");
             return Err(Error::too_large(why));
         }
-        let design = Self::of_inputs(rows, inputs);
-        let every_row: Vec<_> = (0..rows.len()).collect();
-        let idle = dependent_inputs(&design.products(&every_row, &rows.weights), design.width());
-        let kept = (0..design.width()).filter(|at| !idle.contains(at)).map(|at| design.inputs[at]);
-        Ok(Self::of_inputs(rows, kept.chain(causes.iter().flat_map(inputs_of)).collect()))
-    }
-
-    fn of_inputs(rows: &Observations, inputs: Vec<Regressor>) -> Self {
-        let mut values = vec![1.0; rows.len() * inputs.len()];
-        for (at, input) in inputs.iter().enumerate() {
-            let column = values.iter_mut().skip(at).step_by(inputs.len());
-            match *input {
-                Regressor::Intercept => {}
-                Regressor::Number(id, moments) => {
-                    column.zip(&rows.columns[&id].numbers).for_each(|(value, &x)| *value = standardised(x, moments));
-                }
-                Regressor::Indicator(id, state) => {
-                    column.zip(&rows.columns[&id].states).for_each(|(value, &x)| *value = f64::from(x == state));
-                }
-            }
+        let mut basis = OrthonormalColumns::new(&rows.weights);
+        inputs.retain(|input| basis.add(input.column(rows)));
+        let mut columns = basis.columns;
+        for cause in causes.iter().flat_map(inputs_of) {
+            inputs.push(cause);
+            columns.push(cause.column(rows));
         }
-        Self { inputs, values }
+        let values = (0..rows.len()).flat_map(|row| columns.iter().map(move |column| column[row])).collect();
+        Ok(Self { inputs, values })
     }
 
     pub fn width(&self) -> usize {
@@ -138,11 +141,12 @@ impl Design {
             }
         }
         let products = self.products(members, &rows.weights);
-        if let Some(&at) = dependent_inputs(&products, self.width()).first()
+        if let Some(at) = dependent_input(&products, self.width())
             && let Regressor::Number(id, _) | Regressor::Indicator(id, _) = self.inputs[at]
         {
             let column = &rows.columns[&id];
-            let why = format!("in the {which}, `{}` follows from the other columns", column.variable.name);
+            let name = &column.variable.name;
+            let why = format!("in its {which}, `{name}` hardly varies or follows from the other columns");
             return Err(no_overlap(&[column], why));
         }
 

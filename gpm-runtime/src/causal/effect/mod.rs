@@ -6,15 +6,17 @@
 //! | File | Holds |
 //! |---|---|
 //! | `query`, `report` | What is asked, and the answer |
-//! | `columns`, `study` | Reading the table, and choosing a formula that it can serve |
+//! | `column_names`, `columns`, `study` | Reading the table, and choosing a formula that it can serve |
 //! | `plug_in`, with `strata`, `nesting` and `evaluation` | Any formula, by counting |
-//! | `regression`, with `design` and `logistic` | Adjustment for numbers |
+//! | `regression`, with `design`, `gram_schmidt` and `logistic` | Adjustment for numbers |
 //! | `estimator`, `intervals` | What those two share |
 
+mod column_names;
 mod columns;
 mod design;
 mod estimator;
 mod evaluation;
+mod gram_schmidt;
 mod intervals;
 mod logistic;
 mod nesting;
@@ -25,8 +27,8 @@ mod report;
 mod strata;
 mod study;
 
+use column_names::ColumnNames;
 use columns::Observations;
-use gpm_core::wording::Quoted;
 pub use query::{EffectQuery, EffectValues};
 pub use report::{Effect, EffectEstimate, EffectRow};
 use study::Study;
@@ -90,7 +92,7 @@ impl CausalGraph {
         let absent: Vec<_> = (0..model.variables.len()).filter(is_absent).collect();
         let graph = Self { graph: self.graph.clone(), diagram: self.diagram.clone().hiding(&absent) };
         let lacking = graph.names(&absent.into_iter().filter(|&variable| is_wanted(variable)).collect::<Vec<_>>());
-        let note = if lacking.is_empty() { String::new() } else { format!(". The table lacks {}", Quoted(lacking)) };
+        let note = ColumnNames::new(table, model).note_on_lacking(&lacking);
         graph.check_identifiable(&question, &note)?;
         Study { graph, query, question, rows }.run()
     }

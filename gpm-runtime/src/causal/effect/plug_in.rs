@@ -87,6 +87,10 @@ impl PlugIn {
             let all = RowGroups::new(&rows, Vec::new());
             (all.moments(&outcome.numbers, &rows.weights)[0], all.patterns[0].mass.rows())
         });
+        if overall.is_some_and(|(moments, count)| moments.variance == 0.0 && count < 2.0) {
+            let name = &outcome.variable.name;
+            return Err(Error::missing(format!("an interval for the mean of `{name}` needs at least two rows")));
+        }
         let nesting = Nesting::new(&identified.formula, &rows);
         Ok(Self { pools: RowGroups::new(&rows, pooled), identified, rows, nesting, states, overall, level })
     }
@@ -195,11 +199,16 @@ impl PlugIn {
             let frequencies = &self.nesting.frequencies[statistic.frequencies];
             let Some(means) = &frequencies.means else { continue };
             let rows = frequencies.strata.patterns[statistic.stratum].mass.rows();
-            // One row shows no spread, so it gets that of the whole column.
-            variances.push(match rows < 2.0 {
-                true => (derivative.powi(2) * overall.variance / rows, most_freedom),
-                false => (derivative.powi(2) * means[statistic.stratum].variance / (rows - 1.0), rows - 1.0),
-            });
+            let own_variance = means[statistic.stratum].variance;
+            // One row shows no spread, and nor do equal rows. One of them is then given that of the whole column.
+            let (variance_of_mean, freedom) = if rows < 2.0 {
+                (overall.variance / rows, most_freedom)
+            } else if own_variance == 0.0 {
+                (overall.variance / (rows * rows), most_freedom)
+            } else {
+                (own_variance / (rows - 1.0), rows - 1.0)
+            };
+            variances.push((derivative.powi(2) * variance_of_mean, freedom));
         }
         let variance: f64 = variances.iter().map(|(variance, _)| variance).sum();
         let spread: f64 = variances.iter().map(|(part, freedom)| (part / variance).powi(2) / freedom).sum();

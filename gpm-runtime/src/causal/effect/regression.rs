@@ -66,6 +66,11 @@ impl Standardisation {
         &self.rows.columns[&self.question.outcomes[0]]
     }
 
+    /// The states of a logistic fit. A column that has only one gets a second, which never occurred.
+    fn fitted_states(&self) -> usize {
+        self.outcome().card().max(2)
+    }
+
     /// What the estimate takes for granted, besides the graph.
     pub fn assumption(&self) -> String {
         let name = |id: &VariableId| &self.rows.columns[id].variable.name;
@@ -105,7 +110,7 @@ impl Standardisation {
         if members.is_empty() || mass.rows() <= self.design.width() as f64 {
             let count = if members.is_empty() { 0.0 } else { mass.rows() };
             let inputs = Count(self.design.width(), "input");
-            let mut why = format!("it has {count:.0} {which}, too few for a regression on {inputs}");
+            let mut why = format!("the {which} count as {count:.0}, too few for a regression on {inputs}");
             if members.len() > self.design.width() {
                 why += ". A weight counts as that many rows, unless you say `EffectQuery::whole_rows`";
             }
@@ -204,21 +209,34 @@ impl Standardisation {
         .fit()
     }
 
-    /// The estimates are those of maximum likelihood. As in Agresti and Coull's interval, each state's error comes from a
-    /// fit with z² more rows, half of them in that state.
-    fn logistic(&self, arm: &Arm) -> Vec<RegressionEstimate> {
-        let card = self.outcome().card();
+    /// The estimate of maximum likelihood for each state of the outcome.
+    fn likeliest_probabilities(&self, arm: &Arm) -> Vec<f64> {
+        let card = self.fitted_states();
         let fit = self.logistic_fit(arm, vec![1e-10; card]);
-        let mut values = vec![0.0; card];
+        let mut sums = vec![0.0; card];
         let mut probabilities = vec![0.0; card];
         self.for_each_dosed(arm, &mut |share, inputs| {
             fit.predict(inputs, &mut probabilities);
-            add_scaled(&mut values, share, &probabilities);
+            add_scaled(&mut sums, share, &probabilities);
         });
+        // What the fit gives to a state that never occurs comes from the pseudo-shares alone.
+        let mut of_seen = vec![0.0; self.outcome().card()];
+        for &row in &arm.members {
+            let state = self.outcome().states[row] as usize;
+            of_seen[state] = sums[state];
+        }
+        let total: f64 = of_seen.iter().sum();
+        of_seen.iter().map(|sum| sum / total).collect()
+    }
+
+    /// The estimates are those of maximum likelihood. As in Agresti and Coull's interval, each state's error comes from a
+    /// fit with z² more rows, half of them in that state.
+    fn logistic(&self, arm: &Arm) -> Vec<RegressionEstimate> {
+        let card = self.fitted_states();
         let added = normal_score(self.level).powi(2) / arm.mass.rows();
         let mut padded = None;
         let mut estimates = Vec::new();
-        for (state, value) in values.into_iter().enumerate() {
+        for (state, value) in self.likeliest_probabilities(arm).into_iter().enumerate() {
             let share = |other: usize| added / 2.0 / if other == state { 1.0 } else { (card - 1) as f64 };
             // With two states, both have the same fit.
             let fit = padded.take().filter(|_| card == 2);
@@ -230,7 +248,7 @@ impl Standardisation {
 
     /// Each row has been fitted with `inflation` times its weight.
     fn logistic_errors(&self, arm: &Arm, fit: &LogisticFit, state: usize, inflation: f64) -> RegressionEstimate {
-        let card = self.outcome().card();
+        let card = self.fitted_states();
         let width = self.design.width();
         let mut probabilities = vec![0.0; card];
         let mut predictions = Vec::new();

@@ -98,8 +98,14 @@ impl RowGroups {
         let mut moments = vec![MeanAndVariance::default(); self.patterns.len()];
         let pattern_of = |row: usize| self.of_row[row] as usize;
         let share = |row: usize| weights[row] / self.patterns[pattern_of(row)].mass.weight;
-        for (row, number) in numbers.iter().enumerate() {
-            moments[pattern_of(row)].mean += share(row) * number;
+        // Sums start from a pattern's first number, so that equal numbers have a variance of exactly 0.
+        let mut firsts = vec![None; self.patterns.len()];
+        for (row, &number) in numbers.iter().enumerate() {
+            let first = *firsts[pattern_of(row)].get_or_insert(number);
+            moments[pattern_of(row)].mean += share(row) * (number - first);
+        }
+        for (moments, first) in moments.iter_mut().zip(firsts.into_iter().flatten()) {
+            moments.mean += first;
         }
         for (row, number) in numbers.iter().enumerate() {
             let moments = &mut moments[pattern_of(row)];

@@ -39,6 +39,20 @@ struct Approach {
     is_regression: bool,
 }
 
+/// The quartiles. If they are all one number, as for a dose that few rows got, that and the median of the other rows.
+fn typical_numbers(numbers: &[f64], weights: &[f64]) -> Vec<f64> {
+    let mut rows: Vec<_> = numbers.iter().zip(weights).map(|(&value, &weight)| Weighted { value, weight }).collect();
+    let mut typical = [0.25, 0.5, 0.75].map(|share| quantile(&mut rows, share)).to_vec();
+    typical.dedup();
+    if let [usual] = typical[..] {
+        rows.retain(|row| row.value != usual);
+        if !rows.is_empty() {
+            typical.push(quantile(&mut rows, 0.5));
+        }
+    }
+    typical
+}
+
 impl Study<'_> {
     /// The best approach that works. A formula that reads no gaps goes first, and then one that assumes nothing.
     pub fn run(&self) -> Result<Effect, Error> {
@@ -169,15 +183,7 @@ impl Study<'_> {
     fn doses(&self, rows: &Observations) -> Result<Vec<Vec<Level>>, Error> {
         let levels = |id: &VariableId| match &rows.columns[id] {
             column if column.is_discrete() => (0..column.card() as u32).map(Level::State).collect(),
-            column => {
-                let weighted =
-                    column.numbers.iter().zip(&rows.weights).map(|(&value, &weight)| Weighted { value, weight });
-                let mut weighted: Vec<_> = weighted.collect();
-                let mut quartiles =
-                    [0.25, 0.5, 0.75].map(|share| Level::Number(quantile(&mut weighted, share))).to_vec();
-                quartiles.dedup();
-                quartiles
-            }
+            column => typical_numbers(&column.numbers, &rows.weights).into_iter().map(Level::Number).collect(),
         };
         let levels: Vec<Vec<_>> = self.question.causes.iter().map(levels).collect();
         let counts: Vec<_> = levels.iter().map(Vec::len).collect();
@@ -230,6 +236,7 @@ impl Study<'_> {
                 format!("the table has no complete row{with}"),
             ));
         }
+        rows.columns.values().try_for_each(ReadColumn::check_span)?;
         let rows_used = rows.len();
         let weight_used = rows.weights.iter().sum();
         let doses = self.doses(&rows)?;
