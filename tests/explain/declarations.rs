@@ -51,6 +51,12 @@ model! {
         heads = bias;
     }
 
+    struct Die {
+        param bias: Probability;
+        face: 0..3;
+        face = [bias / 2.0, _, _];
+    }
+
     struct Walk {
         plate t {
             x[t]: f64;
@@ -141,6 +147,15 @@ fn an_entry_that_follows_from_a_param_is_not_overwritten() {
     let change = coin.sensitivity("heads", true, &Coin::evidence()).unwrap().least_change(0.5).unwrap().unwrap();
     assert_close(change.to, 0.5);
     assert_fails_with(change.apply(&coin).map(drop), &["follows from a `param`"]);
+}
+
+#[test]
+fn nor_is_it_rescaled_with_its_row() {
+    let face = gpm::Table::new(&[3], vec![0.25, 0.25, 0.5]).unwrap();
+    let die = Die::from_params(DieParams { bias: 0.5, face }).unwrap();
+    let found = die.sensitivity("face", 1, &Die::evidence()).unwrap();
+    let change = found.least_change_of(&found.entry("face", 1).unwrap(), 0.4).unwrap().unwrap();
+    assert_fails_with(change.apply(&die).map(drop), &["`P(face = 0)` follows from a `param`"]);
 }
 
 #[test]

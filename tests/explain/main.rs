@@ -1,6 +1,7 @@
 //! Best states, sensitivity, information and impact, against enumeration and closed forms.
 
 mod bad_input;
+mod changes;
 mod checks;
 mod declarations;
 mod extremes;

@@ -201,8 +201,15 @@ impl Oracle {
         let mut values = self.constants().swap_remove(slot);
         if let Some(length) = self.slots[slot].form.row_len() {
             let others = (0..length).map(|at| index / length * length + at).filter(|&at| at != index);
-            let rest = Some(others.clone().map(|at| values[at].value).sum::<f64>()).filter(|&rest| rest > 0.0)?;
-            others.for_each(|at| values[at] = value.complement() * (values[at].value / rest).into());
+            let rest: f64 = others.clone().map(|at| values[at].value).sum();
+            // An entry of 1 has no derivative where it stands. Once it is lowered, the rest share equally.
+            if length == 1 || (rest == 0.0 && value.value == 1.0) {
+                return None;
+            }
+            for at in others {
+                let share = if rest > 0.0 { values[at].value / rest } else { 1.0 / (length - 1) as f64 };
+                values[at] = value.complement() * share.into();
+            }
         }
         values[index] = value;
         Some(values)

@@ -40,6 +40,29 @@ model! {
         }
     }
 
+    struct Twice {
+        given noise: f64;
+        vague: f64;
+        pair: [f64; 2];
+        vague = Normal { mean: 0, cov: 1e6 };
+        pair <- vague = Normal { mean: 0, weights: [1, 1], cov: noise };
+    }
+
+    struct Outbreak {
+        begun: bool;
+        cases: u32;
+        begun = 0.5;
+        cases <- begun = Poisson { rate: [1, 2e5] };
+    }
+
+    struct Crowds {
+        busy: bool;
+        east, west: u32;
+        busy = 0.5;
+        east <- busy = Poisson { rate: [1e6, 1.01e6] };
+        west <- busy = Poisson { rate: [1e6, 1.01e6] };
+    }
+
     struct Level {
         plate t {
             level[t], reading[t]: f64;
@@ -134,4 +157,36 @@ fn the_information_of_a_count_is_summed_over_its_values() {
     let seen = Quakes::evidence().shape(2);
     assert_close(Quakes::new().information("active[0]", &seen).unwrap().get("count[0]").unwrap(), expected);
     assert_close(Quakes::new().information("count[0]", &seen).unwrap().get("active[0]").unwrap(), expected);
+}
+
+#[test]
+fn precise_readings_of_a_vague_real_each_add_their_information() {
+    for noise in [1e-3, 1e-6, 1e-9, 1e-14] {
+        let seen = Twice::evidence(noise);
+        let expected = 0.5 * (2e6 / noise).ln_1p();
+        assert_close(Twice::new().information("vague", &seen).unwrap().get("pair").unwrap(), expected);
+        let found = Twice::new().information("pair", &seen).unwrap();
+        assert_close(found.get("vague").unwrap(), expected);
+        assert_close(found.entropy, (TAU * E).ln() + 0.5 * (noise * (2e6 + noise)).ln());
+    }
+}
+
+#[test]
+fn a_vector_with_a_gap_is_a_finding() {
+    let impact = Gauges::new().impact("depth", &Gauges::evidence().pair([6.0, f64::NAN]).far(3.0)).unwrap();
+    assert_eq!(impact.findings.len(), 2);
+    assert_eq!(impact.findings[0].finding, "pair = [6.0, NaN]");
+    assert_all_close(impact.findings[0].without.as_ref().unwrap(), &[2.0]);
+    assert_all_close(impact.findings[0].alone.as_ref().unwrap(), &[5.0]);
+}
+
+#[test]
+fn a_count_whose_rates_are_far_apart_tells_all() {
+    let found = Outbreak::new().information("begun", &Outbreak::evidence()).unwrap();
+    assert_close(found.get("cases").unwrap(), 2_f64.ln());
+}
+
+#[test]
+fn a_query_for_each_value_of_a_large_count_is_priced_first() {
+    assert_fails_with(Crowds::new().information("east", &Crowds::evidence()), &["`east` has", "a query for each"]);
 }

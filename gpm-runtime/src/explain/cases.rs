@@ -35,6 +35,14 @@ pub fn map(distribution: &Distribution, engine: &mut Lease, case: &Case) -> Resu
     Ok(Best { state, ln_score })
 }
 
+/// The states that some discrete elements have in a joint state.
+pub fn states_in(state: &State, elements: &[Element]) -> impl Iterator<Item = u32> {
+    let whole = state.view().to_case();
+    elements.iter().map(move |&(variable, element)| {
+        whole.columns[variable].as_ref().expect("a state has every variable").states[element]
+    })
+}
+
 /// A variable's column, to be filled further. What fills a gap in it will be an observation, and no intervention.
 fn to_fill(query: &Query<'_>, variable: VariableId) -> Column {
     let known = query.columns[variable];

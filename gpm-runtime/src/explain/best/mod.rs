@@ -72,6 +72,8 @@ impl<M> fmt::Debug for BestStates<M> {
 
 /// How the states are found.
 enum Lister {
+    /// Only `map` has run. It is far quicker than the others' first pass, so those wait until a second state is wanted.
+    First,
     /// Over all the variables of a product of tables.
     Cells(KBest),
     /// Over the hidden discrete elements of any model.
@@ -79,6 +81,8 @@ enum Lister {
         list: KBest,
         elements: Vec<Element>,
         case: Case,
+        /// What `map` chose, until the list comes to it. Among ties, it may not be the list's first.
+        given_out: Option<Vec<usize>>,
     },
     Partition(Box<Partition>),
     Failed,
@@ -111,9 +115,7 @@ impl StateList {
             (Lister::Cells(list), ln_best)
         } else {
             // This also reports whatever is wrong with the evidence.
-            let ln_score = distribution.map(engine, seen, None, &mut state)?;
-            let best = Best { state: state.clone(), ln_score };
-            (Lister::for_case(&Query::new(distribution, &*seen.to_case()?)?, best)?, ln_score)
+            (Lister::First, distribution.map(engine, seen, None, &mut state)?)
         };
         let seen = Evidence::of_findings(network.schema().clone(), seen);
         Ok(Self { network: network.clone(), seen, lister, ln_best, state, listed: 0 })
@@ -132,12 +134,17 @@ impl StateList {
 
     fn try_to_advance(&mut self) -> Result<Option<f64>, Error> {
         let distribution = self.network.distribution();
+        if matches!(self.lister, Lister::First) && self.listed > 0 {
+            let best = Best { state: self.state.clone(), ln_score: self.ln_best };
+            self.lister = Lister::after(&Query::new(distribution, &*self.seen.findings().to_case()?)?, best)?;
+        }
         let bytes = self.lister.bytes();
         if bytes as u64 > distribution.budget {
             let excess = OverBudget { bytes: bytes as f64, budget: distribution.budget };
             return Err(Error::too_large(format!("going on after {} takes {excess}", Count(self.listed, "state"))));
         }
         let loss = match &mut self.lister {
+            Lister::First => 0.0,
             Lister::Cells(list) => {
                 let Some(loss) = list.advance() else { return Ok(None) };
                 match Arc::get_mut(&mut self.state.indices) {
@@ -146,8 +153,12 @@ impl StateList {
                 }
                 loss
             }
-            Lister::Elements { list, elements, case } => {
-                let Some(loss) = list.advance() else { return Ok(None) };
+            Lister::Elements { list, elements, case, given_out } => {
+                let mut next = list.advance();
+                if given_out.take_if(|states| list.states().starts_with(states)).is_some() {
+                    next = list.advance();
+                }
+                let Some(loss) = next else { return Ok(None) };
                 self.state = whole_state(&Query::new(distribution, case)?, elements, list.states())?;
                 loss
             }
@@ -163,9 +174,9 @@ impl StateList {
 }
 
 impl Lister {
-    /// Given what `map` has found.
-    fn for_case(query: &Query<'_>, best: Best<State>) -> Result<Self, Error> {
-        match Self::by_elimination(query) {
+    /// For the states after the one that `map` has found.
+    fn after(query: &Query<'_>, best: Best<State>) -> Result<Self, Error> {
+        match Self::by_elimination(query, &best.state) {
             Err(refusal @ (Error::Intractable { .. } | Error::TooLarge { .. })) => {
                 Ok(Self::Partition(Box::new(Partition::new(query, best, refusal))))
             }
@@ -173,14 +184,15 @@ impl Lister {
         }
     }
 
-    fn by_elimination(query: &Query<'_>) -> Result<Self, Error> {
+    fn by_elimination(query: &Query<'_>, best: &State) -> Result<Self, Error> {
         let maximised = query.maximised(None);
         let listing = FlatListing::new(query, &|(variable, _)| maximised[variable])?;
         let flat = Flat::new(query, &listing, true)?;
         let program = flat.program(true)?;
         let variables = flat.variables();
         let list = KBest::new(&program, flat.leaves, variables).ok_or_else(|| conflict::explain(query))?;
-        Ok(Self::Elements { list, elements: flat.elements, case: query.case.clone() })
+        let given_out = Some(cases::states_in(best, &flat.elements).map(|state| state as usize).collect());
+        Ok(Self::Elements { list, elements: flat.elements, case: query.case.clone(), given_out })
     }
 
     /// The memory that grows as states are listed.
@@ -188,7 +200,7 @@ impl Lister {
         match self {
             Self::Cells(list) | Self::Elements { list, .. } => list.bytes(),
             Self::Partition(partition) => partition.bytes(),
-            Self::Failed => 0,
+            Self::First | Self::Failed => 0,
         }
     }
 }

@@ -65,8 +65,6 @@ pub struct Partition {
     /// The hidden discrete elements.
     open: Vec<Element>,
     engine: Lease,
-    /// The best of all states, until it is listed.
-    first: Option<Best<State>>,
     /// The state that was listed last, and the set that it is the best of. It is split only when the next is wanted.
     last: Option<(Best<State>, StateSet)>,
     queue: BinaryHeap<Candidate>,
@@ -76,14 +74,14 @@ pub struct Partition {
 }
 
 impl Partition {
+    /// For the states after the `best`.
     pub fn new(query: &Query<'_>, best: Best<State>, refusal: Error) -> Self {
         let is_open = |&element: &Element| query.is_discrete(element.0) && query.has_gap(element);
         Self {
             case: query.case.clone(),
             open: query.all_elements().filter(is_open).collect(),
             engine: Lease::default(),
-            first: Some(best),
-            last: None,
+            last: Some((best, StateSet::default())),
             queue: BinaryHeap::new(),
             splits: 0,
             refusal,
@@ -95,10 +93,6 @@ impl Partition {
     }
 
     pub fn advance(&mut self, distribution: &Distribution) -> Result<Option<Best<State>>, Error> {
-        if let Some(best) = self.first.take() {
-            self.last = Some((best.clone(), StateSet::default()));
-            return Ok(Some(best));
-        }
         let Some((last, set)) = self.last.take() else { return Ok(None) };
         let case = self.case.clone();
         let query = Query::new(distribution, &case)?;
@@ -133,11 +127,7 @@ impl Partition {
 
     /// Queues the parts that a set falls into without its best state.
     fn split(&mut self, query: &Query<'_>, best: &Best<State>, set: &StateSet) -> Result<(), Error> {
-        let whole = best.state.view().to_case();
-        let state_of = |&(variable, element): &Element| {
-            whole.columns[variable].as_ref().expect("a state has every variable").states[element]
-        };
-        let fixed: Arc<[u32]> = self.open.iter().map(state_of).collect();
+        let fixed: Arc<[u32]> = cases::states_in(&best.state, &self.open).collect();
         self.splits += 1;
         for position in set.position..self.open.len() {
             let mut excluded = if position == set.position { set.excluded.clone() } else { Vec::new() };

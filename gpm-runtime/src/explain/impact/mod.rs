@@ -67,7 +67,8 @@ pub struct Impact {
 /// Whether an element has a value that is no given, or a likelihood that is not all ones.
 fn is_finding(query: &Query<'_>, element: Element) -> bool {
     let declared = &query.model.ir().variables[element.0];
-    let says_nothing = query.weights(element).is_some_and(|weights| weights.iter().all(|&weight| weight == 1.0));
+    let is_all_ones = |weights: &[f64]| weights.iter().all(|&weight| weight == 1.0);
+    let says_nothing = query.is_discrete(element.0) && query.weights(element).is_some_and(is_all_ones);
     !declared.given && element.1 >= declared.given_first && !query.is_blank(element) && !says_nothing
 }
 

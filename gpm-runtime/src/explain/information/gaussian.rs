@@ -4,10 +4,9 @@
 //! I(T; X) = ½ ln det Cov(X) - ½ ln det Cov(X | T)
 //! ```
 
+use super::volume::{Volume, covariance};
 use super::{Informant, Measured};
 use crate::Error;
-use crate::answers::Posterior;
-use crate::explain::cases;
 use crate::infer::exact::union_find::find;
 use crate::infer::exact::unrolled::{FactorInstance, FlatListing};
 use crate::infer::gaussian::is_gaussian;
@@ -15,6 +14,9 @@ use crate::infer::query::{Element, Query};
 use crate::math::{LN_TWO_PI, Ldl};
 
 pub const MIXTURE: &str = "no closed form: this real is a mixture, or is not Gaussian";
+const COLLINEAR: &str = "no exact answer within the budget: this vector's coordinates nearly fix each other";
+/// The further queries may go through one coordinate for each so many bytes of the budget.
+const BYTES_PER_VISIT: f64 = 256.0;
 
 /// The hidden reals whose posterior is one joint Gaussian. No hidden state bears on them, so they are independent of every
 /// discrete variable and count.
@@ -77,28 +79,31 @@ impl Gaussians {
     }
 }
 
-fn covariance<'a>(query: &Query<'_>, posterior: &'a Posterior, (variable, element): Element) -> &'a [f64] {
-    let entries = query.width(variable).pow(2);
-    &posterior.belief(variable).covs[element * entries..][..entries]
-}
-
-/// ln of the product of the pivots that are not 0.
-fn ln_determinant(ldl: &Ldl) -> f64 {
-    ldl.diagonal[..ldl.rank()].iter().map(|pivot| pivot.ln()).sum()
-}
-
-/// From an element's covariance before and after the target is observed.
-fn information(before: &[f64], after: &[f64], width: usize) -> f64 {
+/// From an element's covariance before and after the target is observed. `None` if those have lost the digits that it takes.
+fn by_covariances(before: &[f64], after: &[f64], width: usize) -> Option<f64> {
+    let (whole_after, _) = Ldl::factor(after, width);
     // Coordinates that are known, or that the others fix, are left out.
-    let (before, _) = Ldl::factor(before, width);
-    let free = &before.order[..before.rank()];
+    let before = Volume::of_covariance(before, width)?;
+    if whole_after.rank() > before.free.len() {
+        return None;
+    }
+    let free = &before.free;
     let after: Vec<_> = free.iter().flat_map(|&i| free.iter().map(move |&j| after[i * width + j])).collect();
-    let (after, _) = Ldl::factor(&after, free.len());
-    if after.rank() < free.len() {
+    Some(information(&before, &Volume::of_covariance(&after, free.len())?))
+}
+
+fn information(before: &Volume, after: &Volume) -> f64 {
+    if after.free.len() < before.free.len() {
         return f64::INFINITY;
     }
-    let nats = 0.5 * (ln_determinant(&before) - ln_determinant(&after));
+    let nats = 0.5 * (before.ln_determinant - after.ln_determinant);
     if nats > 1e-15 { nats } else { 0.0 }
+}
+
+/// How many further queries the budget allows.
+fn spare_queries(query: &Query<'_>) -> usize {
+    let coordinates: usize = (0..query.columns.len()).map(|at| query.elements(at) * query.width(at).max(1)).sum();
+    (query.distribution.budget as f64 / (BYTES_PER_VISIT * coordinates as f64)) as usize
 }
 
 /// For a target that is real.
@@ -112,28 +117,40 @@ pub fn of_real(query: &Query<'_>, target: Element) -> Result<Measured, Error> {
             query.name(target)
         )));
     }
-    let width = query.width(target.0);
-    let (spread, _) = Ldl::factor(covariance(query, &before, target), width);
-    let free = &spread.order[..spread.rank()];
-    // A covariance does not depend on the value that is observed, so that may as well be the mean.
-    let mut value = query.reals(target.0, target.1).to_vec();
-    free.iter().for_each(|&i| value[i] = before.belief(target.0).means[target.1 * width + i]);
-    let case = cases::observing(query, target, &value);
-    let (after, _) = query.with(&case)?.marginals()?;
+    let (volume, case) = Volume::observe(query, &before, target)?;
+    let given = query.with(&case)?;
+    let (after, _) = given.marginals()?;
+
+    let by_queries = |element: Element| -> Result<f64, Error> {
+        let (wide, _) = Volume::by_queries(query, &before, element)?;
+        let (narrow, _) = Volume::by_queries(&given, &after, element)?;
+        Ok(information(&wide, &narrow))
+    };
+    let mut spare_queries = spare_queries(query);
+    let mut of_gaussian = |element: Element| {
+        let width = query.width(element.0);
+        let quick = by_covariances(covariance(query, &before, element), covariance(query, &after, element), width);
+        // A vector's covariance may be singular only because of rounding.
+        let is_sure = quick.is_some_and(|nats| nats.is_finite() || width == 1);
+        if is_sure || spare_queries < 2 * width {
+            return quick;
+        }
+        spare_queries -= 2 * width;
+        by_queries(element).ok().or(quick)
+    };
 
     let is_real = |variable| !query.is_discrete(variable) && !query.is_count(variable);
     let row = |element: Element| {
-        let nats = if free.is_empty() || !is_real(element.0) {
+        let nats = if volume.free.is_empty() || !is_real(element.0) {
             Ok(0.0)
         } else if gaussians.contains(element) {
-            let [before, after] = [&before, &after].map(|posterior| covariance(query, posterior, element));
-            Ok(information(before, after, query.width(element.0)))
+            of_gaussian(element).ok_or(COLLINEAR)
         } else {
             Err(MIXTURE)
         };
         Informant::new(query.name(element), element.0, nats)
     };
     let others = query.all_elements().filter(|&element| element != target && query.has_gap(element));
-    let entropy = 0.5 * (free.len() as f64 * (1.0 + LN_TWO_PI) + ln_determinant(&spread)) + 0.0;
+    let entropy = 0.5 * (volume.free.len() as f64 * (1.0 + LN_TWO_PI) + volume.ln_determinant) + 0.0;
     Ok(Measured { entropy, variables: others.map(row).collect() })
 }

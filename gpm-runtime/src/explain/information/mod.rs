@@ -9,6 +9,7 @@
 mod divergence;
 mod gaussian;
 mod outcomes;
+mod volume;
 
 use std::fmt;
 

@@ -22,12 +22,14 @@ use crate::infer::query::{Element, Query};
 /// A count is summed over the values whose ln probability may be above this.
 const LN_LEAST: f64 = -46.0;
 /// If they are more than this many, it is not summed.
-const MOST_COUNTS: u32 = 100_000;
+const MOST_COUNTS: u64 = 100_000;
+/// The probability of one value of a count takes about as long as this many multiplications.
+const WORK_PER_COUNT: usize = 64;
 const SPREAD: &str = "no exact answer: this count has too many likely values to sum over";
 
 /// Refuses a target that has so many values that a query for each is more work than the budget allows.
-fn check_work(distribution: &Distribution, target: &str, outcomes: usize, probabilities: usize) -> Result<(), Error> {
-    let bytes = outcomes as f64 * probabilities as f64 / PLAIN_WORK_PER_BYTE;
+fn check_work(distribution: &Distribution, target: &str, outcomes: usize, work_of_each: usize) -> Result<(), Error> {
+    let bytes = outcomes as f64 * work_of_each as f64 / PLAIN_WORK_PER_BYTE;
     let budget = distribution.budget;
     if bytes <= budget as f64 {
         return Ok(());
@@ -84,10 +86,22 @@ pub fn of_cells(inquiry: &Inquiry, engine: &mut Lease) -> Result<Measured, Error
 /// The values that one element is summed over.
 struct Support {
     element: Element,
-    /// Its states, or the bulk of a count.
-    values: RangeInclusive<u32>,
+    /// For a count, the stretches of values that hold its bulk, in order. A discrete element has none.
+    counts: Vec<RangeInclusive<u32>>,
     /// Where their probabilities are, among those of all elements.
     place: Range<usize>,
+}
+
+impl Support {
+    /// About how many multiplications its probabilities take.
+    fn work(&self) -> usize {
+        self.place.len() * if self.counts.is_empty() { 1 } else { WORK_PER_COUNT }
+    }
+
+    fn values(&self) -> impl Iterator<Item = u32> {
+        let states = if self.counts.is_empty() { self.place.len() as u32 } else { 0 };
+        (0..states).chain(self.counts.iter().cloned().flatten())
+    }
 }
 
 /// In any model.
@@ -99,7 +113,7 @@ pub fn of_elements(query: &Query<'_>, target: Element) -> Result<Measured, Error
     };
     let mut divergences = Divergences::new(probabilities(query, &posterior, &supports));
     let outcomes: Vec<_> = match support_of(target) {
-        Some(support) => support.values.clone().zip(divergences.base[support.place.clone()].iter().copied()).collect(),
+        Some(support) => support.values().zip(divergences.base[support.place.clone()].iter().copied()).collect(),
         None if query.has_gap(target) => {
             return Err(Error::too_large(format!("for `{}` there is {SPREAD}", query.name(target))));
         }
@@ -108,7 +122,7 @@ pub fn of_elements(query: &Query<'_>, target: Element) -> Result<Measured, Error
     // The tails of a count would each take a query, and add nothing.
     let least = if query.is_count(target.0) { LN_LEAST.exp() } else { NEGLIGIBLE };
     let (values, weights): (Vec<_>, Vec<_>) = outcomes.into_iter().filter(|&(_, p)| p >= least).unzip();
-    check_work(query.distribution, &query.name(target), values.len(), divergences.base.len())?;
+    check_work(query.distribution, &query.name(target), values.len(), supports.iter().map(Support::work).sum())?;
     let is_certain = values.len() <= 1;
     for (&value, &probability) in values.iter().zip(&weights).filter(|_| !is_certain) {
         let case = cases::observing(query, target, &[value.into()]);
@@ -143,24 +157,39 @@ fn mixtures<'a>(query: &Query<'_>, posterior: &'a Posterior) -> Vec<Vec<Vec<&'a 
     mixtures
 }
 
+/// The union of the bulks of a mixture's components, which may lie far apart.
+fn bulk(components: &[&CountComponent]) -> Vec<RangeInclusive<u32>> {
+    let mut bulks: Vec<_> = components.iter().map(|part| part.distribution.bulk(LN_LEAST)).collect();
+    bulks.sort_by_key(|bulk| *bulk.start());
+    let mut union: Vec<RangeInclusive<u32>> = Vec::new();
+    for bulk in bulks {
+        match union.last_mut() {
+            Some(last) if bulk.start() <= last.end() => *last = *last.start()..=*last.end().max(bulk.end()),
+            _ => union.push(bulk),
+        }
+    }
+    union
+}
+
 /// Of each hidden element that can be summed over, in order.
 fn supports(query: &Query<'_>, posterior: &Posterior) -> Result<Vec<Support>, Error> {
     let mixtures = mixtures(query, posterior);
     let mut supports = Vec::new();
     let mut end = 0;
     for element @ (variable, index) in query.all_elements().filter(|&element| query.has_gap(element)) {
-        let values = if query.is_discrete(variable) {
-            0..=query.card(variable) as u32 - 1
-        } else {
-            let bulks =
-                mixtures[variable].get(index).into_iter().flatten().map(|part| part.distribution.bulk(LN_LEAST));
-            let hull = bulks.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()));
-            let Some(hull) = hull.filter(|hull| hull.end() - hull.start() < MOST_COUNTS) else { continue };
-            hull
-        };
         let start = end;
-        end += (values.end() - values.start()) as usize + 1;
-        supports.push(Support { element, values, place: start..end });
+        let mut counts = Vec::new();
+        if query.is_discrete(variable) {
+            end += query.card(variable);
+        } else {
+            counts = bulk(mixtures[variable].get(index).map_or(&[], Vec::as_slice));
+            let length: u64 = counts.iter().map(|stretch| u64::from(stretch.end() - stretch.start()) + 1).sum();
+            if length == 0 || length > MOST_COUNTS {
+                continue;
+            }
+            end += length as usize;
+        }
+        supports.push(Support { element, counts, place: start..end });
     }
     let bytes = (4 * size_of::<f64>() * end + 3 * size_of::<Informant>() * supports.len()) as f64;
     let budget = query.distribution.budget;
@@ -177,14 +206,19 @@ fn supports(query: &Query<'_>, posterior: &Posterior) -> Result<Vec<Support>, Er
 fn probabilities(query: &Query<'_>, posterior: &Posterior, supports: &[Support]) -> Vec<f64> {
     let mixtures = mixtures(query, posterior);
     let mut all = Vec::with_capacity(supports.last().map_or(0, |support| support.place.end));
-    for Support { element: (variable, index), values, place } in supports {
+    for support @ Support { element: (variable, index), place, .. } in supports {
         if query.is_discrete(*variable) {
             all.extend_from_slice(&posterior.belief(*variable).probabilities[index * place.len()..][..place.len()]);
             continue;
         }
         let components = mixtures[*variable].get(*index).map_or(&[][..], Vec::as_slice);
         let term = |part: &CountComponent, count: u32| part.weight * part.distribution.ln_probability(count).exp();
-        all.extend(values.clone().map(|count| components.iter().map(|part| term(part, count)).sum::<f64>()));
+        all.extend(support.values().map(|count| components.iter().map(|part| term(part, count)).sum::<f64>()));
+        // At a large rate, rounding keeps the probabilities from adding up to 1.
+        let total: f64 = all[place.clone()].iter().sum();
+        if total > 0.0 {
+            all[place.clone()].iter_mut().for_each(|probability| *probability /= total);
+        }
     }
     all
 }

@@ -10,7 +10,8 @@ use gpm_core::wording::{Count, OverBudget};
 use super::closed_form::{Solution, solve_slot};
 use super::entries::{Entries, EntryId};
 use super::partials::Partials;
-use super::search::QUERIES_PER_ENTRY;
+use super::search::{QUERIES_PER_ENTRY, distance, is_at};
+use super::walk::Direction;
 use super::{Sensitivity, TableEntry};
 use crate::Error;
 use crate::network::Model;
@@ -31,13 +32,15 @@ impl EntryChange {
     /// A copy of a model with this change made.
     ///
     /// # Errors
-    /// If the model has no such entry, or its value follows from a `param`.
+    /// If the model has no such entry, or some value in its row follows from a `param`.
     pub fn apply<M: Model>(&self, model: &M) -> Result<M, Error> {
         let network = model.network();
         let entries = Entries(network.distribution());
         let id = entries.find(&self.entry.factor, self.entry.index)?;
-        if network.model().is_derived[entries.position(id)] {
-            return Err(Error::unsupported(format!("`{}` follows from a `param`; change that", entries.name(id))));
+        let row = entries.row(id).map(|index| EntryId { index, ..id });
+        let is_derived = |id: &EntryId| network.model().is_derived[entries.position(*id)];
+        if let Some(derived) = [id].into_iter().chain(row).find(is_derived) {
+            return Err(Error::unsupported(format!("`{}` follows from a `param`; change that", entries.name(derived))));
         }
         Ok(M::of_network(network.with_distribution(entries.with(id, self.to)?)))
     }
@@ -69,16 +72,27 @@ impl Sensitivity {
     }
 
     /// The `count` smallest changes, each to another entry, that make the posterior `wanted`. The size of a change is the
-    /// difference between the entry's new value and its old one.
+    /// difference between the entry's new value and its old one. If the posterior is `wanted` already, each is of size 0.
     ///
     /// # Errors
     /// If `wanted` is no probability, or so many entries are tied or repeated that a search of each is out of reach.
     pub fn least_changes(&self, wanted: f64, count: usize) -> Result<EntryChanges, Error> {
         check_wanted(wanted)?;
+        let found = match is_at(self.posterior, wanted) {
+            true => self.tables().all().take(count).map(|id| (id, self.tables().value(id))).collect(),
+            false => self.find_changes(wanted, count)?,
+        };
+        let changes = found.into_iter().map(|(id, to)| EntryChange { entry: self.describe(id), to }).collect();
+        Ok(EntryChanges { title: self.title(), posterior: self.posterior, wanted, changes })
+    }
+
+    /// Entries and their new values, the smallest change first.
+    fn find_changes(&self, wanted: f64, count: usize) -> Result<Vec<(EntryId, f64)>, Error> {
         let entries = self.tables();
         let partials = Partials::of(&self.inquiry, self.state)?;
         let mut found = Vec::new();
         let mut searched = Vec::new();
+        let mut forbidden = Vec::new();
         for slot in 0..partials.slots.len() {
             let solved = solve_slot(entries, &partials, slot, wanted);
             for (index, solution) in solved.iter().enumerate() {
@@ -88,13 +102,14 @@ impl Sensitivity {
                 match solution {
                     _ if entries.is_mirror(id) => {}
                     Solution::NotLinear => searched.push(id),
+                    Solution::Forbidden => forbidden.push(id),
                     _ => found.extend(solution.at(id).or_else(by_partner)),
                 }
             }
         }
-        self.check_search(searched.len(), &partials)?;
+        self.check_search(searched.len(), "tied or repeated", &partials)?;
 
-        let size = |&(id, to): &(EntryId, f64)| (to - entries.value(id)).abs();
+        let size = |&(id, to): &(EntryId, f64)| distance(entries.value(id), to);
         found.sort_by(|a, b| size(a).total_cmp(&size(b)));
         found.truncate(count);
         // The steepest go first, so that the others need be searched only nearby.
@@ -102,13 +117,32 @@ impl Sensitivity {
         searched.sort_by(|&a, &b| steepness(b).total_cmp(&steepness(a)));
         for id in searched {
             let reach = if found.len() < count { f64::INFINITY } else { found.last().map_or(0.0, size) };
-            if let Some(to) = self.search(id, wanted, reach)? {
-                found.insert(found.partition_point(|other| size(other) <= size(&(id, to))), (id, to));
+            if let Some(change) = self.search_row(id, wanted, reach)? {
+                found.insert(found.partition_point(|other| size(other) <= size(&change)), change);
                 found.truncate(count);
             }
         }
-        let changes = found.into_iter().map(|(id, to)| EntryChange { entry: self.describe(id), to }).collect();
-        Ok(EntryChanges { title: self.title(), posterior: self.posterior, wanted, changes })
+
+        // A change to an infinite energy is infinite, so it comes last.
+        if found.len() < count {
+            self.check_search(forbidden.len(), "an infinite energy", &partials)?;
+        }
+        for id in forbidden {
+            if found.len() < count {
+                found.extend(self.search(id, wanted, f64::INFINITY)?.map(|to| (id, to)));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Searches an entry. If it would have to be nearer 1 than a float can, the other of a row of two goes near 0 for it.
+    fn search_row(&self, id: EntryId, wanted: f64, reach: f64) -> Result<Option<(EntryId, f64)>, Error> {
+        if let Some(to) = self.search(id, wanted, reach)? {
+            return Ok(Some((id, to)));
+        }
+        let can_go_near_0 = |&other: &EntryId| self.tables().value(other) <= reach + 1e-6;
+        let Some(other) = self.tables().partner(id).filter(can_go_near_0) else { return Ok(None) };
+        Ok(self.search_one_way(other, wanted, reach, Direction::Down)?.map(|to| (other, to)))
     }
 
     /// The smallest change to this entry that makes the posterior `wanted`, if any does.
@@ -122,14 +156,15 @@ impl Sensitivity {
         Ok(to.map(|to| EntryChange { entry: self.describe(id), to }))
     }
 
-    fn check_search(&self, entries: usize, partials: &Partials) -> Result<(), Error> {
+    /// Refuses to search so many entries, each of which is `what`, if that is more work than the budget allows.
+    fn check_search(&self, entries: usize, what: &str, partials: &Partials) -> Result<(), Error> {
         let budget = self.inquiry.distribution().budget;
         let bytes = entries as f64 * QUERIES_PER_ENTRY * partials.work_of_query / WORK_PER_BYTE;
         if bytes <= budget as f64 {
             return Ok(());
         }
         Err(Error::too_large(format!(
-            "each of {} is tied or repeated, and needs a search by queries. Ask `least_change_of` about those that \
+            "each of {} is {what}, and needs a search by queries. Ask `least_change_of` about those that \
              `ranked` lists first. All together are the work of {}",
             Count(entries, "value"),
             OverBudget { bytes, budget }
@@ -157,7 +192,7 @@ impl fmt::Display for EntryChanges {
                 entry.name.clone(),
                 table.number(entry.value),
                 table.number(*to),
-                table.signed(to - entry.value),
+                table.signed(if *to == entry.value { 0.0 } else { to - entry.value }),
             ]);
         }
         table.write(f, self.changes.len())

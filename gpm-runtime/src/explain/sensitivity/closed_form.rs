@@ -6,7 +6,7 @@ use gpm_core::ir::SlotId;
 
 use super::entries::{Entries, EntryId, EntryKind};
 use super::partials::{Pair, Partials};
-use super::search::TOLERANCE;
+use super::search::{TOLERANCE, is_at};
 use crate::math::Wide;
 
 /// What the derivatives say about changing one entry.
@@ -15,6 +15,8 @@ pub enum Solution {
     At(f64),
     Never,
     NotLinear,
+    /// It is an infinite energy, by which every derivative is 0.
+    Forbidden,
 }
 
 impl Solution {
@@ -81,6 +83,10 @@ pub fn solve_slot(entries: Entries<'_>, partials: &Partials, slot: SlotId, wante
             }
         }
     }
+    if kind == EntryKind::Energy {
+        let is_forbidden = |at: &usize| values[*at] == f64::INFINITY && of_slot.is_read[*at];
+        (0..solutions.len()).filter(is_forbidden).for_each(|at| solutions[at] = Solution::Forbidden);
+    }
     // A noisy-OR stores the second half of each row.
     if kind == EntryKind::Chance { solutions.into_iter().skip(1).step_by(2).collect() } else { solutions }
 }
@@ -99,7 +105,7 @@ struct Line {
 }
 
 impl Line {
-    /// One for each entry of a row, but a probability of 1. `others` is what the states without this row add to N and R.
+    /// One for each entry of a row that can move. `others` is what the states without this row add to N and R.
     fn of_row(kind: EntryKind, values: &[f64], partials: &[Pair], others: Pair) -> Vec<Option<Self>> {
         if matches!(kind, EntryKind::Potential | EntryKind::Energy) {
             return vec![Some(Self { kind, value: values[0], low: others, high: partials[0] })];
@@ -110,12 +116,19 @@ impl Line {
         }
         let masses: Vec<_> = values.iter().zip(partials).map(|(&value, &pair)| times(pair, value.into())).collect();
         let shares: Vec<_> = values.iter().map(|&value| [value.into(); 2]).collect();
-        let rests = sums_of_others(&masses).into_iter().zip(sums_of_others(&shares));
-        let line = |((&value, &own), (rest, [share, _])): ((&f64, &Pair), (Pair, Pair))| {
-            let low = || plus(others, times(rest, Wide::ONE / share));
-            (!share.is_zero()).then(|| Self { kind, value, low: low(), high: plus(others, own) })
+        let rest_masses = sums_of_others(&masses);
+        let rest_shares = sums_of_others(&shares);
+        let rest_partials = sums_of_others(partials);
+        let line = |at: usize| {
+            let [share, _] = rest_shares[at];
+            // The rest of the row keeps its proportions or, if it has none, shares equally.
+            let rest = match share.is_zero() {
+                false => times(rest_masses[at], Wide::ONE / share),
+                true => times(rest_partials[at], (1.0 / (values.len() - 1) as f64).into()),
+            };
+            Self { kind, value: values[at], low: plus(others, rest), high: plus(others, partials[at]) }
         };
-        values.iter().zip(partials).zip(rests).map(line).collect()
+        (0..values.len()).map(|at| (values.len() > 1).then(|| line(at))).collect()
     }
 
     fn weights(&self, value: f64) -> [Wide; 2] {
@@ -126,23 +139,38 @@ impl Line {
         }
     }
 
+    /// NaN if the evidence is impossible there.
+    fn posterior_at(&self, value: f64) -> f64 {
+        let [u, v] = self.weights(value);
+        let [n, r] = plus(times(self.low, u), times(self.high, v));
+        (n / (n + r)).to_f64()
+    }
+
     /// The value at which N · (1 - wanted) = R · wanted, if a float comes near enough and the evidence is possible there.
     fn solve(&self, wanted: f64) -> Option<f64> {
         let excess = |[n, r]: Pair| n * Wide::from(1.0 - wanted) - r * Wide::from(wanted);
         let [low, high] = [self.low, self.high].map(excess);
-        if low * high > Wide::ZERO {
-            return None;
-        }
-        let value = match self.kind {
-            EntryKind::Potential => (low / high).abs().to_f64(),
-            EntryKind::Energy => self.value - (low / high).abs().ln(),
-            _ => (low / (low - high)).abs().to_f64(),
+        let value = if low * high > Wide::ZERO {
+            // An end of the range may miss only by rounding.
+            let ends: &[f64] = match self.kind {
+                EntryKind::Potential => &[0.0],
+                EntryKind::Energy => &[f64::INFINITY],
+                _ if self.value < 0.5 => &[0.0, 1.0],
+                _ => &[1.0, 0.0],
+            };
+            ends.iter().copied().find(|&end| is_at(self.posterior_at(end), wanted))?
+        } else {
+            match self.kind {
+                EntryKind::Potential => (low / high).abs().to_f64(),
+                EntryKind::Energy => self.value - (low / high).abs().ln(),
+                _ => (low / (low - high)).abs().to_f64(),
+            }
         };
-        if !value.is_finite() {
+        let is_allowed = value.is_finite() || (self.kind == EntryKind::Energy && value == f64::INFINITY);
+        let is_lost_to_rounding = self.kind == EntryKind::Probability && value == 1.0 && self.value == 1.0;
+        if !is_allowed || is_lost_to_rounding {
             return None;
         }
-        let [u, v] = self.weights(value);
-        let [n, r] = plus(times(self.low, u), times(self.high, v));
-        (((n / (n + r)).to_f64() - wanted).abs() <= TOLERANCE).then_some(value)
+        ((self.posterior_at(value) - wanted).abs() <= TOLERANCE).then_some(value)
     }
 }

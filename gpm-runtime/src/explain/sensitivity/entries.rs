@@ -137,6 +137,10 @@ impl<'a> Entries<'a> {
             return Err(Error::value(format!("`{}` cannot be {value}", self.name(id))));
         }
         let mut values = self.0.values().to_vec();
+        // A probability may read as 1 beside others of 1e-20, which writing it back must not erase.
+        if value == self.value(id) {
+            return self.0.with_checked_values(values);
+        }
         let position = self.position(id);
         let own = id.index - self.row(id).start;
         let row = &mut values[position - own..][..self.row(id).len()];

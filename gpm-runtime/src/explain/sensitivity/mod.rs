@@ -15,6 +15,7 @@ mod partials;
 mod search;
 mod slopes;
 mod tornado;
+mod walk;
 
 use std::fmt;
 

@@ -55,7 +55,7 @@ impl Sensitivity {
             let domain = self.tables().domain(id);
             let moved_by = |change: f64| {
                 let value = (entry.value + change).clamp(*domain.start(), *domain.end());
-                match self.probe(id, value)? {
+                match self.probe_near(id, value)? {
                     Some(probe) => Ok(probe),
                     None => self.ask_at(id, value).map(|posterior| Probe { value, posterior }),
                 }
