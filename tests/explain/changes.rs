@@ -144,3 +144,17 @@ fn a_probability_of_1_is_lowered_in_equal_shares() {
     let found = network.sensitivity("a", 1, &nothing(&network)).unwrap();
     both_ways(&found, 0, 0.2).into_iter().for_each(|to| assert_close(to.unwrap(), 0.6));
 }
+
+#[test]
+fn a_noisy_cause_that_is_all_but_certain_keeps_the_digits_of_its_absence() {
+    for absent in [1e-10, 1e-20] {
+        let mut builder = Network::builder();
+        builder.boolean("a").table("a", &[], [0.5, 0.5]).boolean("cause");
+        builder.table("cause", &["a"], [absent, 1.0 - absent, 3.0 * absent, 1.0 - 3.0 * absent]);
+        builder.boolean("effect").noisy_or("effect", 0.5, [("cause", 0.5)]).named("f");
+        let network = builder.build().unwrap();
+        let found = network.sensitivity("a", true, &network.evidence([("effect", "false")]).unwrap()).unwrap();
+        // Only a cause that never fails rules itself out, which leaves odds of 3 to 1.
+        assert_eq!(both_ways(&found, 1, 0.75), [Some(1.0); 2]);
+    }
+}

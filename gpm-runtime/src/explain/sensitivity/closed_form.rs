@@ -5,7 +5,7 @@
 use gpm_core::ir::SlotId;
 
 use super::entries::{Entries, EntryId, EntryKind};
-use super::partials::{Pair, Partials};
+use super::partials::{Cause, Pair, Partials, SlotPartials};
 use super::search::{TOLERANCE, is_at};
 use crate::math::Wide;
 
@@ -72,7 +72,7 @@ pub fn solve_slot(entries: Entries<'_>, partials: &Partials, slot: SlotId, wante
         let of_row = |start: usize| (start..start + length).map(mass).fold([Wide::ZERO; 2], plus);
         let rows: Vec<_> = starts.clone().map(of_row).collect();
         let others = match form.layout.family.is_noisy() {
-            true => rows.iter().map(|row| [0, 1].map(|side| remainder(partials.shares[side], row[side]))).collect(),
+            true => others_by_cause(of_slot, &rows, copy * block, length),
             false => sums_of_others(&rows),
         };
         for (start, others) in starts.zip(others).filter(|(start, _)| is_read(start)) {
@@ -91,9 +91,16 @@ pub fn solve_slot(entries: Entries<'_>, partials: &Partials, slot: SlotId, wante
     if kind == EntryKind::Chance { solutions.into_iter().skip(1).step_by(2).collect() } else { solutions }
 }
 
-/// `whole - part`, or 0 if that is only rounding.
-fn remainder(whole: Wide, part: Wide) -> Wide {
-    if whole - part > whole * Wide::from(1e-13) { whole - part } else { Wide::ZERO }
+/// For each row of one copy of a noisy slot, what the states without it add. The copy starts at the coordinate `first`.
+fn others_by_cause(slot: &SlotPartials, rows: &[Pair], first: usize, row_len: usize) -> Vec<Pair> {
+    let mut others = vec![[Wide::ZERO; 2]; rows.len()];
+    for (_, Cause { coordinates, idle }) in slot.causes.range(first..first + rows.len() * row_len) {
+        let own_rows = (coordinates.start - first) / row_len..(coordinates.end - first) / row_len;
+        for (row, sum) in own_rows.clone().zip(sums_of_others(&rows[own_rows])) {
+            others[row] = plus(sum, *idle);
+        }
+    }
+    others
 }
 
 /// N and R as functions of one entry: u · `low` + v · `high`, for the weights (u, v) of its value.

@@ -1,5 +1,8 @@
 //! The derivatives of N and R by every parameter of any model, from its tables written out instance by instance.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use super::entries::EntryKind;
 use crate::Error;
 use crate::explain::inquiry::Inquiry;
@@ -25,6 +28,16 @@ pub struct SlotPartials {
     pub is_read: Vec<bool>,
     /// How many instances that matter have each copy of the slot.
     pub uses: Vec<usize>,
+    /// Of a noisy family, by the first coordinate of each.
+    pub causes: BTreeMap<usize, Cause>,
+}
+
+/// The leak or one parent of a noisy factor. Every joint state draws from one of its rows, or from none.
+#[derive(Debug, Clone)]
+pub struct Cause {
+    pub coordinates: Range<usize>,
+    /// What the states in which it draws nothing add to N and R.
+    pub idle: Pair,
 }
 
 #[derive(Debug)]
@@ -96,6 +109,10 @@ impl Partials {
                     (coordinate..)
                         .zip(table.place.clone().skip(skipped))
                         .for_each(|(coordinate, at)| add(slot, coordinate, at));
+                    let coordinates = coordinate..coordinate + table.place.len() - skipped;
+                    let cause = Cause { coordinates, idle: [Wide::ZERO; 2] };
+                    let idle = table.place.clone().take(skipped).map(|at| gradient.by_entry[at] * entries[at] / total);
+                    self.slots[slot].causes.entry(coordinate).or_insert(cause).idle[side] = idle.sum();
                 }
                 Origin::Factor { instance, view } => {
                     let slot = model.ir().factors[instance.factor].slot;
