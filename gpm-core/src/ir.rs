@@ -463,9 +463,14 @@ impl Family {
         self.has_weights() || self.is_noisy() || matches!(self, Self::Table | Self::Energy)
     }
 
-    /// Whether a utility can have this form. Its energy is then the utility.
+    /// Whether a utility can have this form.
     pub const fn is_utility(self) -> bool {
         self.has_weights() || matches!(self, Self::Energy)
+    }
+
+    /// The utility of an entry with this ln weight. That is its energy, but what a difference costs is still a cost.
+    pub const fn utility(self, ln_weight: f64) -> f64 {
+        if self.is_smoothing() { 0.0 + ln_weight } else { 0.0 - ln_weight }
     }
 
     /// Whether its parents act on the child independently.

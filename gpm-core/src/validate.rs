@@ -270,12 +270,25 @@ impl Checker<'_> {
         for (id, variable) in model.variables.iter().enumerate() {
             // A statement with a constant index covers only some elements.
             let covers_all = |&factor: &FactorId| constant_count(own_indices(&model.factors[factor])) == 0;
-            if !variable.given && clique_of[id].is_none() && !conditionals_of[id].iter().any(covers_all) {
+            let is_covered =
+                || conditionals_of[id].iter().any(covers_all) || self.has_one_each(id, &conditionals_of[id]);
+            if !variable.given && clique_of[id].is_none() && !is_covered() {
                 let element = access_text(model, id, &plates::plain_access(variable));
                 let message = format!("`{element}` has no probabilities");
                 self.report(Culprit::Variable(id), message, "give it a table");
             }
         }
+    }
+
+    /// Whether a variable lies in bounded plates, and as many statements name one element each as it has elements.
+    fn has_one_each(&self, variable: VariableId, conditionals: &[FactorId]) -> bool {
+        let axes = &self.model.variables[variable].axes;
+        let elements = axes.iter().try_fold(1_usize, |elements, &axis| match self.model.axes[axis].bound {
+            Some(Extent::Fixed(length)) => elements.checked_mul(length),
+            _ => None,
+        });
+        let names_one = |&&factor: &&FactorId| constant_count(own_indices(&self.model.factors[factor])) == axes.len();
+        elements == Some(conditionals.iter().filter(names_one).count())
     }
 
     /// Blames each cycle on its last-written edge.

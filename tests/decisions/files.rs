@@ -94,6 +94,8 @@ fn a_file_says_where_a_diagram_is_wrong() {
         Format::Net,
         "the utility `u` has no values",
     );
+    let short = "decision d { states = (a b c); } utility u {} potential (u | d) { data = (1 2); } potential (d) {}";
+    assert_refused(short, Format::Net, "the table of `u` needs 3 values, but has 2");
     let network = Network::from(Wildcatter::new());
     assert!(network.to_text(Format::Bif).unwrap_err().to_string().starts_with("BIF and UAI have no decisions"));
 }

@@ -90,6 +90,18 @@ model! {
         }
     }
 
+    /// Only the first decision names the given, and only the second can use a hint.
+    struct Relay {
+        given windy: bool;
+        hint: bool;
+        decision first, second: bool;
+        hint = 0.5;
+        first <- windy;
+        second <- first;
+        utility(windy, first) = [[0, -100], [-100, 0]];
+        utility(hint, second) = Potts { weight: 10 };
+    }
+
     /// One decision after a chain of observations, among cliques.
     struct Picnic {
         plate t {
@@ -218,6 +230,9 @@ fn decisions_in_a_plate_match_value_iteration() {
     assert_eq!(plan.policy("sell[4]").unwrap().action([("stock[4]", "4")]).unwrap(), "true");
     let sold = plan.marginals(&seen).unwrap();
     assert_eq!([3, 4, 5].map(|t| sold.sell()[(t, 1)]), [0.0, 1.0, 0.0]);
+    let error = plan.marginals(&Stock::evidence().shape(301)).unwrap_err();
+    assert_eq!(error.to_string(), "`shape` is [301], but the plates are bound to [300]");
+    assert!(plan.marginals(&Stock::evidence().stock([0, 1])).is_err());
 }
 
 #[test]
@@ -247,6 +262,29 @@ fn utilities_can_be_changed_by_name() {
         model.with_utilities(&utilities).unwrap_err().to_string(),
         "in `utility(drill, oil)`: a value is infinite"
     );
+}
+
+#[test]
+fn a_utility_that_is_worked_out_offers_no_values_to_change() {
+    let clinic = Clinic::new();
+    let utilities = clinic.utilities().unwrap();
+    assert!(utilities.iter().eq([("utility_ill_treat", &[0.0, 0.0, -100.0, 0.0][..])]));
+    assert_eq!(clinic.with_utilities(&utilities).unwrap(), clinic);
+}
+
+#[test]
+fn what_the_evidence_says_need_not_be_remembered() {
+    // A wrong guess costs 10, and the hint prevents it.
+    assert_close(Relay::new().decide(&Relay::evidence(false)).unwrap().expected_utility, -5.0);
+    assert_close(Relay::new().value_of_information("hint", "first", &Relay::evidence(false)).unwrap(), 5.0);
+}
+
+#[test]
+fn a_policy_is_right_in_rows_that_differ_from_the_evidence() {
+    let plan = Relay::new().decide(&Relay::evidence(false)).unwrap();
+    assert!(plan.first(true) && !plan.first(false));
+    let plan = Wildcatter::new().decide(&Wildcatter::evidence().test(true).echo(Echo::Diffuse)).unwrap();
+    assert!(plan.drill(true, Echo::Closed) && !plan.drill(true, Echo::Diffuse));
 }
 
 #[test]

@@ -92,6 +92,25 @@ fn a_long_chain_without_memory_reaches_the_best_of_all_strategies() {
     }
 }
 
+#[test]
+fn the_model_that_follows_a_plated_strategy_can_be_saved() {
+    let network = Upkeep::random(0).network();
+    let followed = network.decide(&months(&network, 4)).unwrap().network().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("followed.json");
+    followed.save(&path).unwrap();
+    let loaded = Network::load(&path).unwrap();
+    let beliefs = [followed, loaded].map(|network| network.marginals(&months(&network, 4)).unwrap().to_string());
+    assert_eq!(beliefs[0], beliefs[1]);
+}
+
+#[test]
+fn a_chain_that_is_far_too_long_is_refused() {
+    let network = Upkeep::random(0).network();
+    let error = network.decide(&months(&network, 1500)).unwrap_err();
+    assert!(error.to_string().contains("in more rows than can be searched"), "{error}");
+}
+
 model! {
     /// Two drivers meet, and must swerve the same way. Each is a little better off on the left if the other swerves at
     /// random, but both gain most on the right.

@@ -43,6 +43,21 @@ gpm::model! {
         utility(b) = [0, _];
     }
 
+    struct UtilityAsAVariable {
+        decision a: bool;
+        utility gain <- a;
+    }
+
+    struct TwoArrows {
+        b: bool;
+        decision a: bool;
+        b = 0.5;
+        a <- b;
+        a <- b;
+        utility(a) = [0, 1];
+        assert independent(a, b);
+    }
+
     struct UtilitiesMiswritten {
         param price: f64;
         decision a: bool;

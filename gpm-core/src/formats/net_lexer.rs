@@ -118,6 +118,6 @@ impl<'a> Lexer<'a> {
     /// The words of a value or a scope that has been skipped once, up to its end.
     pub fn words(mut self) -> impl Iterator<Item = Word<'a>> {
         let tokens = std::iter::from_fn(move || self.take().ok().filter(|token| !["", ";", "{"].contains(&token.text)));
-        tokens.filter(|token| token.is_name()).map(Token::word)
+        tokens.fuse().filter(|token| token.is_name()).map(Token::word)
     }
 }

@@ -119,7 +119,10 @@ impl<'a> Written<'a> {
         let node = |factor: &'a Factor| UtilityNode {
             name: names.claim(&utilities.slots[factor.slot].name),
             parents: &factor.scope,
-            values: layout.ln_table(utilities, factor, &factor.scope, values).map(|ln| -ln).collect(),
+            values: layout
+                .ln_table(utilities, factor, &factor.scope, values)
+                .map(|ln| utilities.family_of(factor).utility(ln))
+                .collect(),
         };
         Self { arrows, utilities: utilities.factors.iter().map(node).collect(), ..self }
     }

@@ -57,7 +57,7 @@ impl Emitter<'_> {
         let panics =
             parents.iter().any(is_numbered).then_some("\n\n# Panics\nIf a number is not one of its variable's states.");
         let doc = format!(
-            "The best `{ident}`, given what it sees. What the evidence fixed is not read.{}",
+            "The best `{ident}`, given what it sees. If that differs from the evidence, it decides anew.{}",
             panics.unwrap_or_default()
         );
         let (kind, decision) = (self.type_of(decision), number(decision));
@@ -85,7 +85,9 @@ impl Emitter<'_> {
             #visibility struct #name(__crate::Strategy);
         };
 
-        let policies = self.arrows().iter().filter_map(|arrow| self.policy(arrow));
+        // A decision with two arrows has been reported.
+        let by_decision = self.arrows().chunk_by(|a, b| a.child() == b.child());
+        let policies = by_decision.filter_map(|arrows| self.policy(&arrows[0]));
         let is_taken =
             self.arrows().iter().filter_map(Factor::child).any(|id| self.contents.variables[id].ident == "marginals");
         let following = (!is_taken).then(|| {
@@ -135,7 +137,7 @@ impl Emitter<'_> {
                     __gpm::value_of_information(self, variable, before, seen)
                 }
 
-                /// A copy of each utility's values, flat, under its name.
+                /// A copy of each utility's values, flat, under its name. Those that the declaration works out are left out.
                 ///
                 /// # Errors
                 /// If one of them is not valid.

@@ -162,7 +162,8 @@ impl Prover<'_> {
         if !self.graph.is_given(variable) {
             return Ok(());
         }
-        let message = format!("`{name}` is given, so it is always conditioned on");
+        let standing = self.contents.ir.variables[variable].standing();
+        let message = format!("`{name}` is {standing}, so it is always conditioned on");
         Err(mistake(name.span(), message, "assert something of a random variable"))
     }
 

@@ -54,6 +54,9 @@ pub fn parse(
     } else if input.peek(keyword::utility) && input.peek2(token::Paren) {
         let (keyword, variables) = members(input)?;
         statements.factors.push(factor(input, docs, Head::Utility(keyword), variables, within)?);
+    } else if input.peek(keyword::utility) && input.peek2(Ident) {
+        let help = "write `utility(a, b) as name = VALUES;`";
+        return Err(mistake(input.span(), "a utility is no variable, and lists its variables in brackets", help));
     } else if starts(input.peek(keyword::decision)) {
         let names = names(input)?;
         if input.parse::<Option<Token![:]>>()?.is_none() {

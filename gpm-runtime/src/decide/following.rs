@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gpm_core::definition::UniqueNames;
-use gpm_core::ir::{self, Factor, Family, Index, Repeat, Role, Slot, Variable};
+use gpm_core::ir::{self, Extent, Factor, Family, Index, Repeat, Role, Slot, Variable};
 
 use super::Strategy;
 use super::diagram::DecisionRule;
@@ -20,8 +20,8 @@ use crate::network::{Model, Network};
 use crate::plain::SchemaRef;
 
 impl Strategy {
-    /// The same model with each decision as a random variable that follows its policy. It takes the model's evidence, in
-    /// which plates must have the lengths that the strategy was made for.
+    /// The same model with each decision as a random variable that follows its policy. It takes the model's evidence. The
+    /// policies stay as they are, whatever that says, and the plates keep the lengths that the strategy was made for.
     ///
     /// # Errors
     /// If the policies are too large for a model's tables.
@@ -72,7 +72,13 @@ impl Strategy {
             ..variable.clone()
         };
         let variables = model.ir().variables.iter().map(as_random).collect();
-        let ir = ir::Model { variables, factors: factors.into(), slots: slots.into(), ..model.ir().clone() };
+        // The policies are for these lengths alone.
+        let mut axes = model.ir().axes.to_vec();
+        for axis in (0..axes.len()).filter(|&axis| !model.ir().numbers_pairs(axis)) {
+            axes[axis].bound = Some(Extent::Fixed(numbering.lengths[axis]));
+        }
+        let axes = axes.into();
+        let ir = ir::Model { variables, axes, factors: factors.into(), slots: slots.into(), ..model.ir().clone() };
         let followed = Arc::new(SizedModel::new(SchemaRef::of(ir), &model.sizes, model.source.clone())?);
         let parameters = ParameterSet::trusted(&followed, values);
         let distribution = Distribution::new(followed, parameters).with_budget(network.distribution().budget);

@@ -34,13 +34,15 @@ pub fn solve(diagram: &InfluenceDiagram, budget: u64) -> Result<Optimum, OutOfRe
     let mut rules = vec![None; diagram.decisions.len()];
     let mut has_changed = true;
     while std::mem::take(&mut has_changed) {
+        let mut unsolved = Vec::new();
         for (rule, &decision) in rules.iter_mut().zip(&diagram.decisions).rev().filter(|(rule, _)| rule.is_none()) {
-            match look_at(decision, &mut reduction, meter)? {
+            let look = look_at(decision, &mut reduction, meter)?;
+            has_changed |= !matches!(look, Look::Stuck);
+            match look {
                 Look::Solved(solved) => *rule = Some(solved),
-                Look::Narrowed => {}
-                Look::Stuck => continue,
+                _ if unsolved.len() == search::MOST_DECISIONS => return Err(OutOfReach::Entangled(unsolved)),
+                _ => unsolved.push(decision),
             }
-            has_changed = true;
         }
     }
 

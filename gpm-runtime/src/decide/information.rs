@@ -1,8 +1,8 @@
 //! The value of perfect information: how much the best expected utility rises if a decision sees one more variable.
 
-use super::diagram::DiagramNode;
+use super::diagram::{DiagramNode, InfluenceDiagram};
 use super::grounding::numbering::NodeNumbering;
-use super::grounding::{Knowledge, Sight, ground};
+use super::grounding::{Knowledge, ground};
 use crate::Error;
 use crate::evidence::Findings;
 use crate::infer::exact::questions::Asked;
@@ -38,11 +38,10 @@ pub fn value_of_seeing(network: &Network, variable: &Asked, before: &Asked, seen
     if grounded.knowledge[shown] != Knowledge::Hidden {
         return Ok(0.0);
     }
-    let is_passed_on = has_perfect_recall(&grounded.sights);
-    for sight in &grounded.sights {
-        let is_told = sight.decision == decision || (is_passed_on && sight.parents.contains(&Some(decision)));
-        if let DiagramNode::Decision(sees) = &mut grounded.diagram.nodes[sight.decision]
-            && is_told
+    let is_passed_on = has_perfect_recall(&grounded.diagram);
+    for &other in &grounded.diagram.decisions {
+        if let DiagramNode::Decision(sees) = &mut grounded.diagram.nodes[other]
+            && (other == decision || (is_passed_on && sees.contains(&decision)))
             && !sees.contains(&shown)
         {
             sees.push(shown);
@@ -52,12 +51,10 @@ pub fn value_of_seeing(network: &Network, variable: &Asked, before: &Asked, seen
     Ok((grounded.solve()?.expected_utility - without).max(0.0))
 }
 
-/// Whether the decisions have an order in which each sees all that the one before saw and did.
-fn has_perfect_recall(sights: &[Sight]) -> bool {
-    let mut in_turn: Vec<_> = sights.iter().collect();
-    in_turn.sort_by_key(|sight| sight.parents.iter().flatten().count());
-    in_turn.windows(2).all(|pair| {
-        let mut earlier = pair[0].parents.iter().flatten().chain([&pair[0].decision]);
-        earlier.all(|&node| pair[1].parents.contains(&Some(node)))
+/// Whether each open decision sees all that the one before saw and did. All of them know the evidence.
+fn has_perfect_recall(diagram: &InfluenceDiagram) -> bool {
+    diagram.decisions.windows(2).all(|pair| {
+        let mut earlier = diagram.parents(pair[0]).iter().chain([&pair[0]]);
+        earlier.all(|node| diagram.parents(pair[1]).contains(node))
     })
 }

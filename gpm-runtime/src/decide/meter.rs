@@ -16,8 +16,10 @@ pub enum OutOfReach {
     Table(Vec<NodeId>),
     /// All the tables together are too much work, or too much to keep.
     Total,
-    /// The strategies of these decisions are too many to search.
+    /// The strategies of these decisions are too many to search within the budget.
     Search(Vec<NodeId>),
+    /// They have too many rows to search with any budget.
+    Entangled(Vec<NodeId>),
 }
 
 pub struct Meter<'a> {

@@ -31,7 +31,7 @@ use crate::network::model::{Model, VariableOf};
 
 /// See `decide`.
 pub fn decide(network: &Network, seen: Findings<'_>) -> Result<Strategy, Error> {
-    Strategy::new(grounding::ground(network, seen, &|_| Ok(None))?)
+    Strategy::new(network, seen)
 }
 
 /// See `value_of_information`.

@@ -6,11 +6,12 @@ use std::sync::OnceLock;
 use gpm_core::ir::VariableId;
 
 use super::diagram::DecisionRule;
-use super::grounding::{Grounded, Knowledge, Sight};
+use super::grounding::{Grounded, Knowledge, Sight, ground};
 use super::induction::{Optimum, solve};
 use super::policy::Policy;
 use super::potential::NodeId;
 use crate::Error;
+use crate::evidence::{Column, Evidence, Findings};
 use crate::network::Network;
 
 /// A best policy for each decision, and the expected utility of following them. `Display` prints the policies as tables.
@@ -19,6 +20,7 @@ use crate::network::Network;
 pub struct Strategy {
     /// The expected sum of all utilities, given the evidence. No strategy has more.
     pub expected_utility: f64,
+    seen: Evidence,
     pub(super) grounded: Grounded,
     /// For each of the diagram's decisions.
     pub(super) rules: Vec<DecisionRule>,
@@ -40,9 +42,25 @@ impl Grounded {
 }
 
 impl Strategy {
-    pub(super) fn new(grounded: Grounded) -> Result<Self, Error> {
+    pub(super) fn new(network: &Network, seen: Findings<'_>) -> Result<Self, Error> {
+        let grounded = ground(network, seen, &|_| Ok(None))?;
         let Optimum { expected_utility, rules } = grounded.solve()?;
-        Ok(Self { expected_utility, grounded, rules, followed: OnceLock::new() })
+        let seen = Evidence::of_findings(network.schema().clone(), seen);
+        Ok(Self { expected_utility, seen, grounded, rules, followed: OnceLock::new() })
+    }
+
+    /// The strategy for the same evidence, but with some of its nodes in other states.
+    fn revised(&self, changes: &[(NodeId, usize)]) -> Result<Self, Error> {
+        let numbering = &self.grounded.numbering;
+        let mut case = self.seen.findings().to_case()?.into_owned();
+        for &(node, state) in changes {
+            let (variable, element) = numbering.element(node);
+            let mut column = Column::clone(case.columns[variable].as_ref().expect("the evidence has it"));
+            column.states[element] = state as u32;
+            case.columns[variable] = Some(column.sealed());
+        }
+        let seen: Evidence = Evidence::of_case(numbering.network.schema().clone(), &case);
+        Self::new(&numbering.network, seen.findings())
     }
 
     /// The policies of the decisions that the evidence left open, earliest first.
@@ -68,19 +86,28 @@ impl Strategy {
     }
 }
 
-/// The action of a decision outside plates, at a state of each variable that its statement lists.
+/// The action of a decision outside plates, at a state of each variable that its statement lists. Where the evidence has
+/// another state for one, it is the action that would be best with this one in its place.
 ///
 /// # Panics
 /// If a number is not one of its variable's states.
 pub fn action_of(strategy: &Strategy, decision: VariableId, states: &[usize]) -> usize {
-    let Grounded { numbering, diagram, .. } = &strategy.grounded;
+    let Grounded { numbering, diagram, knowledge, .. } = &strategy.grounded;
     let node = numbering.node((decision, 0));
     let parents = &strategy.grounded.sight(node).expect("the macro names a decision").parents;
-    strategy.policy_at(node).action_at(|parent| {
-        let state = states[parents.iter().position(|&listed| listed == Some(parent)).expect("a rule reads parents")];
+    let mut changes = Vec::new();
+    for (parent, &state) in parents.iter().zip(states) {
+        let Some(parent) = parent.filter(|&parent| diagram.cards[parent] > 0) else { continue };
         assert!(state < diagram.cards[parent], "`{}` has no state {state}", numbering.name(parent));
-        state
-    })
+        if matches!(knowledge[parent], Knowledge::State(known) if known != state) {
+            changes.push((parent, state));
+        }
+    }
+    // If the changed evidence is impossible, any action will do.
+    let revised = if changes.is_empty() { None } else { strategy.revised(&changes).ok() };
+    let state_of =
+        |parent| states[parents.iter().position(|&listed| listed == Some(parent)).expect("a rule reads parents")];
+    revised.as_ref().unwrap_or(strategy).policy_at(node).action_at(state_of)
 }
 
 /// To the decimals that were asked for, or else to ten digits, which hides rounding.

@@ -12,6 +12,7 @@ use super::params::Params;
 use crate::Error;
 use crate::infer::Distribution;
 use crate::model::SizedModel;
+use crate::model::slots::SlotForm;
 use crate::structure::DecisionGraph;
 
 /// See [`gpm_core::decisions`].
@@ -61,6 +62,14 @@ pub fn check_utilities(model: &SizedModel, factor: FactorId, values: &[f64]) -> 
     checked.map_err(|fault| Error::bad_values(format!("in `{}`: {fault}", model.statement(factor))))
 }
 
+/// Takes the params, and the utilities that the declaration works out, from among all the values of the utilities.
+fn take_derived(all: &mut Params, model: &SizedModel) -> Vec<(String, Vec<f64>)> {
+    let is_derived =
+        |slot: &SlotForm| slot.is_computed[0] || model.is_derived[slot.layout.range.clone()].contains(&true);
+    let mut are_derived = model.slots.iter().map(is_derived);
+    all.factors.extract_if(.., |_| are_derived.next().unwrap_or(true)).collect()
+}
+
 impl Network {
     /// The utilities as a network of their own, which is never queried.
     pub(crate) fn utility_network(&self, agenda: &Agenda) -> Result<Self, Error> {
@@ -72,26 +81,31 @@ impl Network {
         self.schema().model.variables.iter().filter(|variable| variable.is_decision).map(|variable| &*variable.name)
     }
 
-    /// A copy of each utility's values, flat, under its name.
+    /// A copy of each utility's values, flat, under its name. One that is worked out from a param, or for each instance from
+    /// a given or an index, has none of its own and is left out.
     ///
     /// # Errors
     /// If it has no utility, or one follows from params that have no values yet.
     pub fn utilities(&self) -> Result<Params, Error> {
         let utilities = self.utility_network(Agenda::with_utilities(self)?)?;
         let mut all = utilities.params();
-        all.factors.truncate(utilities.model().slots.len());
+        take_derived(&mut all, utilities.model());
         Ok(all)
     }
 
-    /// The same model with these values for its utilities.
+    /// The same model with these values for its [`utilities`](Self::utilities).
     ///
     /// # Errors
     /// If a utility is missing or has the wrong number of values, or a value is not finite.
     pub fn with_utilities(&self, values: &Params) -> Result<Self, Error> {
         let agenda = Agenda::with_utilities(self)?;
         let old = self.utility_network(agenda)?;
+        let derived = take_derived(&mut old.params(), old.model());
+        if let Some((name, _)) = derived.iter().find(|(name, _)| values.get(name).is_ok()) {
+            return Err(Error::value(format!("`{name}` is worked out by the declaration, so it takes no values")));
+        }
         let mut all = values.clone();
-        all.factors.extend(old.params().factors.split_off(old.model().slots.len()));
+        all.factors.extend(derived);
         let utilities = old.with_params(&all)?.distribution().clone();
         for slot in &utilities.model.slots {
             check_utilities(&utilities.model, slot.layout.factor, &utilities.values()[slot.layout.range.clone()])?;

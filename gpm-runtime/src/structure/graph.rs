@@ -229,8 +229,8 @@ impl Graph {
         let (a, b, given) = (ids(a)?, ids(b)?, ids(given)?);
         check_distinct(a.iter().chain(&b).chain(&given).map(|&variable| model.name_of(variable)))?;
         if let Some(&fixed) = a.iter().chain(&b).find(|&&variable| self.core.is_given(variable)) {
-            let name = model.name_of(fixed);
-            return Err(Error::wrong_variable(format!("`{name}` is given, so it is always conditioned on")));
+            let [name, standing] = [model.name_of(fixed), model.variables[fixed].standing()];
+            return Err(Error::wrong_variable(format!("`{name}` is {standing}, so it is always conditioned on")));
         }
         let name = |path: OpenPath| Path {
             description: path.describe(|variable| model.name_of(variable)),

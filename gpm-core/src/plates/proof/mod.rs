@@ -181,7 +181,7 @@ impl Elements {
     fn check_random(&self, model: &Model) -> Result<(), Refutation> {
         let variable = &model.variables[self.variable];
         if variable.given || matches!(*self.indices(), [Index::At(at)] if at < variable.given_first) {
-            let message = format!("`{}` is given, so it is always conditioned on", self.text(model));
+            let message = format!("`{}` is {}, so it is always conditioned on", self.text(model), variable.standing());
             return Err(Refutation::new(message, "assert something of a random variable"));
         }
         Ok(())

@@ -118,7 +118,7 @@ impl CellTables<'_> {
             } else {
                 let over = unique(&factor.scope);
                 let ln_table = model.layout().ln_table(model.ir(), factor, &over, utilities.values());
-                self.slice(&over, &scope, &ln_table.map(|ln| -ln).collect::<Vec<_>>())
+                self.slice(&over, &scope, &ln_table.map(|ln| layout.family.utility(ln)).collect::<Vec<_>>())
             };
             check_utilities(model, id, &values)?;
             tables.push(Potential { scope, values });

@@ -189,8 +189,8 @@ impl ElementTables<'_> {
         for factor in 0..query.model.factors.len() {
             for instance in Self::instances(query, factor) {
                 let mut table = self.read(query, &instance)?;
-                // A utility is held as an energy.
-                table.values.iter_mut().for_each(|value| *value = 0.0 - *value);
+                let family = query.model.slot_of(factor).layout.family;
+                table.values.iter_mut().for_each(|value| *value = family.utility(*value));
                 check_utilities(query.model, factor, &table.values)?;
                 tables.push(table);
             }

@@ -17,7 +17,7 @@ use crate::network::Network;
 pub struct NodeNumbering {
     pub network: Network,
     /// Of each plate.
-    lengths: Vec<usize>,
+    pub lengths: Vec<usize>,
     /// The node of each variable's first element, and then their number. Without plates it is empty.
     firsts: Vec<NodeId>,
 }
@@ -106,6 +106,11 @@ impl NodeNumbering {
                 "the tables of this diagram are too much for the budget of {}; observe more, let the decisions see less, or \
                  raise it with `with_memory_budget`",
                 Bytes(budget as f64)
+            )),
+            OutOfReach::Entangled(decisions) => Error::too_large(format!(
+                "the best policies of {} depend on each other in more rows than can be searched; set some in the evidence, \
+                 look fewer steps ahead, or let each decision see all that matters to it",
+                Quoted(&names(&decisions))
             )),
             OutOfReach::Search(decisions) => Error::too_large(format!(
                 "the best policies of {} depend on each other, and there are too many to prove which are best; let later \

@@ -21,8 +21,12 @@ const MEMORY: usize = 1024;
 /// What a pass over a stage costs beyond its entries, in multiplications.
 const OVERHEAD: usize = 100;
 
-/// The search has taken all the work that it may.
-pub struct GaveUp;
+/// Why the search has no answer.
+pub enum GaveUp {
+    /// It has taken all the work or the memory that it may.
+    OverBudget,
+    TooDeep,
+}
 
 /// A table that has been searched, and a bound on all that it can give.
 struct SearchedTable {
@@ -56,7 +60,9 @@ pub struct BranchAndBound<'a> {
     best_utility: f64,
     searched: Vec<Vec<SearchedTable>>,
     work_left: f64,
-    depth_left: usize,
+    depth: usize,
+    /// At which the open tables fill the budget.
+    affordable_depth: usize,
 }
 
 impl<'a> BranchAndBound<'a> {
@@ -73,7 +79,8 @@ impl<'a> BranchAndBound<'a> {
             best_utility: f64::NEG_INFINITY,
             searched: chain.stages.iter().map(|_| Vec::new()).collect(),
             work_left: WORK_PER_BYTE * budget,
-            depth_left: MOST_DEPTH.min(budget as usize / (size_of::<f64>() * widest)),
+            depth: 0,
+            affordable_depth: budget as usize / (size_of::<f64>() * widest),
         };
         search.explore(0, &chain.start)?;
         Ok(search.best)
@@ -81,7 +88,7 @@ impl<'a> BranchAndBound<'a> {
 
     fn spend(&mut self, work: usize) -> Result<(), GaveUp> {
         self.work_left -= work as f64;
-        if self.work_left < 0.0 { Err(GaveUp) } else { Ok(()) }
+        if self.work_left < 0.0 { Err(GaveUp::OverBudget) } else { Ok(()) }
     }
 
     fn is_promising(&self, bound: f64) -> bool {
@@ -156,7 +163,12 @@ impl<'a> BranchAndBound<'a> {
 
     /// The same once the first `settled` branches have their actions. The others are at their best in `next`.
     fn choose(&mut self, visit: &StageVisit<'_>, settled: usize, next: &Potential) -> Result<f64, GaveUp> {
-        self.depth_left = self.depth_left.checked_sub(1).ok_or(GaveUp)?;
+        self.depth += 1;
+        if self.depth > MOST_DEPTH {
+            return Err(GaveUp::TooDeep);
+        } else if self.depth > self.affordable_depth {
+            return Err(GaveUp::OverBudget);
+        }
         let bound = match visit.branches.get(settled) {
             None => self.explore(visit.turn + 1, next)?,
             Some(branch) => {
@@ -171,7 +183,7 @@ impl<'a> BranchAndBound<'a> {
                 most
             }
         };
-        self.depth_left += 1;
+        self.depth -= 1;
         Ok(bound)
     }
 

@@ -6,7 +6,7 @@
 mod branch_and_bound;
 mod stages;
 
-use branch_and_bound::BranchAndBound;
+use branch_and_bound::{BranchAndBound, GaveUp};
 use gpm_core::family::advance;
 use stages::{StageChain, StageCut};
 
@@ -16,7 +16,7 @@ use super::potential::{NodeId, joint_states, position};
 use super::reduction::ReducedDiagram;
 
 /// The search keeps a frame of the stack for each decision, and plans in time that grows with their square.
-const MOST_DECISIONS: usize = 1000;
+pub const MOST_DECISIONS: usize = 1000;
 /// A change in one rare row can change the best action in another, but seldom for long.
 const MOST_SWEEPS: usize = 8;
 
@@ -26,16 +26,16 @@ pub fn best_rules(
     open: &[NodeId],
     meter: &mut Meter<'_>,
 ) -> Result<Vec<DecisionRule>, OutOfReach> {
-    let too_many = || OutOfReach::Search(open.to_vec());
-    if open.len() > MOST_DECISIONS {
-        return Err(too_many());
-    }
+    let too_many = |why| match why {
+        GaveUp::OverBudget => OutOfReach::Search(open.to_vec()),
+        GaveUp::TooDeep => OutOfReach::Entangled(open.to_vec()),
+    };
     let precedence = Precedence::new(reduction, open);
     let order = precedence.search_order(reduction, open, meter.cards);
     let [first, second] = StageCut::both(reduction, &order, meter.cards);
     let mut search = |cut: &StageCut| {
         let chain = StageChain::new(reduction, &order, cut, meter)?;
-        let found = BranchAndBound::run(&chain, meter.cards, meter.budget).map_err(|_| too_many())?;
+        let found = BranchAndBound::run(&chain, meter.cards, meter.budget).map_err(too_many)?;
         Ok((chain, found))
     };
     let (chain, found) = search(&first).or_else(|why| search(&second).map_err(|_: OutOfReach| why))?;

@@ -154,8 +154,9 @@ fn check_has_givens(model: &SizedModel, future: &Case, steps: usize) -> Result<(
     let is_lacking = |&&given: &&usize| steps > 0 && !is_global(model, given) && future.columns[given].is_none();
     let Some(&given) = model.givens.iter().find(is_lacking) else { return Ok(()) };
     Err(Error::missing(format!(
-        "`{}` is given, so a forecast needs it for the next {}; in place of their number, pass evidence that has it",
+        "`{}` is {}, so a forecast needs it for the next {}; in place of their number, pass evidence that has it",
         model.ir().name_of(given),
+        model.ir().variables[given].standing(),
         Count(steps, "step"),
     )))
 }

@@ -34,14 +34,25 @@ fn lengths_in<'a>(model: &SizedModel, variable: VariableId, column: &'a Column) 
     }
 }
 
+/// Whether every plate has a bound, and `shape` has some of those in order. The model that follows a strategy is such, and
+/// takes the evidence of one whose plates are open.
+fn repeats_bounds(model: &SizedModel, shape: &[usize]) -> bool {
+    let mut bounds = (0..model.ir().axes.len()).filter_map(|axis| model.bound(axis));
+    open_axes(model).next().is_none() && shape.iter().all(|&length| bounds.any(|bound| bound == length))
+}
+
 /// The length of each axis, on which its bound, `shape` and every column along it must agree.
 pub fn plate_lengths(model: &SizedModel, case: &Case) -> Result<Vec<usize>, Error> {
     let ir = model.ir();
     // Each length so far, and what gave it.
     let mut known: Vec<_> = (0..ir.axes.len()).map(|axis| Some((model.bound(axis)?, "the plate's bound"))).collect();
     ir.edge_sets.iter().zip(&case.edges).for_each(|(set, pairs)| known[set.pairs] = Some((pairs.len(), &set.name)));
-    if let Some(shape) = &case.shape {
+    if let Some(shape) = case.shape.as_ref().filter(|shape| !repeats_bounds(model, shape)) {
         if shape.len() != open_axes(model).count() {
+            if open_axes(model).next().is_none() && !ir.axes.is_empty() {
+                let bounds: Vec<_> = (0..ir.axes.len()).filter_map(|axis| model.bound(axis)).collect();
+                return Err(Error::shape(format!("`shape` is {shape:?}, but the plates are bound to {bounds:?}")));
+            }
             let axes = Quoted(open_axes(model).map(|axis| &ir.axes[axis].name));
             return Err(Error::shape(format!("`shape` needs a length for each of {axes}, not {shape:?}")));
         }

@@ -298,7 +298,11 @@ impl Printer<'_> {
         if factor.selectors > 0 && is_known && (family != Family::Table || scope.len() < factor.scope.len()) {
             crate::answers::factor::checked_entries(&cards)?;
             let logarithms = self.network.model().layout().ln_table(self.model, factor, scope, self.network.values());
-            let of: fn(f64) -> f64 = if factor.role == Role::Conditional { f64::exp } else { |ln| -ln };
+            let of = |ln: f64| match factor.role {
+                Role::Conditional => ln.exp(),
+                Role::Potential => -ln,
+                Role::Utility => family.utility(ln),
+            };
             return Ok(format!(" = {word}{}", self.table(factor.role, scope, &logarithms.map(of).collect::<Vec<_>>())));
         }
         let title = match family {

@@ -22,7 +22,8 @@ impl<'a> TargetVariable<'a> {
         let id = network.schema().find(name)?;
         let variable = &network.schema().model.variables[id];
         if variable.given || variable.given_first > 0 {
-            return Err(Error::wrong_variable(format!("`{name}` is given, so the model cannot predict it")));
+            let standing = variable.standing();
+            return Err(Error::wrong_variable(format!("`{name}` is {standing}, so the model cannot predict it")));
         }
         if matches!(variable.kind, Kind::Vector(_) | Kind::Sparse(_)) {
             let advice = "for its moments, give the table's `evidence` to `marginals_many`";
