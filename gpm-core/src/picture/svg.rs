@@ -23,7 +23,8 @@ const ARROWHEAD: f64 = 8.0;
 pub(super) fn text_width(text: &str, font: f64) -> f64 {
     let em = |c: char| match c {
         'i' | 'j' | 'l' | 'I' | ' ' | '.' | ',' | '\'' | '|' => 0.3,
-        'm' | 'w' | 'M' | 'W' | '@' | '%' => 0.9,
+        'w' | 'M' => 0.9,
+        'm' | 'W' | '@' | '%' => 1.0,
         c if c.is_uppercase() => 0.72,
         '\u{1100}'.. => 1.05,
         _ => 0.58,
