@@ -96,7 +96,7 @@ fn a_damaged_or_later_file_is_an_error() {
     let clean = std::fs::read_to_string("tests/fixtures/v1/model.json").unwrap();
     let load = |text: String| with_path(|path| std::fs::write(path, text).map(|()| Network::load(path)).unwrap());
     assert_eq!(load(format!("\u{feff}{clean}\r\n")).unwrap(), Stored::new().into());
-    assert_fails_with(load(clean.replace("\"version\":1", "\"version\":3")), &["version 3"]);
+    assert_fails_with(load(clean.replace("\"version\":1", "\"version\":99")), &["version 99"]);
     assert_fails_with(load(clean[..200].to_owned()), &["line 1, column 200", "not a valid gpm-model file"]);
     assert_fails_with(load(clean.replace("0.9,0.1", "0.9,0.2")), &["field `leak`", "sum to 1.1"]);
 
