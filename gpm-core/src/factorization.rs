@@ -130,6 +130,9 @@ impl Writer<'_> {
             Index::Offset(axis, offset) => format!("{}{offset:+}", self.name(&self.model.axes[axis].name)),
             Index::At(position) => position.to_string(),
             Index::End(set, end) => self.name(&self.model.edge_sets[set].ends[end]),
+            Index::Lookup(id) => {
+                self.element(&(self.model.lookups[id].variable, self.model.lookups[id].access.to_vec()))
+            }
         };
         if indices.is_empty() { String::new() } else { format!("[{}]", self.list(indices.iter().map(index))) }
     }

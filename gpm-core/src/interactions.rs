@@ -52,7 +52,7 @@ fn telling_lengths(model: &Model) -> Vec<usize> {
     let reaches = indices.map(|index| match *index {
         Index::Offset(_, offset) => offset.unsigned_abs(),
         Index::At(position) => position + 1,
-        Index::End(..) => 0,
+        Index::End(..) | Index::Lookup(_) => 0,
     });
     let reach = reaches.chain(model.variables.iter().map(|variable| variable.given_first)).max().unwrap_or(0);
     let enough = reach.saturating_mul(4).saturating_add(2);

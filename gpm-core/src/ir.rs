@@ -30,18 +30,36 @@ pub struct Model {
     pub axes: List<Axis>,
     /// Graphs over an axis, supplied at run time.
     pub edge_sets: List<EdgeSet>,
+    /// The discrete variables that serve as indices.
+    pub lookups: List<Lookup>,
 }
 
 impl Model {
     /// A model without plates or open sizes.
     pub const fn flat(name: Text, variables: List<Variable>, factors: List<Factor>, slots: List<Slot>) -> Self {
-        Self { name, variables, factors, slots, sizes: List::EMPTY, axes: List::EMPTY, edge_sets: List::EMPTY }
+        let (sizes, axes, edge_sets, lookups) = (List::EMPTY, List::EMPTY, List::EMPTY, List::EMPTY);
+        Self { name, variables, factors, slots, sizes, axes, edge_sets, lookups }
     }
 
     /// Whether it has no plates, and every variable has a known number of states.
     pub fn is_product_of_tables(&self) -> bool {
         self.axes.is_empty()
             && self.variables.iter().all(|variable| variable.is_cell() && variable.states().count() > 0)
+    }
+
+    /// Whether an index is a variable or a plate is ragged, so that an instance's elements do not follow from its place alone.
+    pub fn has_irregular_plates(&self) -> bool {
+        !self.lookups.is_empty() || self.axes.iter().any(|axis| axis.per.is_some())
+    }
+
+    /// The random variables that a factor has as indices, or mentions other than through `weights` or a table's axes.
+    pub fn random_mentions<'a>(&'a self, factor: &'a Factor) -> impl Iterator<Item = VariableId> + 'a {
+        let indices = factor.repeat.accesses.iter().flatten().filter_map(|index| match *index {
+            Index::Lookup(id) => Some(self.lookups[id].variable),
+            _ => None,
+        });
+        let mentions = factor.scope[..factor.selectors].iter().copied();
+        mentions.chain(indices).filter(|&variable| !self.variables[variable].given)
     }
 
     /// The name of a variable.
@@ -87,6 +105,26 @@ pub struct Axis {
     pub bound: Option<Extent>,
     /// Whether offsets wrap around its ends.
     pub wraps: bool,
+    /// For `plate n per d`, the axis `d` with which its length differs. In a variable's axes, it comes right after that one.
+    pub per: Option<AxisId>,
+}
+
+impl Axis {
+    /// One whose length comes from the evidence.
+    pub const fn open(name: Text) -> Self {
+        Self { name, bound: None, wraps: false, per: None }
+    }
+}
+
+/// An element of a discrete variable whose state is an index, as `county[i]` is in `level[county[i]]`.
+///
+/// Each factor that has it as an index also has that element in its scope.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lookup {
+    /// It has a state for each position of the plate that it indexes.
+    pub variable: VariableId,
+    /// Its own indices, which may be earlier lookups.
+    pub access: List<Index>,
 }
 
 /// Pairs of positions on one axis.
@@ -183,6 +221,8 @@ pub enum Kind {
     Real,
     /// A vector of reals.
     Vector(Extent),
+    /// A square matrix of reals with this side. Its coordinates are its entries, row by row.
+    Matrix(Extent),
     /// A given vector of reals, of which only those that are not 0 are listed.
     Sparse(Extent),
 }
@@ -324,8 +364,8 @@ pub struct Factor {
     pub role: Role,
     /// The selectors, then the variables as written; a conditional's child is last.
     pub scope: List<VariableId>,
-    /// How many leading variables are givens that the values mention. The slot has a block for each of their states,
-    /// unless the declaration computes such values for each instance.
+    /// How many leading variables the values or the indices only mention. Where values mention givens, the slot has a
+    /// block for each of their states, unless the declaration computes such values for each instance.
     pub selectors: usize,
     /// Where its parameters are.
     pub slot: SlotId,
@@ -348,6 +388,11 @@ impl Factor {
     /// A conditional's child.
     pub fn child(&self) -> Option<VariableId> {
         self.arrow().map(|(child, _)| child)
+    }
+
+    /// Where the element of one of its lookups is in its scope.
+    pub fn position_of(&self, lookup: &Lookup) -> Option<usize> {
+        (0..self.scope.len()).find(|&at| self.scope[at] == lookup.variable && *self.repeat.access(at) == *lookup.access)
     }
 }
 
@@ -394,6 +439,8 @@ pub enum Index {
     At(usize),
     /// The first (0) or second (1) end of the running pair of an edge set.
     End(usize, usize),
+    /// The state of a variable: a position in [`Model::lookups`].
+    Lookup(usize),
 }
 
 /// A set of parameters.
@@ -453,6 +500,20 @@ pub enum Family {
     Softmax,
     /// The clique exp(-½ xᵀ · `precision` · x + `shift` · x).
     Quadratic,
+    /// A real between 0 and 1, with density ∝ x^(`a` - 1) · (1 - x)^(`b` - 1).
+    Beta,
+    /// A vector of probabilities, with density ∝ Π xᵢ^(`alpha`ᵢ - 1).
+    Dirichlet,
+    /// A positive real, with density ∝ x^(`shape` - 1) · exp(-`rate` · x).
+    Gamma,
+    /// A positive definite matrix, whose mean is `dof` · `scale`.
+    Wishart,
+    /// A `bool` that is true with probability 1 / (1 + exp(-s)), where s = `score` + `weights` · real parents.
+    Logistic,
+    /// The same with probability Φ(s), the normal distribution function.
+    Probit,
+    /// No prior: a real or a vector with a density of 1 everywhere.
+    Flat,
     /// A user's own density, of one real or count.
     Custom,
 }
@@ -471,6 +532,16 @@ impl Family {
     /// The utility of an entry with this ln weight. That is its energy, but what a difference costs is still a cost.
     pub const fn utility(self, ln_weight: f64) -> f64 {
         if self.is_smoothing() { 0.0 + ln_weight } else { 0.0 - ln_weight }
+    }
+
+    /// Whether it is a density whose child is discrete.
+    pub const fn has_outcomes(self) -> bool {
+        matches!(self, Self::Softmax | Self::Logistic | Self::Probit)
+    }
+
+    /// Whether it is a law for the parameters of other families, whose posterior can be of the same family.
+    pub const fn is_prior(self) -> bool {
+        matches!(self, Self::Beta | Self::Dirichlet | Self::Gamma | Self::Wishart)
     }
 
     /// Whether its parents act on the child independently.

@@ -162,12 +162,24 @@ impl Reordering {
                 blocks.for_each(|block| self.apply_to_softmax(block, child));
                 self.apply_to_tables(values, parents, slot.block_len);
             }
+            Family::Logistic | Family::Probit => {
+                let (&child, parents) = members.split_last().expect("a conditional has a child");
+                if !self.keeps(&[child]) {
+                    return Err(depends_on_order());
+                }
+                self.apply_to_tables(values, parents, slot.block_len);
+            }
             // These have a set of fields for each joint state.
             Family::Normal
             | Family::DiagonalNormal
             | Family::StudentT
             | Family::Poisson
             | Family::Quadratic
+            | Family::Beta
+            | Family::Dirichlet
+            | Family::Gamma
+            | Family::Wishart
+            | Family::Flat
             | Family::Custom => self.apply_to_tables(values, &members, slot.block_len),
         }
         Ok(())

@@ -92,6 +92,7 @@ impl Parameters {
             match &model.variables[variable].kind {
                 Kind::Discrete(states) => cards.push(number(Some(states.extent()))),
                 Kind::Vector(length) | Kind::Sparse(length) => widths.push(number(Some(*length))),
+                Kind::Matrix(side) => widths.push(number(Some(*side))),
                 Kind::Real | Kind::Count => widths.push(1),
             }
         }
@@ -120,6 +121,7 @@ impl Parameters {
 }
 
 /// The stored and the free parameters, given the discrete variables and the number of coordinates of each other one.
+/// A matrix counts as its side.
 fn family_parameters(family: Family, shape: Shape<'_>, widths: &[usize]) -> [usize; 2] {
     // Floats saturate, and are exact far beyond the limit on parameters.
     let (states, all) = (entries(shape.cards) as f64, widths.iter().map(|&width| width as f64).sum::<f64>());
@@ -137,6 +139,11 @@ fn family_parameters(family: Family, shape: Shape<'_>, widths: &[usize]) -> [usi
             let rows = (entries(shape.cards) / shape.row_len()) as f64;
             return [states, states - rows].map(|classes| (classes * (1.0 + all)) as usize);
         }
+        Family::Logistic | Family::Probit => return [(states / 2.0 * (1.0 + all)) as usize; 2],
+        Family::Beta | Family::Gamma => [2.0; 2],
+        Family::Dirichlet => [child; 2],
+        Family::Wishart => symmetric(child, 1.0),
+        Family::Flat => [0.0; 2],
         Family::Normal => symmetric(child, mean),
         Family::StudentT => symmetric(child, mean + 1.0),
         Family::DiagonalNormal => [mean + child; 2],

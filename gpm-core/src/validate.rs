@@ -142,7 +142,7 @@ impl Checker<'_> {
                     let message = format!("`{name}` is `Sparse`, so it must be given");
                     self.report(culprit, message, "write `given` before it");
                 }
-                Kind::Vector(Extent::Fixed(0)) | Kind::Sparse(Extent::Fixed(0)) => {
+                Kind::Vector(Extent::Fixed(0)) | Kind::Matrix(Extent::Fixed(0)) | Kind::Sparse(Extent::Fixed(0)) => {
                     self.report(culprit, format!("`{name}` has no coordinates"), "give it at least one");
                 }
                 Kind::Vector(Extent::Fixed(length)) if length > limits::STATES => {
@@ -359,7 +359,9 @@ impl Checker<'_> {
         };
         let same_kind = |(a, b): (&Kind, &Kind)| match (a, b) {
             (Kind::Discrete(a), Kind::Discrete(b)) => may_be_equal(a.extent(), b.extent()),
-            (Kind::Vector(a), Kind::Vector(b)) | (Kind::Sparse(a), Kind::Sparse(b)) => may_be_equal(*a, *b),
+            (Kind::Vector(a), Kind::Vector(b))
+            | (Kind::Matrix(a), Kind::Matrix(b))
+            | (Kind::Sparse(a), Kind::Sparse(b)) => may_be_equal(*a, *b),
             _ => a == b,
         };
         (a.role, kinds(a).len(), self.untied_axes(a)) == (b.role, kinds(b).len(), self.untied_axes(b))
@@ -371,7 +373,7 @@ impl Checker<'_> {
         let axis = |(position, index): (usize, &Index)| match *index {
             Index::Offset(axis, _) => Some(axis),
             Index::End(set, _) => Some(self.model.edge_sets[set].axis),
-            Index::At(_) => self.model.slots[factor.slot].untied.get(position).copied(),
+            Index::At(_) | Index::Lookup(_) => self.model.slots[factor.slot].untied.get(position).copied(),
         };
         factor.repeat.ties.iter().enumerate().map(axis).collect()
     }

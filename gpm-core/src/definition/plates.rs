@@ -86,7 +86,7 @@ impl Draft {
         if bound.is_some_and(|bound| u32::try_from(bound).is_err()) {
             return Err(Error::bad_size(format!("the bound of `{name}` is over the limit of {}", u32::MAX)));
         }
-        self.axes.push(Axis { name: name.to_owned().into(), bound: bound.map(Extent::Fixed), wraps: false });
+        self.axes.push(Axis { bound: bound.map(Extent::Fixed), ..Axis::open(name.to_owned().into()) });
         Ok(self.axes.len() - 1)
     }
 

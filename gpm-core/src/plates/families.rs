@@ -1,7 +1,7 @@
 //! Which families fit the types of a factor's variables.
 
 use super::type_text;
-use crate::ir::{Factor, Family, Kind, Model, Role, VariableId};
+use crate::ir::{Factor, Family, Kind, Model, Role, States, VariableId};
 
 /// The family of a factor over these variables if none is written. A conditional's child is last.
 pub fn default_family(model: &Model, role: Role, variables: &[VariableId]) -> Family {
@@ -13,6 +13,7 @@ pub fn default_family(model: &Model, role: Role, variables: &[VariableId]) -> Fa
         (Role::Potential, _) => Family::Quadratic,
         (_, Some(Kind::Discrete(_))) => Family::Softmax,
         (_, Some(Kind::Count)) => Family::Poisson,
+        (_, Some(Kind::Matrix(_))) => Family::Wishart,
         _ => Family::Normal,
     }
 }
@@ -85,6 +86,9 @@ pub fn check_family(
             "is `Sparse`, which only a `LogLinear` clique takes",
             "write `clique(y, x)`, with a discrete `y`",
         ),
+        _ if let Some(position) = (0..last).find(|&at| matches!(variable(at).kind, Kind::Matrix(_))) => {
+            blame(position, "is a matrix, which no arrow or clique takes", "mention it in a field, such as `precision`")
+        }
         (Family::Potts | Family::TruncatedLinear, _) if variables.len() != 2 => {
             refuse("joins two variables", "write `clique(a, b)`; a field may mention any givens")
         }
@@ -99,6 +103,20 @@ pub fn check_family(
         (Family::Normal | Family::DiagonalNormal | Family::StudentT, _) => require(child, "has a real child", is_real),
         (Family::Softmax, _) if default == Family::Table => refuse("needs a real parent", &help),
         (Family::Softmax, _) => require(child, "has a discrete child", is_discrete),
+        (Family::Logistic | Family::Probit, _) => {
+            require(child, "has a `bool` child", |kind| *kind == Kind::Discrete(States::BOOL))
+        }
+        (Family::Beta | Family::Gamma, _) => {
+            require(child, "has an `f64` child", |kind| *kind == Kind::Real).and(discrete_parents())
+        }
+        (Family::Dirichlet, _) => {
+            require(child, "has a vector child", |kind| matches!(kind, Kind::Vector(_))).and(discrete_parents())
+        }
+        (Family::Wishart, _) => {
+            require(child, "has a matrix child", |kind| matches!(kind, Kind::Matrix(_))).and(discrete_parents())
+        }
+        (Family::Flat, _) if last > 0 => refuse("has no parents", "remove the arrow"),
+        (Family::Flat, _) => require(child, "has a real child", is_real),
         (Family::Poisson, _) => require(child, "has a `u32` child", |kind| *kind == Kind::Count),
         (Family::Custom, _) => require(child, "has an `f64` or `u32` child", is_number).and(discrete_parents()),
     }

@@ -9,7 +9,8 @@ pub fn running_axis(edge_sets: &[EdgeSet], index: Index) -> Option<AxisId> {
     match index {
         Index::Offset(axis, _) => Some(axis),
         Index::End(set, _) => Some(edge_sets[set].pairs),
-        Index::At(_) => None,
+        // Its own indices are those of another variable of the same statement.
+        Index::At(_) | Index::Lookup(_) => None,
     }
 }
 

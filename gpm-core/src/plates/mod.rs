@@ -27,7 +27,7 @@ pub use text::{access_text, element_text, index_text, type_text};
 pub use unroll::{check_pairs, unroll};
 
 use crate::family::advance;
-use crate::ir::{AxisId, Extent, Factor, Guard, Index, Kind, Model, States, Variable, VariableId};
+use crate::ir::{AxisId, Extent, Factor, Guard, Index, Kind, Lookup, Model, States, Variable, VariableId};
 
 /// The pairs of one edge set.
 pub type Pairs = [[usize; 2]];
@@ -42,6 +42,8 @@ pub struct Unrolling<'a> {
     edges: Vec<&'a Pairs>,
     /// For each edge set and end: whether some pair has each position there.
     reached: Vec<[Vec<bool>; 2]>,
+    /// For each lookup, the states of its variable's elements.
+    looked_up: Vec<&'a [u32]>,
 }
 
 impl<'a> Unrolling<'a> {
@@ -54,7 +56,19 @@ impl<'a> Unrolling<'a> {
                 reached
             })
         });
-        Self { model, reached: reached.collect(), lengths, edges }
+        Self { model, reached: reached.collect(), lengths, edges, looked_up: vec![&[]; model.lookups.len()] }
+    }
+
+    /// With the states of each variable that is an index. One that is missing, or is no state, counts as 0.
+    #[must_use]
+    pub fn with_states(self, states_of: impl Fn(VariableId) -> &'a [u32]) -> Self {
+        Self { looked_up: self.model.lookups.iter().map(|lookup| states_of(lookup.variable)).collect(), ..self }
+    }
+
+    fn look_up(&self, id: usize, length: usize, at: &[usize]) -> Option<usize> {
+        let Lookup { variable, access } = &self.model.lookups[id];
+        let element = self.element(&self.model.variables[*variable].axes, access, at)?;
+        Some(self.looked_up[id].get(element).map(|&state| state as usize).filter(|&state| state < length).unwrap_or(0))
     }
 
     /// For each position of an edge set's plate, whether some pair has it at this end.
@@ -83,6 +97,7 @@ impl<'a> Unrolling<'a> {
             Index::Offset(running, offset) => at[running].checked_add_signed(offset)?,
             Index::At(position) => position,
             Index::End(set, end) => self.edges[set][at[self.model.edge_sets[set].pairs]][end],
+            Index::Lookup(id) => self.look_up(id, length, at)?,
         };
         (position < length).then_some(position)
     }
@@ -178,6 +193,7 @@ fn resized(kind: &Kind, change: impl Fn(Extent) -> Extent) -> Kind {
     match *kind {
         Kind::Discrete(States::Numbered(extent)) => Kind::Discrete(States::Numbered(change(extent))),
         Kind::Vector(extent) => Kind::Vector(change(extent)),
+        Kind::Matrix(extent) => Kind::Matrix(change(extent)),
         Kind::Sparse(extent) => Kind::Sparse(change(extent)),
         _ => kind.clone(),
     }

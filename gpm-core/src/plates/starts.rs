@@ -48,7 +48,7 @@ fn root(model: &Model, factor: &Factor, set: usize, end: usize) -> Start {
     let needs_pair = |index: &Index| match *index {
         Index::End(other, which) => (other, which) != (set, end),
         Index::Offset(axis, _) => axis == pairs,
-        Index::At(_) => false,
+        Index::At(_) | Index::Lookup(_) => false,
     };
     let kept: Vec<_> = (factor.selectors..factor.scope.len())
         .filter(|&position| !factor.repeat.access(position).iter().any(needs_pair))
@@ -109,6 +109,7 @@ fn borders(model: &Model, factor: &Factor, given_first: usize) -> Vec<Start> {
             Index::Offset(axis, _) => place[axis][0],
             Index::At(position) => position,
             Index::End(..) => unreachable!("an arrow along edges has a root instead"),
+            Index::Lookup(_) => unreachable!("a child has plain indices"),
         });
         let at: Vec<_> = at.collect();
         let is_written = written.iter().any(|constants| {

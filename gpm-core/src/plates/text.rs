@@ -17,6 +17,7 @@ pub fn index_text(model: &Model, index: Index) -> String {
         }
         Index::At(position) => position.to_string(),
         Index::End(set, end) => model.edge_sets[set].ends[end].to_string(),
+        Index::Lookup(id) => access_text(model, model.lookups[id].variable, &model.lookups[id].access),
     }
 }
 
@@ -46,5 +47,6 @@ pub fn type_text(model: &Model, variable: VariableId) -> String {
         Kind::Sparse(length) => format!("Sparse<{}>", extent(length)),
         Kind::Real => "f64".to_owned(),
         Kind::Vector(length) => format!("[f64; {}]", extent(length)),
+        Kind::Matrix(side) => format!("[[f64; {0}]; {0}]", extent(side)),
     }
 }

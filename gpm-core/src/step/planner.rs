@@ -69,6 +69,7 @@ pub fn plan(model: &Model, is_computed: &[bool]) -> Result<Draft, Error> {
         let why = "it is neither discrete with no plate, nor a chain with every variable in its one plate";
         return Err(Error::unsupported(why));
     }
+    check_is_plain(model)?;
     let (reaches, window) = reaches(model)?;
     let mut planner =
         Planner { model, reaches, draft: Draft { has_plate: !model.axes.is_empty(), ..Draft::default() } };
@@ -85,6 +86,25 @@ pub fn plan(model: &Model, is_computed: &[bool]) -> Result<Draft, Error> {
         planner.add_plan(step, applied, *instances, &groups)?;
     }
     Ok(planner.draft)
+}
+
+/// Refuses the forms of a hierarchy, which a step has no instructions for.
+fn check_is_plain(model: &Model) -> Result<(), Error> {
+    let is_missing =
+        |family: Family| family.is_prior() || matches!(family, Family::Logistic | Family::Probit | Family::Flat);
+    if let Some(slot) = model.slots.iter().find(|slot| is_missing(slot.family)) {
+        return Err(Error::unsupported(format!("`{}` is a `{:?}`", slot.name, slot.family)));
+    }
+    if let Some(matrix) = model.variables.iter().find(|variable| matches!(variable.kind, Kind::Matrix(_))) {
+        return Err(Error::unsupported(format!("`{}` is a matrix", matrix.name)));
+    }
+    let mut mentions = model.factors.iter().flat_map(|factor| model.random_mentions(factor));
+    match model.lookups.first().map(|lookup| lookup.variable).or_else(|| mentions.next()) {
+        Some(variable) => {
+            Err(Error::unsupported(format!("a value or an index mentions `{}`", model.name_of(variable))))
+        }
+        None => Ok(()),
+    }
 }
 
 fn variable(variable: &crate::ir::Variable) -> Variable {

@@ -55,7 +55,7 @@ pub fn written(axes: &str, variables: &str, statements: &str) -> Model {
     let axis = |text: &str| {
         let words: Vec<_> = text.split(' ').collect();
         let bound = words.contains(&"in").then(|| extent(words[2]));
-        Axis { name: words[0].to_owned().into(), bound, wraps: words.contains(&"wrap") }
+        Axis { name: words[0].to_owned().into(), bound, wraps: words.contains(&"wrap"), per: None }
     };
     model.axes = items(axes).into_iter().map(axis).collect();
     if let Some(pairs) = model.axes.iter().position(|axis| &*axis.name == "edges") {
@@ -113,7 +113,7 @@ fn add(model: &mut Model, text: &str) {
     let running = |index: &Index| match *index {
         Index::Offset(axis, _) => Some(axis),
         Index::End(set, _) => Some(model.edge_sets[set].pairs),
-        Index::At(_) => None,
+        Index::At(_) | Index::Lookup(_) => None,
     };
     let accesses: Vec<_> = scope.iter().map(|member| member.access.clone().unwrap()).collect();
     let is_running = |&axis: &usize| accesses.iter().flatten().filter_map(running).any(|other| other == axis);
@@ -232,6 +232,7 @@ impl<'a> Unrolled<'a> {
             }
             Index::Offset(axis, offset) => at[axis].checked_add_signed(offset),
             Index::At(position) => Some(position),
+            Index::Lookup(_) => unreachable!("these models have no variable as an index"),
             Index::End(..) => unreachable!(),
         };
         self.ids.get(&(variable, access.iter().map(position).collect::<Option<_>>()?)).copied()

@@ -97,7 +97,7 @@ impl Emitter<'_> {
         let text = statement(ir, factor);
 
         // The child of a softmax takes a place among the coordinates.
-        let most = COORDINATES - usize::from(ir.family_of(factor) == Family::Softmax);
+        let most = COORDINATES - usize::from(ir.family_of(factor).has_outcomes());
         let message = format!("`{text}` has more real coordinates than the limit of {most}");
         let mut checks = compile_time_check(span, &quote!(#outputs + #inputs <= #most as f64), &message);
 

@@ -139,6 +139,7 @@ impl Emitter<'_> {
         let constant = |variable: VariableId| match &self.contents.variables[variable].domain {
             Domain::OpenRange(length)
             | Domain::Vector(Length::Constant(length))
+            | Domain::Matrix(Length::Constant(length))
             | Domain::Sparse(Length::Constant(length)) => {
                 let name = length_constant(variable);
                 Some(quote!(const #name: usize = #length;))
@@ -203,7 +204,7 @@ impl Emitter<'_> {
         match &self.contents.variables[variable].domain {
             Domain::Bool => quote!(bool),
             Domain::Range(_) | Domain::OpenRange(_) | Domain::Sized(_) | Domain::Broken => quote!(usize),
-            Domain::Real | Domain::Vector(_) => quote!(f64),
+            Domain::Real | Domain::Vector(_) | Domain::Matrix(_) => quote!(f64),
             Domain::Count => quote!(u32),
             Domain::Sparse(_) => quote!(__crate::Sparse),
             Domain::Enum(index) => {

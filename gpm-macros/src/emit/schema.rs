@@ -1,6 +1,6 @@
 //! The IR as static data.
 
-use gpm_core::ir::{Axis, EdgeSet, Factor, Family, Guard, Index, Repeat, States, Variable, VariableId};
+use gpm_core::ir::{Axis, EdgeSet, Factor, Family, Guard, Index, Lookup, Repeat, States, Variable, VariableId};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
@@ -27,6 +27,7 @@ fn indices(indices: &[Index]) -> TokenStream {
         Index::Offset(axis, offset) => quote!(__gpm::ir::Index::Offset(#axis, #offset)),
         Index::At(position) => quote!(__gpm::ir::Index::At(#position)),
         Index::End(set, end) => quote!(__gpm::ir::Index::End(#set, #end)),
+        Index::Lookup(id) => quote!(__gpm::ir::Index::Lookup(#id)),
     }))
 }
 
@@ -78,7 +79,13 @@ pub(super) fn factor(factor: &Factor) -> TokenStream {
 fn axis((axis, bound): (&Axis, &Option<Length>)) -> TokenStream {
     let (name, wraps) = (text(&axis.name), axis.wraps);
     let bound = bound.as_ref().map(extent).map_or(quote!(None), |bound| quote!(Some(#bound)));
-    quote!(__gpm::ir::Axis { name: #name, bound: ::core::option::Option::#bound, wraps: #wraps })
+    let per = axis.per.map_or(quote!(None), |outer| quote!(Some(#outer)));
+    quote!(__gpm::ir::Axis { name: #name, bound: ::core::option::Option::#bound, wraps: #wraps, per: ::core::option::Option::#per })
+}
+
+fn lookup(Lookup { variable, access }: &Lookup) -> TokenStream {
+    let access = indices(access);
+    quote!(__gpm::ir::Lookup { variable: #variable, access: #access })
 }
 
 fn edge_set(set: &EdgeSet) -> TokenStream {
@@ -97,6 +104,7 @@ impl Emitter<'_> {
         let sizes = list(self.contents.size_names().iter().map(|name| text(name)));
         let axes = list(ir.axes.iter().zip(&self.contents.bounds).map(axis));
         let edge_sets = list(ir.edge_sets.iter().map(edge_set));
+        let lookups = list(ir.lookups.iter().map(lookup));
         let alphabetical = ir.alphabetical().into_iter().map(number);
 
         let has_entries = |variable| self.is_cell(variable) && !self.is_sized(variable);
@@ -106,7 +114,7 @@ impl Emitter<'_> {
         quote! {
             static __OFFSETS: [usize; #offsets] = __gpm::state_offsets(&[#(#entries),*]);
             static __SCHEMA: __gpm::Schema = __gpm::Schema {
-                model: __gpm::ir::Model { name: #name, variables: #variables, factors: #factors, slots: #slots, sizes: #sizes, axes: #axes, edge_sets: #edge_sets },
+                model: __gpm::ir::Model { name: #name, variables: #variables, factors: #factors, slots: #slots, sizes: #sizes, axes: #axes, edge_sets: #edge_sets, lookups: #lookups },
                 offsets: __crate::List::Static(&__OFFSETS),
                 alphabetical: __crate::List::Static(&[#(#alphabetical),*]),
             };
@@ -145,6 +153,10 @@ impl Emitter<'_> {
             Domain::Vector(length) => {
                 let length = extent(length);
                 quote!(Vector(#length))
+            }
+            Domain::Matrix(side) => {
+                let side = extent(side);
+                quote!(Matrix(#side))
             }
             Domain::Sparse(length) => {
                 let length = extent(length);

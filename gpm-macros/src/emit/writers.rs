@@ -112,7 +112,7 @@ impl Emitter<'_> {
         let indices = slot.reads.indices.iter().map(|(name, index)| match index {
             Index::End(set, end) => quote!(let #name = #instance.end(#set, #end);),
             Index::Offset(axis, _) => quote!(let #name = #instance.index(#axis);),
-            Index::At(_) => unreachable!("a number has no name"),
+            Index::At(_) | Index::Lookup(_) => unreachable!("only a plate names its index"),
         });
         let bindable = bindable(slot.reads.indices.iter().map(|(name, _)| name));
         let params = self.param_bindings(&self.params_read([slot], Stage::Computed), &quote!(#instance.params()));
@@ -206,7 +206,7 @@ impl Emitter<'_> {
             static __BLUEPRINT: __gpm::Blueprint = __gpm::Blueprint::new(
                 &__SCHEMA,
                 __declared_values,
-                __gpm::Source { compute: __computed_values, computed: &[#(#fields),*], custom: __crate::List::Static(__CUSTOM), params: #params },
+                __gpm::Source { compute: __computed_values, computed: &[#(#fields),*], reads: &[], custom: __crate::List::Static(__CUSTOM), params: #params },
             ) #decisions;
             #(#custom_checks)*
             // What the declaration mentions is in use, even if the model is not.

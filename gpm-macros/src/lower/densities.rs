@@ -28,7 +28,7 @@ struct Layout {
 
 /// The discrete variables that choose among sets of parameters.
 pub fn choosers(family: Family, variables: &[VariableId], contents: &Contents) -> Vec<VariableId> {
-    let parents = &variables[..variables.len() - usize::from(family == Family::Softmax)];
+    let parents = &variables[..variables.len() - usize::from(family.has_outcomes())];
     parents.iter().copied().filter(|&variable| contents.ir.variables[variable].is_discrete()).collect()
 }
 
@@ -36,8 +36,8 @@ impl Layout {
     fn of(family: Family, variables: &[VariableId], contents: &Contents) -> Self {
         let width = |&variable: &VariableId| match contents.ir.variables[variable].kind {
             Kind::Discrete(_) => Some(0),
-            Kind::Vector(Extent::Fixed(length)) => Some(length),
-            Kind::Vector(_) | Kind::Sparse(_) => None,
+            Kind::Vector(Extent::Fixed(length)) | Kind::Matrix(Extent::Fixed(length)) => Some(length),
+            Kind::Vector(_) | Kind::Matrix(_) | Kind::Sparse(_) => None,
             Kind::Real | Kind::Count => Some(1),
         };
         let (child, parents) = variables.split_last().expect("a statement has a variable");
@@ -57,6 +57,13 @@ impl Layout {
             Family::Poisson => Some(vec![("rate", Vec::new()), ("weights", vec![inputs])]),
             Family::Softmax => Some(vec![("weights", vec![states, inputs]), ("bias", vec![states])]),
             Family::Quadratic => Some(vec![("precision", vec![total, total]), ("shift", vec![total])]),
+            Family::Beta => Some(vec![("a", Vec::new()), ("b", Vec::new())]),
+            Family::Dirichlet => Some(vec![("alpha", vec![n])]),
+            Family::Gamma => Some(vec![("shape", Vec::new()), ("rate", Vec::new())]),
+            Family::Wishart => Some(vec![("dof", Vec::new()), ("scale", vec![n, n])]),
+            Family::Logistic | Family::Probit if inputs == Some(0) => Some(vec![("score", Vec::new())]),
+            Family::Logistic | Family::Probit => Some(vec![("score", Vec::new()), ("weights", vec![inputs])]),
+            Family::Flat => Some(Vec::new()),
             _ => None,
         };
         let cards = choosers(family, variables, contents).into_iter().map(|variable| contents.card(variable));

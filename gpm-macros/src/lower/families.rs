@@ -19,7 +19,7 @@ use crate::mistakes::{all, both, mistake, mistake_in, suggestion};
 use crate::syntax::{Form, Values};
 
 /// Only the Rust compiler can count a clique's features, and nothing in the macro depends on their number.
-const FAMILIES: [(&str, Family); 13] = [
+const FAMILIES: [(&str, Family); 20] = [
     ("Table", Family::Table),
     ("NoisyOr", Family::NoisyOr),
     ("NoisyMax", Family::NoisyMax),
@@ -33,6 +33,13 @@ const FAMILIES: [(&str, Family); 13] = [
     ("Poisson", Family::Poisson),
     ("Softmax", Family::Softmax),
     ("Quadratic", Family::Quadratic),
+    ("Beta", Family::Beta),
+    ("Dirichlet", Family::Dirichlet),
+    ("Gamma", Family::Gamma),
+    ("Wishart", Family::Wishart),
+    ("Logistic", Family::Logistic),
+    ("Probit", Family::Probit),
+    ("Flat", Family::Flat),
 ];
 
 /// Any other name is a user's own family, if the child could have one and the name is no slip for one of these.

@@ -108,6 +108,8 @@ pub enum Domain {
     Real,
     Count,
     Vector(Length),
+    /// A square one, by its side.
+    Matrix(Length),
     Sparse(Length),
     /// A position in [`Contents::enums`].
     Enum(usize),

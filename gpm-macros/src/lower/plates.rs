@@ -67,11 +67,11 @@ pub fn declare(statements: &mut Statements, contents: &mut Contents, mistakes: &
         std::mem::take(&mut statements.sizes).into_iter().filter(|(_, name)| claim(name, mistakes)).collect();
 
     let mut axes = Vec::<ir::Axis>::new();
-    for syntax::Axis { name, bound, wraps } in &statements.axes {
+    for syntax::Axis { name, bound, wraps, .. } in &statements.axes {
         let id = axes.iter().position(|axis| *axis.name == text_of(name)).unwrap_or_else(|| {
             claim(name, mistakes);
             contents.bounds.push(None);
-            axes.push(ir::Axis { name: text_of(name).into(), bound: None, wraps: false });
+            axes.push(ir::Axis::open(text_of(name).into()));
             axes.len() - 1
         });
         axes[id].wraps |= wraps;
@@ -84,6 +84,9 @@ pub fn declare(statements: &mut Statements, contents: &mut Contents, mistakes: &
             let help = format!("write it once, and elsewhere just `plate {name}`");
             mistakes.add(mistake_in(bound, format!("`{name}` already has a bound"), help));
         }
+    }
+    for axis in &statements.axes {
+        mistakes.keep(make_ragged(axis, statements, &mut axes));
     }
     let mut sets = Vec::new();
     for syntax::Edges { name, ends, axis } in &statements.edges {
@@ -100,12 +103,34 @@ pub fn declare(statements: &mut Statements, contents: &mut Contents, mistakes: &
         }
         let ends = ends.each_ref().map(|end| text_of(end).into());
         sets.push(ir::EdgeSet { name: text_of(name).into(), axis: nodes, pairs: axes.len(), ends });
-        axes.push(ir::Axis { name: text_of(name).into(), bound: None, wraps: false });
+        axes.push(ir::Axis::open(text_of(name).into()));
         contents.bounds.push(None);
         contents.edges.push(name.clone());
     }
     contents.ir.axes = axes.into();
     contents.ir.edge_sets = sets.into();
+}
+
+/// Notes the `d` of `plate n per d`.
+fn make_ragged(written: &syntax::Axis, statements: &Statements, axes: &mut [ir::Axis]) -> syn::Result<()> {
+    let syntax::Axis { name, per: Some(outer), .. } = written else { return Ok(()) };
+    let find = |name: &Ident| axes.iter().position(|axis| *axis.name == text_of(name));
+    let id = find(name).expect("every plate has an axis");
+    let Some(outer_id) = find(outer).filter(|&outer_id| outer_id < id) else {
+        let help = format!("write `plate {outer} {{ plate {name} per {outer} {{ .. }} }}`");
+        return Err(mistake(outer.span(), format!("there is no plate `{outer}` around `{name}`"), help));
+    };
+    let is_bounded = statements.axes.iter().any(|axis| axis.name == *name && axis.bound.is_some());
+    let has_edges = statements.edges.iter().any(|edges| edges.axis == *name || edges.axis == *outer);
+    if is_bounded || has_edges || axes[id].wraps {
+        let message = format!("the length of `{name}` differs with `{outer}`, so it takes no bound, `wrap` or `edges`");
+        return Err(mistake(name.span(), message, format!("remove that, or remove `per {outer}`")));
+    }
+    if axes[id].per.replace(outer_id).is_some_and(|earlier| earlier != outer_id) {
+        let help = format!("write it once, and elsewhere just `plate {name}`");
+        return Err(mistake(outer.span(), format!("`{name}` is already `per` another plate"), help));
+    }
+    Ok(())
 }
 
 /// The extent of a length. One that only the Rust compiler can count becomes one more open size.
@@ -213,11 +238,27 @@ pub fn declared_axes(access: &Access, within: &[Ident], contents: &Contents) -> 
         let message =
             format!("`{name}` is declared inside {}, so it takes the index of each", Count(running.len(), "plate"));
         Err(mistake_in(&access.tokens, message, help))
+    } else if let Some((ragged, outer)) = misplaced_ragged_axis(&axes, &contents.ir) {
+        let [ragged, outer] = [ragged, outer].map(|axis| &contents.ir.axes[axis].name);
+        let help = format!("declare it inside both plates, as `{name}[{outer}, {ragged}]`");
+        Err(mistake_in(
+            &access.tokens,
+            format!("`{ragged}` is `per {outer}`, so it comes right after that index"),
+            help,
+        ))
     } else if axes.len() > AXES {
         Err(mistake_in(&access.tokens, format!("`{name}` has more than {AXES} axes"), "merge some of its plates"))
     } else {
         Ok(axes)
     }
+}
+
+/// A ragged axis that does not follow the axis it is `per`, and that one.
+fn misplaced_ragged_axis(axes: &[AxisId], model: &ir::Model) -> Option<(AxisId, AxisId)> {
+    axes.iter().enumerate().find_map(|(position, &axis)| {
+        let outer = model.axes[axis].per?;
+        (axes[..position].last() != Some(&outer)).then_some((axis, outer))
+    })
 }
 
 /// The indices after a factor's name, and their axes, which must have bounds.

@@ -30,9 +30,9 @@ pub fn declare(model: &Ident, all: &mut Statements, contents: &mut Contents, mis
     }
     let domains = statements.iter().map(|statement| mistakes.keep(domain(&statement.kind, all, contents)));
     let domains: Vec<_> = domains.map(|domain| domain.unwrap_or(Domain::Broken)).collect();
-    contents.declares_non_discrete_type = domains
-        .iter()
-        .any(|domain| matches!(domain, Domain::Real | Domain::Count | Domain::Vector(_) | Domain::Sparse(_)));
+    contents.declares_non_discrete_type = domains.iter().any(|domain| {
+        matches!(domain, Domain::Real | Domain::Count | Domain::Vector(_) | Domain::Matrix(_) | Domain::Sparse(_))
+    });
     if reserves_plated_suffixes(contents) {
         for Enum { ident, .. } in &contents.enums {
             if PLATED_SUFFIXES.iter().any(|suffix| *ident == format!("{model}{suffix}")) {
@@ -133,7 +133,7 @@ fn domain(kind: &Type, all: &Statements, contents: &mut Contents) -> syn::Result
         let help = "use `bool`, `0..n`, `enum Name { .. }`, your own enum with `#[derive(Domain)]`, `f64`, `[f64; d]`, or `u32` for a count";
         Err(mistake_in(tokens, "a variable cannot have this type", help))
     };
-    if let Type::Range(length) | Type::Vector(length) = kind {
+    if let Type::Range(length) | Type::Vector(length) | Type::Matrix { rows: length, .. } = kind {
         check_is_structure(length.to_token_stream(), all)?;
     }
     match kind {
@@ -143,6 +143,12 @@ fn domain(kind: &Type, all: &Statements, contents: &mut Contents) -> syn::Result
             Length::Constant(end) => Domain::OpenRange(end),
         }),
         Type::Vector(length) => Ok(Domain::Vector(contents.length(length))),
+        Type::Matrix { rows, columns }
+            if rows.to_token_stream().to_string() != columns.to_token_stream().to_string() =>
+        {
+            Err(mistake_in(rows, "a matrix is square", "write `[[f64; d]; d]`, or put a vector in a plate"))
+        }
+        Type::Matrix { rows, .. } => Ok(Domain::Matrix(contents.length(rows))),
         Type::Enum { name, .. } => Ok(inline(name).unwrap_or(Domain::Broken)),
         Type::Named(path) if path.segments.len() == 1 && path.segments[0].ident == "Sparse" => {
             let length = length_argument(path).ok_or_else(|| {
@@ -174,6 +180,7 @@ fn kind(domain: &Domain, enums: &[Enum], sizes: &mut Vec<gpm_core::Text>) -> Kin
         Domain::Real => return Kind::Real,
         Domain::Count => return Kind::Count,
         Domain::Vector(length) => return Kind::Vector(plates::extent(length, sizes)),
+        Domain::Matrix(side) => return Kind::Matrix(plates::extent(side, sizes)),
         Domain::Sparse(length) => return Kind::Sparse(plates::extent(length, sizes)),
         Domain::Bool => States::BOOL,
         Domain::Range(count) => States::Numbered(Extent::Fixed(*count)),

@@ -83,6 +83,11 @@ pub enum Type {
     Named(Path),
     /// `[f64; length]`
     Vector(Expr),
+    /// `[[f64; columns]; rows]`
+    Matrix {
+        rows: Expr,
+        columns: Box<Expr>,
+    },
     Other(Box<syn::Type>),
 }
 

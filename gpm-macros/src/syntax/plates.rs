@@ -11,13 +11,15 @@ use super::{consumed, is_punctuation};
 use crate::mistakes::mistake;
 
 mod keyword {
+    syn::custom_keyword!(per);
     syn::custom_keyword!(wrap);
 }
 
-/// One index of `plate i in m, j wrap { .. }`.
+/// One index of `plate i in m, j wrap { .. }` or `plate n per d { .. }`.
 pub struct Axis {
     pub name: Ident,
     pub bound: Option<Expr>,
+    pub per: Option<Ident>,
     pub wraps: bool,
 }
 
@@ -62,7 +64,8 @@ pub fn axes(input: ParseStream<'_>) -> syn::Result<Vec<Axis>> {
     let axis = |input: ParseStream<'_>| {
         let name = input.parse()?;
         let bound = input.parse::<Option<Token![in]>>()?.map(|_| Expr::parse_without_eager_brace(input)).transpose()?;
-        Ok((name, bound))
+        let per = input.parse::<Option<keyword::per>>()?.map(|_| input.parse()).transpose()?;
+        Ok((name, bound, per))
     };
     let axes = Punctuated::<_, Token![,]>::parse_separated_nonempty_with(input, axis)?;
     let wraps = input.parse::<Option<keyword::wrap>>()?.is_some();
@@ -73,7 +76,7 @@ pub fn axes(input: ParseStream<'_>) -> syn::Result<Vec<Axis>> {
         }) if quote::quote!(#start).to_string() == "0" => *end,
         other => other,
     };
-    Ok(axes.into_iter().map(|(name, bound)| Axis { name, bound: bound.map(end), wraps }).collect())
+    Ok(axes.into_iter().map(|(name, bound, per)| Axis { name, bound: bound.map(end), per, wraps }).collect())
 }
 
 /// What follows `edges`, up to its braces.

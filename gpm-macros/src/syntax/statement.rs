@@ -204,6 +204,10 @@ fn variant(input: ParseStream<'_>) -> syn::Result<WrittenVariant> {
     Ok(WrittenVariant { docs, ident, name: Some(name) })
 }
 
+fn is_of_floats(array: &syn::TypeArray) -> bool {
+    quote::ToTokens::to_token_stream(&array.elem).to_string() == "f64"
+}
+
 fn variable_type(input: ParseStream<'_>) -> syn::Result<Type> {
     if input.parse::<Option<Token![enum]>>()?.is_some() {
         let name = input
@@ -228,8 +232,12 @@ fn variable_type(input: ParseStream<'_>) -> syn::Result<Type> {
         syn::Type::Group(group) => {
             return syn::parse::Parser::parse2(variable_type, quote::ToTokens::into_token_stream(group.elem));
         }
-        syn::Type::Array(array) if quote::ToTokens::to_token_stream(&array.elem).to_string() == "f64" => {
-            Type::Vector(array.len)
+        syn::Type::Array(array) if is_of_floats(&array) => Type::Vector(array.len),
+        syn::Type::Array(ref array)
+            if let syn::Type::Array(row) = &*array.elem
+                && is_of_floats(row) =>
+        {
+            Type::Matrix { columns: Box::new(row.len.clone()), rows: array.len.clone() }
         }
         other => Type::Other(Box::new(other)),
     })

@@ -24,6 +24,8 @@ pub struct Belief {
     pub masses: Vec<f64>,
     /// For a count, the mixture of each hidden element, in any order.
     pub counts: Vec<CountComponent>,
+    /// If the posterior is of its prior's family: that family's fields, for each element. They are NaN where it is not.
+    pub laws: Vec<f64>,
 }
 
 impl Belief {
@@ -92,7 +94,7 @@ impl Posterior {
                 [probabilities, means, covs].map(|all| all[all.len() - all.len() / elements..].to_vec());
             let last = counts.iter().filter(|component| component.element + 1 == elements);
             let counts = last.map(|component| CountComponent { element: 0, ..component.clone() }).collect();
-            let belief = Belief { probabilities, means, covs, masses: Vec::new(), counts }.into();
+            let belief = Belief { probabilities, means, covs, counts, ..Belief::default() }.into();
             Entry { shape: Vec::new(), belief, kind: entry.kind.clone(), ..*entry }
         };
         Self { entries: self.entries.iter().enumerate().map(entry).collect(), seen: Case::default() }

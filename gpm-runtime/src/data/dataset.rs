@@ -183,7 +183,7 @@ impl Dataset {
             Kind::Discrete(_) if self.provenance[variable].is_ordered => ColumnKind::Ordered,
             Kind::Discrete(_) => ColumnKind::Categories,
             Kind::Count => ColumnKind::Counts,
-            Kind::Real | Kind::Vector(_) | Kind::Sparse(_) => ColumnKind::Reals,
+            Kind::Real | Kind::Vector(_) | Kind::Matrix(_) | Kind::Sparse(_) => ColumnKind::Reals,
         }
     }
 

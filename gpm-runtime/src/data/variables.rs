@@ -35,7 +35,7 @@ impl NetworkBuilder {
             Kind::Real => self.real(text),
             Kind::Count => self.count(text),
             &Kind::Vector(Extent::Fixed(length)) => self.vector(text, length),
-            Kind::Vector(_) | Kind::Sparse(_) => self.attempt(|_| {
+            Kind::Vector(_) | Kind::Matrix(_) | Kind::Sparse(_) => self.attempt(|_| {
                 Err::<(), _>(Error::wrong_variable(format!("`{name}` holds inputs that only `model!` can declare")))
             }),
         }

@@ -1,5 +1,6 @@
 //! A model with its sizes filled in, and its parameters.
 
+pub mod links;
 pub mod neutral;
 pub mod parameters;
 pub mod parts;
@@ -13,9 +14,10 @@ use std::sync::{Arc, OnceLock};
 
 use gpm_core::family::{entries, strides};
 use gpm_core::graph::Graph;
-use gpm_core::ir::{self, Axis, Extent, FactorId, Family, Guard, Index, Kind, Model, Repeat, Role, SlotId, VariableId};
+use gpm_core::ir::{self, Axis, Extent, FactorId, Guard, Index, Kind, Model, Repeat, Role, SlotId, VariableId};
 use gpm_core::layout::{first_users, statement};
 use gpm_core::{List, limits};
+use links::Reads;
 use parts::{Origin, Part, TablePart};
 use shared::{DeclaredParams, DerivedPlaces, ParamForm};
 use slots::SlotForm;
@@ -40,6 +42,8 @@ pub struct Source {
     pub compute: fn(FactorId, &Instance<'_>, &mut Writer<'_>),
     /// Those factors, and which of their fields they are; none stands for all.
     pub computed: &'static [(FactorId, &'static [&'static str])],
+    /// What each of those reads as plain Rust.
+    pub reads: &'static [(FactorId, Reads)],
     /// The slots of users' own families.
     pub custom: List<(SlotId, &'static dyn Rule)>,
     /// Its `param`s, and the values that follow from them.
@@ -49,7 +53,7 @@ pub struct Source {
 impl Source {
     /// Of a model that has none.
     pub const NONE: Self =
-        Self { compute: |_, _, _| {}, computed: &[], custom: List::EMPTY, params: DeclaredParams::NONE };
+        Self { compute: |_, _, _| {}, computed: &[], reads: &[], custom: List::EMPTY, params: DeclaredParams::NONE };
 }
 
 pub struct FactorForm {
@@ -90,6 +94,8 @@ pub struct SizedModel {
     /// The variables, parents first.
     pub topological: Vec<VariableId>,
     pub givens: Vec<VariableId>,
+    /// The random variables that are indices, or that a value reads. Only `infer/hierarchy` takes a query that hides one.
+    pub mentioned: Vec<VariableId>,
     pub has_cliques: bool,
     /// Whether its last axis numbers independent cases, as in the [stacked](Self::stacked) form of another or a part of that.
     pub is_stacked: bool,
@@ -111,7 +117,11 @@ fn fixed(extent: Extent) -> usize {
 }
 
 fn width_of(variable: &ir::Variable) -> usize {
-    if let Kind::Vector(length) = variable.kind { fixed(length) } else { 1 }
+    match variable.kind {
+        Kind::Vector(length) => fixed(length),
+        Kind::Matrix(side) => fixed(side).saturating_mul(fixed(side)),
+        _ => 1,
+    }
 }
 
 impl SizedModel {
@@ -157,6 +167,7 @@ impl SizedModel {
             derived: DerivedPlaces::default(),
             topological: graph.topological_order(),
             givens: (0..ir.variables.len()).filter(|&variable| ir.variables[variable].given).collect(),
+            mentioned: ir.factors.iter().flat_map(|factor| ir.random_mentions(factor)).collect(),
             has_cliques: ir.factors.iter().any(|factor| factor.role == Role::Potential),
             is_stacked: false,
             is_product_of_tables: ir.is_product_of_tables()
@@ -192,9 +203,9 @@ impl SizedModel {
     }
 
     fn factor_form(&self, factor: &ir::Factor) -> FactorForm {
-        let is_softmax = self.ir().family_of(factor) == Family::Softmax;
+        let has_outcomes = self.ir().family_of(factor).has_outcomes();
         let card = |position: usize| self.variables[factor.scope[position]].card;
-        let chooses = |&position: &usize| card(position) > 0 && !(is_softmax && position + 1 == factor.scope.len());
+        let chooses = |&position: &usize| card(position) > 0 && !(has_outcomes && position + 1 == factor.scope.len());
         let (choosers, row): (Vec<_>, _) = (factor.selectors..factor.scope.len()).partition(chooses);
         let cards: Vec<_> = choosers.iter().map(|&position| card(position)).collect();
         let strides = if entries(&cards) <= limits::PARAMETERS { strides(&cards) } else { vec![0; cards.len()] };
@@ -271,7 +282,7 @@ impl SizedModel {
             let mut stacked = self.with_structure(Model {
                 variables: ir.variables.iter().map(variable).collect(),
                 factors: ir.factors.iter().map(factor).collect(),
-                axes: ir.axes.iter().cloned().chain([Axis { name: "row".into(), bound: None, wraps: false }]).collect(),
+                axes: ir.axes.iter().cloned().chain([Axis::open("row".into())]).collect(),
                 ..ir.clone()
             });
             stacked.is_stacked = true;
@@ -299,8 +310,8 @@ impl VariableForm {
         };
         let mut variables: Vec<_> = ir.variables.iter().map(describe).collect();
         for (id, factor) in ir.factors.iter().enumerate() {
-            let is_softmax = ir.family_of(factor) == Family::Softmax;
-            let inner = factor.scope.len() - usize::from(factor.child().is_some() && !is_softmax);
+            let has_outcomes = ir.family_of(factor).has_outcomes();
+            let inner = factor.scope.len() - usize::from(factor.child().is_some() && !has_outcomes);
             factor.scope[..inner].iter().for_each(|&variable| variables[variable].is_leaf = false);
             if let Some(child) = factor.child() {
                 variables[child].conditionals.push(id);

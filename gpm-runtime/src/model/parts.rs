@@ -85,7 +85,7 @@ impl Origin {
         let renumbered = |&index: &Index| match index {
             Index::Offset(axis, offset) => Index::Offset(self.axis(axis), offset),
             Index::End(set, end) => Index::End(self.edge_set(set), end),
-            Index::At(_) => index,
+            Index::At(_) | Index::Lookup(_) => index,
         };
         indices.iter().map(renumbered).collect()
     }
@@ -140,6 +140,9 @@ impl SizedModel {
     /// Its parts, or none if it is best solved whole.
     pub fn parts(&self) -> &[Part] {
         self.parts.get_or_init(|| {
+            if self.ir().has_irregular_plates() {
+                return Vec::new();
+            }
             let groups = self.group_factors();
             let has_idle_axes =
                 |factors: &Vec<FactorId>| Origin::of(self.ir(), factors.clone()).axes.len() < self.ir().axes.len();
@@ -274,6 +277,7 @@ impl SizedModel {
             sizes: ir.sizes.clone(),
             axes: numbers.axes.iter().map(|&axis| ir.axes[axis].clone()).collect(),
             edge_sets: numbers.edge_sets.iter().map(edge_set).collect(),
+            lookups: ir.lookups.clone(),
         };
 
         let mut model = self.with_structure(restricted);

@@ -8,6 +8,7 @@ use gpm_core::ir::{FactorId, SlotId};
 use gpm_core::row::Fault;
 
 use super::SizedModel;
+use super::links::Link;
 use super::shared::ParamValues;
 use crate::Error;
 use crate::evidence::cells::{Cells, Tensor};
@@ -30,6 +31,8 @@ pub struct Writer<'a> {
     mistake: Option<Error>,
     /// Whether NaN and infinities pass, so that only a wrong shape is a mistake.
     accepts_any_number: bool,
+    /// `None` unless it is linking.
+    links: Option<Vec<Link>>,
 }
 
 impl Deref for Writer<'_> {
@@ -80,11 +83,22 @@ impl<'a> Writer<'a> {
             copy_start: 0,
             mistake: None,
             accepts_any_number: false,
+            links: None,
         }
     }
 
     pub(crate) fn accepting_any_number(self) -> Self {
         Self { accepts_any_number: true, ..self }
+    }
+
+    /// One that notes how values depend on random variables, and does not read those.
+    pub(crate) fn linking(self) -> Self {
+        Self { links: Some(Vec::new()), ..self }
+    }
+
+    /// Those since the last [`reset`](Self::reset).
+    pub(crate) fn links(&self) -> &[Link] {
+        self.links.as_deref().unwrap_or_default()
     }
 
     pub(crate) fn finish(self) -> Result<Vec<f64>, Error> {
@@ -163,6 +177,7 @@ impl<'a> Writer<'a> {
     pub(crate) fn reset(&mut self, values: &[f64], origin: usize) {
         values.clone_into(&mut self.cursor.values);
         self.origin = origin;
+        self.links.iter_mut().for_each(Vec::clear);
     }
 
     #[inline]

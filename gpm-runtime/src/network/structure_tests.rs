@@ -33,7 +33,7 @@ fn linked(role: Role, link: [Index; 2], wraps: bool) -> Structure {
         Model::flat("Linked".into(), vec![variable("w"), variable("x")].into(), Vec::new().into(), Vec::new().into());
     model.axes = ["t", "pair"][..1 + usize::from(has_edges)]
         .iter()
-        .map(|&name| Axis { name: name.into(), bound: None, wraps })
+        .map(|&name| Axis { wraps, ..Axis::open(name.into()) })
         .collect();
     let limb = EdgeSet { name: "limb".into(), axis: 0, pairs: 1, ends: ["child".into(), "parent".into()] };
     model.edge_sets = has_edges.then_some(limb).into_iter().collect();

@@ -41,7 +41,7 @@ impl Arrow {
     }
 }
 
-/// The arrows that do not depend on the pairs of an edge set.
+/// The arrows that do not depend on the pairs of an edge set, or on the state of an index.
 fn arrows(model: &Model) -> Vec<Arrow> {
     let mut arrows = Vec::new();
     for (id, factor) in model.factors.iter().enumerate() {
@@ -52,6 +52,7 @@ fn arrows(model: &Model) -> Vec<Arrow> {
             let index = |index: &Index| match *index {
                 Index::End(set, _) => written.contains(index).then(|| Index::Offset(model.edge_sets[set].axis, 0)),
                 Index::Offset(axis, _) if !written.contains(&Index::Offset(axis, 0)) => None,
+                Index::Lookup(_) => None,
                 index => Some(index),
             };
             access.iter().map(index).collect()

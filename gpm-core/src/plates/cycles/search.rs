@@ -70,7 +70,7 @@ fn lengths_to_try(model: &Model, arrows: &[&Arrow], variables: usize, axis: Axis
                 match index {
                     Index::At(at) => past_constants = past_constants.max(at as i128 + 1),
                     Index::Offset(_, offset) => reach = reach.max((offset as i128).abs()),
-                    Index::End(..) => {}
+                    Index::End(..) | Index::Lookup(_) => {}
                 }
             }
         }
@@ -119,7 +119,7 @@ impl<'a> Region<'_, 'a> {
                     let at = positions[child.axes.iter().position(|&other| other == axis)?] + offset as i128;
                     if self.model.axes[axis].wraps { at.checked_rem_euclid(self.lengths[axis])? } else { at }
                 }
-                Index::End(..) => return None,
+                Index::End(..) | Index::Lookup(_) => return None,
             };
             (0..self.lengths[axis]).contains(&at).then_some(at)
         };

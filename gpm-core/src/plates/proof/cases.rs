@@ -72,7 +72,7 @@ impl Profile {
                         (window, profile.period) = (widen(window, offset), gcd(profile.period, offset.unsigned_abs()));
                     }
                     Index::At(at) => profile.constants = profile.constants.max(at.saturating_add(1)),
-                    Index::End(..) => {}
+                    Index::End(..) | Index::Lookup(_) => {}
                 }
             }
             profile.span = profile.span.max(window[0].saturating_add(window[1]));
@@ -81,7 +81,7 @@ impl Profile {
             match index {
                 Index::Offset(_, offset) => profile.window = Some(widen(profile.window.unwrap_or_default(), offset)),
                 Index::At(at) => profile.constants = profile.constants.max(at.saturating_add(1)),
-                Index::End(..) => {}
+                Index::End(..) | Index::Lookup(_) => {}
             }
         }
         if let (Some(Extent::Fixed(bound)), true) = (model.axes[axis].bound, keeps_bound) {

@@ -204,7 +204,7 @@ impl Dataset {
     fn gathered_schema(&self, columns: &[VariableId], plates: Vec<&str>) -> SchemaRef {
         let in_plates = |&id: &VariableId| Variable { axes: (0..plates.len()).collect(), ..self.variable(id).clone() };
         let variables = columns.iter().map(in_plates).collect();
-        let axes = plates.iter().map(|&name| Axis { name: name.to_owned().into(), bound: None, wraps: false });
+        let axes = plates.iter().map(|&name| Axis::open(name.to_owned().into()));
         SchemaRef::of(Model { axes: axes.collect(), ..with_plates_of(&self.schema.model, variables) })
     }
 }

@@ -216,8 +216,8 @@ impl FactorView {
 
     /// Whether its tables come as probabilities, whose logarithms would only have to be undone.
     pub fn has_probabilities(&self, query: &Query<'_>) -> bool {
-        let is_softmax = query.model.slot_of(self.factor).layout.family == Family::Softmax;
-        self.computes_table(query) || (is_softmax && query.is_uniform(self.factor) && self.known.is_empty())
+        let has_outcomes = query.model.slot_of(self.factor).layout.family.has_outcomes();
+        self.computes_table(query) || (has_outcomes && query.is_uniform(self.factor) && self.known.is_empty())
     }
 
     /// Writes those.
@@ -334,9 +334,9 @@ impl FactorView {
         let Scratch { batch, bases, groups, lanes: of_outcomes, states, .. } = scratch;
         let last = query.scope(self.factor).len() - 1;
         let outcomes = query.card(query.scope(self.factor)[last]);
-        let is_softmax = query.model.slot_of(self.factor).layout.family == Family::Softmax;
+        let has_outcomes = query.model.slot_of(self.factor).layout.family.has_outcomes();
         let lane = &mut [0.0; BATCH];
-        if is_softmax {
+        if has_outcomes {
             of_outcomes.resize(outcomes);
             states.clear();
             states.resize(run.count, 0);
@@ -346,14 +346,14 @@ impl FactorView {
             let mut weighed = None;
             for (entry, offset) in self.offsets.iter().enumerate() {
                 let density = density_of(group as usize + offset);
-                if !is_softmax {
+                if !has_outcomes {
                     density.ln_densities(batch, lane);
                 } else if weighed.replace(offset) != Some(offset) {
                     density.outcomes(batch, scale, of_outcomes);
                 }
                 let weights: &Lane = match self.outcomes.get(entry) {
                     Some(&outcome) => &of_outcomes[outcome],
-                    None if is_softmax => {
+                    None if has_outcomes => {
                         (0..run.count).for_each(|row| lane[row] = of_outcomes[states[row] as usize][row]);
                         lane
                     }

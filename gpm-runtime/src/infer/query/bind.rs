@@ -84,8 +84,29 @@ impl<'a> Query<'a> {
     }
 
     pub fn of_model(distribution: &'a Distribution, model: &'a SizedModel, case: &'a Case) -> Result<Self, Error> {
+        Self::hiding_mentions(distribution, model, case)?.with_known_mentions()
+    }
+
+    /// One in which an index, or a variable that a value reads, may have gaps. No schedule can take it unless they have none.
+    pub fn hiding_mentions(
+        distribution: &'a Distribution,
+        model: &'a SizedModel,
+        case: &'a Case,
+    ) -> Result<Self, Error> {
         distribution.check_values()?;
         Self::bind(distribution, model, case, plate_lengths(model, case)?, 0)
+    }
+
+    pub fn hidden_mention(&self) -> Option<VariableId> {
+        self.model.mentioned.iter().copied().find(|&variable| self.has_gaps(variable))
+    }
+
+    pub fn with_known_mentions(self) -> Result<Self, Error> {
+        let Some(variable) = self.hidden_mention() else { return Ok(self) };
+        let name = self.model.ir().name_of(variable);
+        Err(Error::unsupported(format!(
+            "a value or an index mentions `{name}`, so this needs it to be observed; `marginals` and `marginals_with` do not"
+        )))
     }
 
     /// Some consecutive steps of a model with one axis. The columns in the plate must have that length.
@@ -100,7 +121,7 @@ impl<'a> Query<'a> {
                 lengths_in(model, variable, column)?;
             }
         }
-        Self::bind(distribution, model, case, vec![steps.len()], steps.start)
+        Self::bind(distribution, model, case, vec![steps.len()], steps.start)?.with_known_mentions()
     }
 
     fn bind(
@@ -123,8 +144,8 @@ impl<'a> Query<'a> {
 
         let edges: Vec<_> = case.edges.iter().map(|pairs| &**pairs).collect();
         check_pairs(ir, &lengths, &edges)?;
-        let plates = Unrolling::new(ir, lengths, edges);
-        let columns = case.columns.iter().map(|column| column.as_deref().unwrap_or(&NOTHING)).collect();
+        let columns: Vec<_> = case.columns.iter().map(|column| column.as_deref().unwrap_or(&NOTHING)).collect();
+        let plates = Unrolling::new(ir, lengths, edges).with_states(|variable| &columns[variable].states);
         let query =
             Self { distribution, model, case, plates, columns, origin, row_weights: &[], notes: Notes::default() };
         (0..model.variables.len()).try_for_each(|variable| query.check(variable))?;

@@ -18,7 +18,7 @@ pub fn reach(ir: &Model, factor: &Factor) -> usize {
     let reaches = factor.repeat.accesses.iter().flatten().chain(guards).map(|index| match *index {
         Index::Offset(_, offset) => offset.unsigned_abs(),
         Index::At(position) => position + 1,
-        Index::End(..) => usize::MAX,
+        Index::End(..) | Index::Lookup(_) => usize::MAX,
     });
     let given_first = factor.child().map(|child| ir.variables[child].given_first);
     reaches.chain(given_first).fold(reach_of_meetings(factor), usize::max)
@@ -33,7 +33,7 @@ fn reach_of_meetings(factor: &Factor) -> usize {
         match *index {
             Index::At(position) => farthest_position = farthest_position.max(Some(position)),
             Index::Offset(_, offset) => farthest_offset = farthest_offset.max(offset.unsigned_abs()),
-            Index::End(..) => {}
+            Index::End(..) | Index::Lookup(_) => {}
         }
     }
     farthest_position.map_or(0, |position| (position + 1).saturating_add(farthest_offset))

@@ -105,7 +105,8 @@ impl Network {
                 Kind::Real => "f64".to_owned(),
                 Kind::Vector(Extent::Fixed(length)) => format!("[f64; {length}]"),
                 Kind::Sparse(Extent::Fixed(length)) => format!("Sparse<{length}>"),
-                Kind::Vector(_) | Kind::Sparse(_) => unreachable!("a network knows its sizes"),
+                Kind::Matrix(Extent::Fixed(side)) => format!("[[f64; {side}]; {side}]"),
+                Kind::Vector(_) | Kind::Matrix(_) | Kind::Sparse(_) => unreachable!("a network knows its sizes"),
             };
             let declared = access_text(&printer.renamed, id, &plain_access(variable));
             let keyword = match (variable.is_decision, variable.given) {

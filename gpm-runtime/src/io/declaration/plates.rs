@@ -94,7 +94,7 @@ pub fn statements_of_start(model: &Model, start: &Factor) -> Option<Vec<Factor>>
     let behind = start.repeat.accesses.iter().flatten().map(|index| match *index {
         Index::Offset(_, offset) => offset.unsigned_abs(),
         Index::At(position) => position,
-        Index::End(..) => 0,
+        Index::End(..) | Index::Lookup(_) => 0,
     });
     let given = model.variables[start.child()?].given_first;
     // On the other axes, a position beyond every border and every constant stands for all.

@@ -122,7 +122,7 @@ impl<'a> Grounding<'a> {
     /// Copies each element's marginal to its place in those of the whole, which must have room.
     pub fn gather_beliefs(&self, by_element: Vec<Belief>, whole: &mut [Belief]) {
         for ((variable, element), belief) in self.whole.all_elements().zip(by_element) {
-            let Belief { probabilities, means, covs, masses, counts } = &mut whole[variable];
+            let Belief { probabilities, means, covs, masses, counts, .. } = &mut whole[variable];
             let pairs = [
                 (probabilities, belief.probabilities),
                 (means, belief.means),

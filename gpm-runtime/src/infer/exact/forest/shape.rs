@@ -95,6 +95,7 @@ impl<'a> HiddenScope<'a> {
             Index::Offset(_, offset) => offset,
             Index::At(position) => position as isize,
             Index::End(set, end) => query.case.edges[set].first().map_or(0, |pair| pair[end] as isize),
+            Index::Lookup(_) => 0,
         };
         let mut ends = [self.axes.hidden[0], self.axes.hidden[1]];
         ends.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.iter().map(rank).cmp(b.1.iter().map(rank))));

@@ -58,6 +58,7 @@ enum OtherKind {
     Real,
     Count,
     Vector(usize),
+    Matrix(usize),
     Sparse(usize),
 }
 
@@ -94,6 +95,13 @@ enum FamilyName {
     Poisson,
     Softmax,
     Quadratic,
+    Beta,
+    Dirichlet,
+    Gamma,
+    Wishart,
+    Logistic,
+    Probit,
+    Flat,
     Custom(String),
 }
 
@@ -123,6 +131,9 @@ impl Described {
                 Kind::Real => StateList::Other(OtherKind::Real),
                 Kind::Count => StateList::Other(OtherKind::Count),
                 Kind::Vector(_) => StateList::Other(OtherKind::Vector(form.map_or(0, |form| form.variables[id].width))),
+                Kind::Matrix(_) => {
+                    StateList::Other(OtherKind::Matrix(form.map_or(0, |form| form.variables[id].width.isqrt())))
+                }
                 Kind::Sparse(_) => {
                     StateList::Other(OtherKind::Sparse(form.map_or(0, |form| form.variables[id].indices)))
                 }
@@ -153,6 +164,13 @@ impl Described {
                 Family::Poisson => FamilyName::Poisson,
                 Family::Softmax => FamilyName::Softmax,
                 Family::Quadratic => FamilyName::Quadratic,
+                Family::Beta => FamilyName::Beta,
+                Family::Dirichlet => FamilyName::Dirichlet,
+                Family::Gamma => FamilyName::Gamma,
+                Family::Wishart => FamilyName::Wishart,
+                Family::Logistic => FamilyName::Logistic,
+                Family::Probit => FamilyName::Probit,
+                Family::Flat => FamilyName::Flat,
                 Family::Custom => FamilyName::Custom(sets.map_or("", |sets| sets.rule.name()).to_owned()),
             };
             let is_computed = slot_form.map_or(&[][..], |slot_form| &slot_form.is_computed);

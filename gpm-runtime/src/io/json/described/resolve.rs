@@ -16,6 +16,7 @@ impl StateList {
             Self::Other(OtherKind::Real) => Kind::Real,
             Self::Other(OtherKind::Count) => Kind::Count,
             Self::Other(OtherKind::Vector(length)) => Kind::Vector(Extent::Fixed(length)),
+            Self::Other(OtherKind::Matrix(side)) => Kind::Matrix(Extent::Fixed(side)),
             Self::Other(OtherKind::Sparse(length)) => Kind::Sparse(Extent::Fixed(length)),
         }
     }
@@ -39,6 +40,13 @@ impl FamilyName {
             Self::Poisson => Family::Poisson,
             Self::Softmax => Family::Softmax,
             Self::Quadratic => Family::Quadratic,
+            Self::Beta => Family::Beta,
+            Self::Dirichlet => Family::Dirichlet,
+            Self::Gamma => Family::Gamma,
+            Self::Wishart => Family::Wishart,
+            Self::Logistic => Family::Logistic,
+            Self::Probit => Family::Probit,
+            Self::Flat => Family::Flat,
             Self::Custom(_) => Family::Custom,
         }
     }

@@ -1,0 +1,1 @@
+//! Models whose parameters are random variables, whose indices are variables, or whose plates are ragged.
