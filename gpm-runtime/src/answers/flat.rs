@@ -19,6 +19,16 @@ pub struct BeliefView<'a> {
     pub covs: &'a [f64],
     pub card: usize,
     pub width: usize,
+    /// The numbers of `covs` for one element: a covariance, or only the variances.
+    pub spread: usize,
+}
+
+impl BeliefView<'_> {
+    /// Of one coordinate of an element.
+    pub fn variance(self, element: usize, coordinate: usize) -> f64 {
+        let step = if self.spread == self.width { 1 } else { self.width + 1 };
+        self.covs[element * self.spread + coordinate * step]
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -53,7 +63,14 @@ impl<'a> Flat<'a> {
         let Variable { card, width, answer, .. } = if net.exists() { net.variables[id] } else { place(self.model, id) };
         let (probabilities, rest) = self.numbers[answer * self.steps..].split_at(card * self.steps);
         let (means, rest) = rest.split_at(width * self.steps);
-        BeliefView { probabilities, means, covs: &rest[..width * width * self.steps], card, width }
+        BeliefView {
+            probabilities,
+            means,
+            covs: &rest[..width * width * self.steps],
+            card,
+            width,
+            spread: width * width,
+        }
     }
 
     /// Each part of the mixture of a hidden count, and its variable. The first step is the element `first`.
@@ -82,7 +99,18 @@ impl<'a> Flat<'a> {
             let is_uncertain = belief.covs.iter().any(|&cov| cov != 0.0)
                 || belief.probabilities.iter().any(|&probability| probability != 0.0 && probability != 1.0);
             let (card, width, kind) = (sizes.card, sizes.width.max(1), declared.kind.clone());
-            Entry { shape: shape.to_vec(), card, kind, width, has_gaps: is_uncertain, belief: belief.into() }
+            Entry {
+                shape: shape.to_vec(),
+                rows: Vec::new(),
+                card,
+                kind,
+                width,
+                spread: width * width,
+                prior: None,
+                has_gaps: is_uncertain,
+                belief: belief.into(),
+                prediction: None,
+            }
         };
         Posterior { entries: variables.zip(beliefs).map(entry).collect(), seen: Case::default() }
     }

@@ -1,10 +1,10 @@
 //! Marginals by element.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use gpm_core::family::entries;
-use gpm_core::ir::{Kind, Model, VariableId};
+use gpm_core::ir::{Family, Kind, Model, VariableId};
 use gpm_core::plates::element_text;
 use gpm_core::wording::{Probability, Rounded, with_precision};
 use ndarray::{Array1, Array2};
@@ -19,6 +19,7 @@ use crate::plain::{Moments, argmax};
 pub struct Belief {
     pub probabilities: Vec<f64>,
     pub means: Vec<f64>,
+    /// For a matrix or a Dirichlet's vector, only the variance of each entry.
     pub covs: Vec<f64>,
     /// While components are being added to real elements: the weight of each so far.
     pub masses: Vec<f64>,
@@ -46,16 +47,42 @@ impl Belief {
 /// The posterior mean and covariance of the coordinates of some real variables, one variable after another.
 pub type MeanAndCov = Moments<Array1<f64>, Array2<f64>>;
 
+/// Works out a belief that is too large to make unasked.
+#[derive(Clone)]
+pub struct Prediction(Arc<dyn Fn() -> Belief + Send + Sync>);
+
+impl fmt::Debug for Prediction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Prediction")
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Entry {
-    /// Of the variable's axes.
+    /// Of the variable's axes, as in a [`Column`].
     pub(crate) shape: Vec<usize>,
+    /// The offsets of its ragged axes.
+    pub(crate) rows: Vec<Arc<[usize]>>,
     pub(crate) card: usize,
     pub(crate) kind: Kind,
     pub(crate) width: usize,
+    /// The numbers of [`Belief::covs`] for one element.
+    pub(crate) spread: usize,
+    /// The family of [`Belief::laws`].
+    pub(crate) prior: Option<Family>,
     pub(crate) has_gaps: bool,
     /// That of a variable without gaps is made from the evidence when it is first asked for.
     pub(crate) belief: OnceLock<Belief>,
+    /// What makes that of a variable with gaps then.
+    pub(crate) prediction: Option<Prediction>,
+}
+
+impl Entry {
+    /// Whether its belief is a prediction that printing should not bring about.
+    fn is_too_large_to_show(&self) -> bool {
+        const MOST_NUMBERS: usize = 1 << 16;
+        self.prediction.is_some() && entries(&self.shape).saturating_mul(self.card.max(self.width)) > MOST_NUMBERS
+    }
 }
 
 /// The marginal of every element.
@@ -74,13 +101,26 @@ pub fn mark_known(probabilities: &mut [f64], card: usize, states: &[u32]) {
 }
 
 impl Posterior {
+    /// Leaves a variable's belief to be worked out when it is first asked for. The rows of known states may be left 0.
+    pub(crate) fn predicting(mut self, variable: VariableId, predict: Arc<dyn Fn() -> Belief + Send + Sync>) -> Self {
+        let entry = &mut self.entries[variable];
+        entry.belief = OnceLock::new();
+        entry.prediction = entry.has_gaps.then_some(Prediction(predict));
+        self
+    }
+
     pub(crate) fn belief(&self, variable: VariableId) -> &Belief {
-        let Entry { shape, card, width, belief, .. } = &self.entries[variable];
+        let Entry { shape, card, width, spread, belief, prediction, .. } = &self.entries[variable];
         belief.get_or_init(|| {
             let column = self.seen.columns[variable].clone().unwrap_or_default();
+            if let Some(Prediction(predict)) = prediction {
+                let mut belief = Belief { masses: Vec::new(), ..predict() };
+                mark_known(&mut belief.probabilities, *card, &column.states);
+                return belief;
+            }
             let mut probabilities = vec![0.0; entries(shape) * card];
             mark_known(&mut probabilities, *card, &column.states);
-            let covs = vec![0.0; column.reals.len() * width];
+            let covs = vec![0.0; column.reals.len() / width * spread];
             Belief { probabilities, means: column.reals.clone(), covs, ..Belief::default() }
         })
     }
@@ -95,15 +135,15 @@ impl Posterior {
             let last = counts.iter().filter(|component| component.element + 1 == elements);
             let counts = last.map(|component| CountComponent { element: 0, ..component.clone() }).collect();
             let belief = Belief { probabilities, means, covs, counts, ..Belief::default() }.into();
-            Entry { shape: Vec::new(), belief, kind: entry.kind.clone(), ..*entry }
+            Entry { shape: Vec::new(), rows: Vec::new(), belief, prediction: None, kind: entry.kind.clone(), ..*entry }
         };
         Self { entries: self.entries.iter().enumerate().map(entry).collect(), seen: Case::default() }
     }
 
     pub(crate) fn view(&self, variable: VariableId) -> BeliefView<'_> {
         let Belief { probabilities, means, covs, .. } = self.belief(variable);
-        let Entry { card, width, .. } = self.entries[variable];
-        BeliefView { probabilities, means, covs, card, width }
+        let Entry { card, width, spread, .. } = self.entries[variable];
+        BeliefView { probabilities, means, covs, card, width, spread }
     }
 
     /// Each element's most probable state or count, or its mean.
@@ -119,21 +159,21 @@ impl Posterior {
             Some(Column { shape, states, reals, ..Column::default() }.sealed())
         };
         let columns = self.entries.iter().enumerate().map(column).collect();
-        Case { columns, edges: self.seen.edges.clone(), shape: None }
+        Case { columns, edges: self.seen.edges.clone(), ..Case::default() }
     }
 
     /// An element's probabilities, or each coordinate's mean ± standard deviation.
     fn line(&self, variable: VariableId, element: usize, precision: Option<usize>) -> String {
         const WIDEST: usize = 12;
         let Entry { card, width, kind, .. } = &self.entries[variable];
-        let Belief { probabilities, means, covs, .. } = self.belief(variable);
+        let belief @ BeliefView { probabilities, means, .. } = self.view(variable);
         let cell = |i: usize| {
             if let Kind::Discrete(states) = kind {
                 let probability = Probability(probabilities[element * card + i]);
                 return format!("{}: {}", states.name(i), with_precision(probability, precision));
             }
             let mean = with_precision(Rounded(means[element * width + i]), precision);
-            let deviation = with_precision(Rounded(covs[(element * width + i) * width + i].sqrt()), precision);
+            let deviation = with_precision(Rounded(belief.variance(element, i).sqrt()), precision);
             format!("{mean} ± {deviation}")
         };
         let cells = *card.max(width);
@@ -150,6 +190,10 @@ impl Posterior {
             let Entry { shape, kind, has_gaps, .. } = entry;
             if !has_gaps && (!shape.is_empty() || matches!(kind, Kind::Sparse(_))) {
                 lines.push((variable.name.to_string(), format!("observed, of shape {shape:?}")));
+                continue;
+            }
+            if entry.is_too_large_to_show() {
+                lines.push((variable.name.to_string(), format!("predicted when asked for, of shape {shape:?}")));
                 continue;
             }
             let count = entries(shape);

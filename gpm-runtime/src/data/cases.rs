@@ -76,6 +76,7 @@ impl Stack {
             columns: self.case.columns.iter().enumerate().map(unstacked).collect(),
             edges: Vec::new(),
             shape: (!self.lengths.is_empty()).then_some(shape),
+            ..Case::default()
         }
     }
 }
@@ -347,7 +348,7 @@ impl Pile {
         let are_consecutive = numbers[rows - 1] - numbers[0] == rows - 1;
         let are_equal = weights.iter().all(|&weight| weight == weights[0]);
         Stack {
-            case: Case { columns, edges: Vec::new(), shape: Some(shape) },
+            case: Case { columns, shape: Some(shape), ..Case::default() },
             rows,
             lengths: self.lengths.clone(),
             numbers: if are_consecutive { vec![numbers[0]] } else { numbers },

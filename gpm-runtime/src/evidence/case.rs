@@ -21,8 +21,12 @@ pub const LARGEST: f64 = 1e150;
 /// All that is known of one variable. A list that does not apply is empty.
 #[derive(Debug, Clone, Default)]
 pub struct Column {
-    /// As the user gave it, with any axis of coordinates or of a likelihood's states.
+    /// As the user gave it, with any axis of coordinates or of a likelihood's states. A ragged axis and the one that it
+    /// differs with are one axis, of their total length.
     pub shape: Vec<usize>,
+    /// For each ragged axis of its variable: where each row starts, and then where the last one ends.
+    pub rows: Vec<Arc<[usize]>>,
+    /// Whether lists differ in length along an axis that is not ragged.
     pub is_ragged: bool,
     pub states: Vec<u32>,
     /// Also counts. NaN is a gap.
@@ -135,8 +139,8 @@ fn state_count(states: &[u32]) -> u32 {
 impl PartialEq for Column {
     fn eq(&self, other: &Self) -> bool {
         let same = |(a, b): (&f64, &f64)| a == b || (a.is_nan() && b.is_nan());
-        (&self.shape, &self.states, &self.weights, &self.is_set, &self.sparse)
-            == (&other.shape, &other.states, &other.weights, &other.is_set, &other.sparse)
+        (&self.shape, &self.rows, &self.states, &self.weights, &self.is_set, &self.sparse)
+            == (&other.shape, &other.rows, &other.states, &other.weights, &other.is_set, &other.sparse)
             && self.reals.len() == other.reals.len()
             && self.reals.iter().zip(&other.reals).all(same)
     }
@@ -151,13 +155,15 @@ pub struct Case {
     pub edges: Vec<Arc<Pairs>>,
     /// The lengths of the axes that need one, if the user gave them.
     pub shape: Option<Vec<usize>>,
+    /// For each axis, or empty: the offsets of a ragged one's rows, as in a [`Column`], if the user gave their lengths.
+    pub rows: Vec<Option<Arc<[usize]>>>,
 }
 
 impl Case {
     /// With nothing known.
     pub fn of(model: &Model) -> Self {
         let edges = model.edge_sets.iter().map(|_| Arc::from([])).collect();
-        Self { columns: vec![None; model.variables.len()], edges, shape: None }
+        Self { columns: vec![None; model.variables.len()], edges, ..Self::default() }
     }
 
     /// Replaces what is known of a variable.

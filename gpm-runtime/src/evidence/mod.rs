@@ -130,10 +130,11 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
                 evidence.put_column(variable, column.clone());
             }
         }
-        if !case.edges.is_empty() || case.shape.is_some() {
+        if !case.edges.is_empty() || case.shape.is_some() || !case.rows.is_empty() {
             let copy = evidence.case_mut();
             copy.edges = case.edges.clone();
             copy.shape = case.shape.clone();
+            copy.rows = case.rows.clone();
         }
         evidence
     }

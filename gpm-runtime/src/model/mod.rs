@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 use gpm_core::family::{entries, strides};
 use gpm_core::graph::Graph;
-use gpm_core::ir::{self, Axis, Extent, FactorId, Guard, Index, Kind, Model, Repeat, Role, SlotId, VariableId};
+use gpm_core::ir::{self, Axis, Extent, FactorId, Family, Guard, Index, Kind, Model, Repeat, Role, SlotId, VariableId};
 use gpm_core::layout::{first_users, statement};
 use gpm_core::{List, limits};
 use links::Reads;
@@ -66,8 +66,13 @@ pub struct FactorForm {
 pub struct VariableForm {
     /// 0 unless it is discrete.
     pub card: usize,
-    /// The numbers in one element: 1 unless it is a vector.
+    /// The numbers in one element: 1 unless it is a vector or a matrix.
     pub width: usize,
+    /// The numbers that a marginal has for the spread of one element: a covariance, but only each entry's variance for a
+    /// matrix or a Dirichlet's vector.
+    pub spread: usize,
+    /// The family of all its conditionals, if that is one whose posterior can be of the same family.
+    pub prior: Option<Family>,
     /// 0 unless it is sparse.
     pub indices: usize,
     pub conditionals: Vec<FactorId>,
@@ -137,11 +142,11 @@ impl SizedModel {
         if let Some(variable) = ir.variables.iter().find(|variable| variable.states().count() > limits::STATES) {
             return Err(Error::bad_size(format!("`{}` has more than {} states", variable.name, limits::STATES)));
         }
-        if let Some(variable) =
-            ir.variables.iter().find(|variable| !(1..=MOST_COORDINATES).contains(&width_of(variable)))
-        {
-            let name = &variable.name;
-            return Err(Error::bad_size(format!("`{name}` must have from 1 to {MOST_COORDINATES} coordinates")));
+        for (variable, form) in ir.variables.iter().zip(VariableForm::of_all(ir)) {
+            let most = if form.prior == Some(Family::Dirichlet) { limits::STATES } else { MOST_COORDINATES };
+            if !(1..=most).contains(&form.width) {
+                return Err(Error::bad_size(format!("`{}` must have from 1 to {most} coordinates", variable.name)));
+            }
         }
         let mut model = Self::without_slots(schema, sizes.to_vec(), source);
         for (slot, factor) in first_users(model.ir()).into_iter().enumerate() {
@@ -304,6 +309,8 @@ impl VariableForm {
         let describe = |variable: &ir::Variable| Self {
             card: variable.states().count(),
             width: width_of(variable),
+            spread: 0,
+            prior: None,
             indices: if let Kind::Sparse(length) = variable.kind { fixed(length) } else { 0 },
             conditionals: Vec::new(),
             is_leaf: !variable.given,
@@ -316,6 +323,12 @@ impl VariableForm {
             if let Some(child) = factor.child() {
                 variables[child].conditionals.push(id);
             }
+        }
+        for (form, variable) in variables.iter_mut().zip(ir.variables.iter()) {
+            let mut families = form.conditionals.iter().map(|&factor| ir.family_of(&ir.factors[factor]));
+            form.prior = families.next().filter(|&first| first.is_prior() && families.all(|other| other == first));
+            let has_only_variances = form.prior == Some(Family::Dirichlet) || matches!(variable.kind, Kind::Matrix(_));
+            form.spread = if has_only_variances { form.width } else { form.width.saturating_mul(form.width) };
         }
         variables
     }

@@ -63,7 +63,7 @@ impl Part {
         Case {
             columns: whole.columns.iter().zip(&self.includes).map(column).collect(),
             edges: self.numbers.edge_sets.iter().map(|&set| whole.edges[set].clone()).collect(),
-            shape: None,
+            ..Case::default()
         }
     }
 }

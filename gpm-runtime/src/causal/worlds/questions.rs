@@ -137,7 +137,7 @@ impl WorldSet {
             let marginals = flat.marginals()?;
             let of_nodes = marginals.posterior();
             let query = &twin.findings[world].query;
-            let entry = |(variable, declared): (usize, &Variable)| {
+            let entry = |variable: usize| {
                 let mut belief = Belief::default();
                 let mut has_gaps = false;
                 for element in 0..query.elements(variable) {
@@ -145,18 +145,9 @@ impl WorldSet {
                     has_gaps |= !matches!(twin.nodes.all[node].making, Making::Constant);
                     append(&mut belief, element, &marginals, of_nodes.as_deref(), flat.variable(node));
                 }
-                let shape = query.plates.shape(variable).collect();
-                let kind = declared.kind.clone();
-                Entry {
-                    shape,
-                    card: query.card(variable),
-                    kind,
-                    width: query.width(variable),
-                    has_gaps,
-                    belief: belief.into(),
-                }
+                Entry { has_gaps, belief: belief.into(), ..Entry::of(query, variable) }
             };
-            let entries = query.model.ir().variables.iter().enumerate().map(entry).collect();
+            let entries = (0..query.columns.len()).map(entry).collect();
             Ok((Posterior { entries, seen: query.case.clone() }, marginals.ln_score() + flat.ln_merged))
         })
     }

@@ -124,7 +124,12 @@ impl Query<'_> {
     /// A case of the same lengths and edges, with nothing known.
     pub fn blank(&self) -> Case {
         let shape = Some(open_axes(self.model).map(|axis| self.plates.lengths[axis]).collect());
-        Case { columns: vec![None; self.columns.len()], edges: self.case.edges.clone(), shape }
+        Case {
+            columns: vec![None; self.columns.len()],
+            edges: self.case.edges.clone(),
+            shape,
+            rows: self.case.rows.clone(),
+        }
     }
 
     /// The same model under other evidence.

@@ -45,7 +45,7 @@ pub fn spliced(model: &SizedModel, globals: &Case, excerpts: &[Excerpt<'_>]) -> 
         false => spliced_column(model, variable, excerpts),
     };
     let steps = excerpts.iter().map(|excerpt| excerpt.steps.len()).sum();
-    Case { columns: (0..model.variables.len()).map(column).collect(), edges: Vec::new(), shape: Some(vec![steps]) }
+    Case { columns: (0..model.variables.len()).map(column).collect(), shape: Some(vec![steps]), ..Case::default() }
 }
 
 /// One step of a case, as a filter takes it: with either a state or a likelihood for each discrete variable.

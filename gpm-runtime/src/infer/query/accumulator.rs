@@ -66,8 +66,8 @@ pub struct Accumulator<'a> {
 impl<'a> Accumulator<'a> {
     pub fn check_room_for_marginals(query: &Query<'_>) -> Result<(), Error> {
         let numbers = |variable: usize| {
-            let width = query.width(variable);
-            let of_element = if query.is_discrete(variable) { query.card(variable) } else { width * (width + 1) + 1 };
+            let form = &query.model.variables[variable];
+            let of_element = if query.is_discrete(variable) { form.card } else { form.width + form.spread + 1 };
             query.elements(variable) as f64 * of_element as f64
         };
         let bytes = 8.0 * query.variables_with_gaps().map(numbers).sum::<f64>();
@@ -91,7 +91,7 @@ impl<'a> Accumulator<'a> {
             let width = query.width(variable);
             let known = &query.columns[variable].reals;
             belief.means = if known.is_empty() { try_filled(0.0, elements * width)? } else { known.clone() };
-            belief.covs = try_filled(0.0, elements * width * width)?;
+            belief.covs = try_filled(0.0, elements * query.model.variables[variable].spread)?;
             belief.masses = try_filled(0.0, elements)?;
         }
         Ok(Self { beliefs, statistics: None, weight: 1.0, counts_blanks: true })
@@ -131,11 +131,15 @@ impl<'a> Accumulator<'a> {
     ) {
         let (weight, width) = (self.weight * weight, mean.len());
         let Some(belief) = self.beliefs.get_mut(variable).filter(|_| weight > 1e-300) else { return };
+        let has_only_variances = belief.covs.len() < belief.means.len() * width;
         let means = &mut belief.means[element * width..][..width];
-        let covs = &mut belief.covs[element * width * width..];
         let before = belief.masses[element];
         belief.masses[element] += weight;
-        mix(means, &mut covs[..width * width], before, mean, cov, weight);
+        if has_only_variances {
+            mix_variances(means, &mut belief.covs[element * width..][..width], before, mean, |i| cov(i, i), weight);
+        } else {
+            mix(means, &mut belief.covs[element * width * width..][..width * width], before, mean, cov, weight);
+        }
     }
 
     /// Adds one row to a set of a Gaussian family. Fields that were computed for the instance are taken off the child.
@@ -203,6 +207,21 @@ pub fn mix(
     }
     for (mixed, &other) in means.iter_mut().zip(mean) {
         *mixed = if new > 0.5 { other + old * (*mixed - other) } else { *mixed + new * (other - *mixed) };
+    }
+}
+
+/// The same where only the variance of each coordinate is kept.
+#[inline]
+pub fn mix_variances(
+    means: &mut [f64],
+    variances: &mut [f64],
+    before: f64,
+    mean: &[f64],
+    variance: impl Fn(usize) -> f64,
+    weight: f64,
+) {
+    for i in 0..mean.len() {
+        mix(&mut means[i..=i], &mut variances[i..=i], before, &mean[i..=i], |_, _| variance(i), weight);
     }
 }
 

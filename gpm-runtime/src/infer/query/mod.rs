@@ -16,6 +16,7 @@ pub mod task;
 mod varying;
 
 use std::ops::Deref;
+use std::sync::LazyLock;
 
 use gpm_core::family::states_at;
 use gpm_core::ir::{AxisId, FactorId, Index, Kind, VariableId};
@@ -27,7 +28,7 @@ use crate::Error;
 use crate::evidence::{Case, Column, IGNORED, Summary, element_number};
 use crate::model::{Instance, Levelling, MOST_COORDINATES, Prepared, SizedModel, Writer};
 
-pub use accumulator::{Accumulator, Spread, Statistics, mix};
+pub use accumulator::{Accumulator, Spread, Statistics, mix, mix_variances};
 pub use bind::plate_lengths;
 pub use computed::FactorInstance;
 pub use factor_view::{FactorView, Place, Run, Scratch, TableAxes, chosen, degenerate, read_row};
@@ -37,6 +38,7 @@ pub use task::{Choice, Task};
 
 static NOTHING: Column = Column {
     shape: Vec::new(),
+    rows: Vec::new(),
     is_ragged: false,
     states: Vec::new(),
     reals: Vec::new(),
@@ -46,6 +48,13 @@ static NOTHING: Column = Column {
     summary: Summary { gaps: 0, states: 0, indices: 0, has_ignored: false, overflow: None },
 };
 static UNKNOWN: [f64; MOST_COORDINATES] = [f64::NAN; MOST_COORDINATES];
+
+/// The coordinates of an element of which nothing is known. Only a Dirichlet's vector can need the long list.
+#[inline]
+fn unknown(width: usize) -> &'static [f64] {
+    static LONG: LazyLock<Vec<f64>> = LazyLock::new(|| vec![f64::NAN; gpm_core::limits::STATES]);
+    UNKNOWN.get(..width).unwrap_or_else(|| &LONG[..width])
+}
 
 /// A variable, and the number of one of its elements.
 pub type Element = (VariableId, usize);
@@ -175,7 +184,7 @@ impl<'a> Query<'a> {
     pub fn reals(&self, variable: VariableId, element: usize) -> &'a [f64] {
         let reals = &self.columns[variable].reals;
         let width = self.width(variable);
-        if reals.is_empty() { &UNKNOWN[..width] } else { &reals[element * width..][..width] }
+        if reals.is_empty() { unknown(width) } else { &reals[element * width..][..width] }
     }
 
     /// The likelihood of an element whose state is not known.

@@ -2,12 +2,34 @@
 
 use std::sync::OnceLock;
 
+use gpm_core::ir::VariableId;
+
 use super::Query;
 use crate::Error;
 use crate::answers::{Belief, Entry, Posterior, mark_known};
 use crate::infer::gaussian::beyond_range;
 
+impl Entry {
+    /// With no belief yet.
+    pub(crate) fn of(query: &Query<'_>, variable: VariableId) -> Self {
+        let form = &query.model.variables[variable];
+        Self {
+            shape: query.plates.shape(variable).collect(),
+            rows: query.columns[variable].rows.clone(),
+            card: form.card,
+            kind: query.model.ir().variables[variable].kind.clone(),
+            width: form.width,
+            spread: form.spread,
+            prior: form.prior,
+            has_gaps: query.has_gaps(variable),
+            belief: OnceLock::new(),
+            prediction: None,
+        }
+    }
+}
+
 impl Posterior {
+    /// The belief of a variable without gaps may be empty, as may one that is left to [`predicting`](Self::predicting).
     pub(crate) fn new(query: &Query<'_>, beliefs: Vec<Belief>) -> Result<Self, Error> {
         let entry = |(variable, mut belief): (usize, Belief)| {
             let form = &query.model.variables[variable];
@@ -20,14 +42,12 @@ impl Posterior {
             } else if suspect(&belief.covs)
                 && let Some(position) = belief.covs.iter().position(|cov| cov.is_nan())
             {
-                return Err(beyond_range(query, (variable, position / form.width.pow(2)), "variance"));
+                return Err(beyond_range(query, (variable, position / form.spread), "variance"));
             }
             mark_known(&mut belief.probabilities, form.card, &query.columns[variable].states);
             belief.masses = Vec::new();
-            let shape = query.plates.shape(variable).collect();
-            let kind = query.model.ir().variables[variable].kind.clone();
             let belief = if query.has_gaps(variable) { belief.into() } else { OnceLock::new() };
-            Ok(Entry { shape, card: form.card, width: form.width, has_gaps: query.has_gaps(variable), kind, belief })
+            Ok(Entry { belief, ..Entry::of(query, variable) })
         };
         let entries = beliefs.into_iter().enumerate().map(entry).collect::<Result<_, _>>()?;
         Ok(Self { entries, seen: query.case.clone() })

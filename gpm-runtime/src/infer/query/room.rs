@@ -45,7 +45,7 @@ impl Task<'_, '_> {
             Self::Expect(accumulator) if accumulator.wants_marginals() => {
                 let sets = sizes.conditionals.iter().map(|&factor| query.model.slot_of(factor).entries);
                 let components = if query.is_count(variable) { sets.max().unwrap_or(0) } else { 0 };
-                8 * (sizes.width * (sizes.width + 1) + 1) + components * size_of::<CountComponent>()
+                8 * (sizes.width + sizes.spread + 1) + components * size_of::<CountComponent>()
             }
             _ => 0,
         }

@@ -47,7 +47,7 @@ pub fn stacked<'a>(
 pub fn stack(model: &SizedModel, cases: &[&Case]) -> Case {
     let column = |variable| stacked(model, variable, cases.iter().map(|case| case.columns[variable].as_deref()));
     let columns = (0..model.variables.len()).map(column).collect();
-    Case { columns, edges: Vec::new(), shape: Some(vec![cases.len()]) }
+    Case { columns, shape: Some(vec![cases.len()]), ..Case::default() }
 }
 
 /// The lists of a stack's column with only some of its `rows`. The shape is left to the caller.

@@ -79,7 +79,7 @@ impl<'r> Choice<'r> {
             })
         };
         let columns = self.states.into_iter().zip(self.reals).enumerate().map(column).collect();
-        Case { columns, edges: query.case.edges.clone(), shape: None }
+        Case { columns, edges: query.case.edges.clone(), ..Case::default() }
     }
 }
 

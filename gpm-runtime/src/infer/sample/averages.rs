@@ -1,9 +1,9 @@
 //! The weighted frequencies, means and covariances of some draws.
 
-use super::estimands::Estimands;
+use super::estimands::{Estimands, Segment};
 use crate::answers::Belief;
 use crate::evidence::StateTable;
-use crate::infer::query::mix;
+use crate::infer::query::{mix, mix_variances};
 use crate::math::add_scaled;
 
 #[derive(Debug, Clone)]
@@ -42,7 +42,7 @@ impl<'a> Averages<'a> {
                     elements.for_each(|(weights, &state)| weights[state as usize] += weight);
                 } else {
                     let covs = &mut self.covs[segment.cov_range()];
-                    add_moments(firsts, covs, before, segment.width, (&column.reals, &[]), weight);
+                    add_moments(firsts, covs, before, segment, (&column.reals, &[]), weight);
                 }
                 before += weight;
             }
@@ -59,14 +59,7 @@ impl<'a> Averages<'a> {
                 continue;
             }
             let more = (&other.firsts[segment.range()], &other.covs[segment.cov_range()]);
-            add_moments(
-                firsts,
-                &mut self.covs[segment.cov_range()],
-                self.weight,
-                segment.width,
-                more,
-                scale * other.weight,
-            );
+            add_moments(firsts, &mut self.covs[segment.cov_range()], self.weight, segment, more, scale * other.weight);
         }
         self.weight += scale * other.weight;
     }
@@ -91,7 +84,7 @@ impl<'a> Averages<'a> {
     /// The marginal of each variable.
     pub fn beliefs(&self) -> Vec<Belief> {
         let means = self.means();
-        let belief = |segment: &super::estimands::Segment| {
+        let belief = |segment: &Segment| {
             let means = means[segment.range()].to_vec();
             match segment.is_discrete {
                 true => Belief { probabilities: means, ..Belief::default() },
@@ -112,8 +105,9 @@ pub fn variances(estimands: &Estimands, beliefs: &[Belief]) -> Vec<f64> {
     let mut variances = Vec::with_capacity(estimands.len());
     for (belief, segment) in beliefs.iter().zip(&estimands.segments) {
         variances.extend(belief.probabilities.iter().map(|p| (p * (1.0 - p)).max(0.0)));
-        for cov in belief.covs.chunks_exact(segment.width * segment.width) {
-            variances.extend(cov.iter().step_by(segment.width + 1));
+        let step = if segment.spread == segment.width { 1 } else { segment.width + 1 };
+        for cov in belief.covs.chunks_exact(segment.spread) {
+            variances.extend(cov.iter().step_by(step));
         }
         variances.resize(segment.range().end, 0.0);
     }
@@ -121,11 +115,23 @@ pub fn variances(estimands: &Estimands, beliefs: &[Belief]) -> Vec<f64> {
 }
 
 /// Adds `more` means and covariances, with this weight, to those of draws that weigh `before`. No covariances means zeros.
-fn add_moments(means: &mut [f64], covs: &mut [f64], before: f64, width: usize, more: (&[f64], &[f64]), weight: f64) {
+fn add_moments(
+    means: &mut [f64],
+    covs: &mut [f64],
+    before: f64,
+    segment: &Segment,
+    more: (&[f64], &[f64]),
+    weight: f64,
+) {
     let (more_means, more_covs) = more;
-    let elements = means.chunks_exact_mut(width).zip(covs.chunks_exact_mut(width * width));
+    let &Segment { width, spread, .. } = segment;
+    let elements = means.chunks_exact_mut(width).zip(covs.chunks_exact_mut(spread));
     for (element, ((mean, cov), more_mean)) in elements.zip(more_means.chunks_exact(width)).enumerate() {
-        let more_cov = |i, j| more_covs.get((element * width + i) * width + j).copied().unwrap_or(0.0);
-        mix(mean, cov, before, more_mean, more_cov, weight);
+        let more_entry = |at: usize| more_covs.get(element * spread + at).copied().unwrap_or(0.0);
+        if spread == width {
+            mix_variances(mean, cov, before, more_mean, more_entry, weight);
+        } else {
+            mix(mean, cov, before, more_mean, |i, j| more_entry(i * width + j), weight);
+        }
     }
 }

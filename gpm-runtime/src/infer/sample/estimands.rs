@@ -16,6 +16,8 @@ pub struct Segment {
     pub elements: usize,
     /// The states or the coordinates of one element.
     pub width: usize,
+    /// The numbers for the spread of one real element: its covariance, or only its variances.
+    pub spread: usize,
     pub is_discrete: bool,
     pub is_cell: bool,
 }
@@ -26,7 +28,7 @@ impl Segment {
     }
 
     pub fn cov_range(self) -> Range<usize> {
-        self.first_cov..self.first_cov + if self.is_discrete { 0 } else { self.elements * self.width * self.width }
+        self.first_cov..self.first_cov + if self.is_discrete { 0 } else { self.elements * self.spread }
     }
 
     pub fn element(self, element: usize) -> Range<usize> {
@@ -59,6 +61,7 @@ impl Estimands {
                 first_cov: estimands.covs(),
                 elements,
                 width: form.card.max(form.width),
+                spread: form.spread,
                 is_discrete: form.card > 0,
                 is_cell,
             });

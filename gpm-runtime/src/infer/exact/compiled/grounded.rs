@@ -147,7 +147,11 @@ impl<'a> Grounding<'a> {
             }
             Some(column.sealed())
         };
-        Case { columns: (0..query.columns.len()).map(column).collect(), edges: query.case.edges.clone(), shape: None }
+        Case {
+            columns: (0..query.columns.len()).map(column).collect(),
+            edges: query.case.edges.clone(),
+            ..Case::default()
+        }
     }
 }
 
