@@ -8,6 +8,7 @@ mod implied;
 mod links;
 mod product;
 mod proof;
+mod ragged;
 mod reaches;
 mod starts;
 mod text;
@@ -21,12 +22,12 @@ pub use implied::{add_guards, add_starts, running_axes, running_axis};
 pub use links::{Link, array_order, is_start, links};
 pub(crate) use product::{Condition, Term, terms};
 pub use proof::{Claim, Elements, Refutation, prove, treewidth};
+pub use ragged::Offsets;
 pub use reaches::reaches;
 pub use starts::{Start, root_guard, starts};
-pub use text::{access_text, element_text, index_text, type_text};
+pub use text::{access_text, element_text, index_text, indexed_text, type_text};
 pub use unroll::{check_pairs, unroll};
 
-use crate::family::advance;
 use crate::ir::{AxisId, Extent, Factor, Guard, Index, Kind, Lookup, Model, States, Variable, VariableId};
 
 /// The pairs of one edge set.
@@ -37,13 +38,16 @@ pub type Pairs = [[usize; 2]];
 pub struct Unrolling<'a> {
     /// The structure.
     pub model: &'a Model,
-    /// The length of each axis.
+    /// The length of each axis. That of a ragged one is the total of its rows.
     pub lengths: Vec<usize>,
     edges: Vec<&'a Pairs>,
     /// For each edge set and end: whether some pair has each position there.
     reached: Vec<[Vec<bool>; 2]>,
     /// For each lookup, the states of its variable's elements.
     looked_up: Vec<&'a [u32]>,
+    /// For each axis, its rows if it is ragged. Without any, every plate is a rectangle.
+    rows: Vec<Option<Offsets>>,
+    longest_rows: Vec<usize>,
 }
 
 impl<'a> Unrolling<'a> {
@@ -56,7 +60,9 @@ impl<'a> Unrolling<'a> {
                 reached
             })
         });
-        Self { model, reached: reached.collect(), lengths, edges, looked_up: vec![&[]; model.lookups.len()] }
+        let reached = reached.collect();
+        let looked_up = vec![&[][..]; model.lookups.len()];
+        Self { model, reached, lengths, edges, looked_up, rows: Vec::new(), longest_rows: Vec::new() }
     }
 
     /// With the states of each variable that is an index. One that is missing, or is no state, counts as 0.
@@ -76,9 +82,10 @@ impl<'a> Unrolling<'a> {
         &self.reached[set][end]
     }
 
-    /// The lengths of a variable's axes.
-    pub fn shape(&self, variable: VariableId) -> impl ExactSizeIterator<Item = usize> + Clone {
-        self.model.variables[variable].axes.iter().map(|&axis| self.lengths[axis])
+    /// The lengths of a variable's axes. A ragged axis and the one that it is `per` count as one, of their total length.
+    pub fn shape(&self, variable: VariableId) -> impl Iterator<Item = usize> + Clone {
+        let axes = &self.model.variables[variable].axes;
+        (0..axes.len()).filter(|&position| !self.is_merged(axes, position)).map(|position| self.lengths[axes[position]])
     }
 
     /// How many elements a variable has, saturating.
@@ -86,10 +93,15 @@ impl<'a> Unrolling<'a> {
         self.shape(variable).fold(1, usize::saturating_mul)
     }
 
-    /// Where an index points on `axis`, unless that is out of range. `at` has a running index for each axis.
+    /// Where an index points on an axis that is not ragged, unless that is out of range. `at` has a running index for each
+    /// axis; that of a ragged one counts from the start of its row.
     #[inline]
     pub fn position(&self, axis: AxisId, index: Index, at: &[usize]) -> Option<usize> {
-        let length = self.lengths[axis];
+        self.position_within(axis, self.lengths[axis], index, at)
+    }
+
+    #[inline]
+    fn position_within(&self, axis: AxisId, length: usize, index: Index, at: &[usize]) -> Option<usize> {
         let position = match index {
             Index::Offset(running, offset) if self.model.axes[axis].wraps => {
                 (at[running] as isize + offset).checked_rem_euclid(length as isize)? as usize
@@ -105,6 +117,9 @@ impl<'a> Unrolling<'a> {
     /// The number of the element that an access points at, the last axis changing fastest.
     #[inline]
     pub fn element(&self, axes: &[AxisId], access: &[Index], at: &[usize]) -> Option<usize> {
+        if !self.rows.is_empty() {
+            return self.ragged_element(axes, access, at);
+        }
         axes.iter().zip(access).try_fold(0, |element, (&axis, &index)| {
             Some(element * self.lengths[axis] + self.position(axis, index, at)?)
         })
@@ -115,13 +130,12 @@ impl<'a> Unrolling<'a> {
             Guard::Exists(parent, access) => self.element(&self.model.variables[*parent].axes, access, at).is_some(),
             Guard::Reached(set, end) => self.reached[*set][*end][at[self.model.edge_sets[*set].axis]],
             Guard::Written(constants) => {
-                let axes = self.model.variables[factor.scope[factor.scope.len() - 1]].axes.iter();
-                let mut rest = child;
-                axes.zip(constants).rev().all(|(&axis, constant)| {
-                    let position = rest % self.lengths[axis];
-                    rest /= self.lengths[axis];
-                    !matches!(*constant, Index::At(other) if other != position)
-                })
+                let axes = &self.model.variables[factor.scope[factor.scope.len() - 1]].axes;
+                let mut has_constants = true;
+                self.for_each_index(axes, child, |position, index| {
+                    has_constants &= !matches!(constants[position], Index::At(other) if other != index);
+                });
+                has_constants
             }
         }
     }
@@ -154,15 +168,14 @@ impl<'a> Unrolling<'a> {
 
     /// Calls `visit(running indices, elements)` for each instance of a factor, the last axis changing fastest.
     pub fn for_each_instance(&self, factor: &Factor, mut visit: impl FnMut(&[usize], &[usize])) {
-        let lengths: Vec<_> = factor.repeat.axes.iter().map(|&axis| self.lengths[axis]).collect();
-        let (mut running, mut at, mut elements) = (vec![0; lengths.len()], vec![0; self.lengths.len()], Vec::new());
-        let mut goes_on = !lengths.contains(&0);
+        let mut at = vec![0; self.lengths.len()];
+        let mut elements = Vec::new();
+        let mut goes_on = self.first_place(&factor.repeat.axes, &mut at);
         while goes_on {
-            factor.repeat.axes.iter().zip(&running).for_each(|(&axis, &index)| at[axis] = index);
             if self.instance(factor, &at, &mut elements) {
                 visit(&at, &elements);
             }
-            goes_on = advance(&mut running, &lengths);
+            goes_on = self.next_place(&factor.repeat.axes, &mut at);
         }
     }
 }

@@ -28,7 +28,12 @@ pub fn access_text(model: &Model, variable: VariableId, access: &[Index]) -> Str
 
 /// `y[3, 4]`, for an element of a variable of this shape.
 pub fn element_text(name: &str, shape: &[usize], element: usize) -> String {
-    indexed(name, states_at(element, shape).iter().map(ToString::to_string))
+    indexed_text(name, &states_at(element, shape))
+}
+
+/// `y[3, 4]`, for the element with these indices.
+pub fn indexed_text(name: &str, indices: &[usize]) -> String {
+    indexed(name, indices.iter().map(ToString::to_string))
 }
 
 /// `0..k`, `[f64; 3]` or `{Low, High}`

@@ -46,7 +46,8 @@ pub fn states_in(state: &State, elements: &[Element]) -> impl Iterator<Item = u3
 /// A variable's column, to be filled further. What fills a gap in it will be an observation, and no intervention.
 fn to_fill(query: &Query<'_>, variable: VariableId) -> Column {
     let known = query.columns[variable];
-    let mut column = Column { shape: query.column_shape(variable), ..known.clone() };
+    let mut column =
+        Column { shape: query.column_shape(variable), rows: query.plates.offsets_of(variable), ..known.clone() };
     if !known.is_set.is_empty() {
         column.is_set = (0..query.elements(variable)).map(|element| query.is_set((variable, element))).collect();
     }

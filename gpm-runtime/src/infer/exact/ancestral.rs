@@ -75,13 +75,11 @@ impl<'a> Lineage<'a> {
             return Ok(None);
         }
         running.resize(ir.axes.len(), 0);
+        let axes = query.axes(variable);
+        query.plates.for_each_index(axes, element, |position, index| running[axes[position]] = index);
         for (&id, factor) in conditionals.iter().map(|id| (id, &ir.factors[*id])) {
-            let (mut rest, mut is_reached) = (element, true);
-            for (&axis, index) in
-                ir.variables[variable].axes.iter().zip(factor.repeat.access(factor.scope.len() - 1)).rev()
-            {
-                running[axis] = rest % query.plates.lengths[axis];
-                rest /= query.plates.lengths[axis];
+            let mut is_reached = true;
+            for (&axis, index) in axes.iter().zip(factor.repeat.access(factor.scope.len() - 1)) {
                 if let Index::End(set, end) = *index {
                     running[ir.edge_sets[set].pairs] = self.pairs[set][end][running[axis]];
                     is_reached &= running[ir.edge_sets[set].pairs] != NONE;
@@ -145,6 +143,14 @@ impl<'a> Lineage<'a> {
         cycle[1..].reverse();
         let names = Quoted(cycle.iter().map(|&element| self.query.name(element)));
         Error::unrolling(format!("`{}` closes a directed cycle through {names}", self.query.model.statement(factor)))
+    }
+}
+
+impl Query<'_> {
+    /// Whether the pairs of an edge set or the states of an index could close a cycle of arrows.
+    pub fn may_have_cycle(&self) -> bool {
+        let arrays_have_cycle = self.model.topological.len() < self.model.variables.len();
+        !self.model.ir().edge_sets.is_empty() || (arrays_have_cycle && !self.model.ir().lookups.is_empty())
     }
 }
 

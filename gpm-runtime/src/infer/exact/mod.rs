@@ -128,7 +128,7 @@ impl Query<'_> {
             columns: vec![None; self.columns.len()],
             edges: self.case.edges.clone(),
             shape,
-            rows: self.case.rows.clone(),
+            rows: self.plates.all_offsets().to_vec(),
         }
     }
 

@@ -64,7 +64,12 @@ impl Query<'_> {
             if let Some(element) = weights.chunks_exact(card).position(|row| row.iter().all(|&weight| weight == 0.0)) {
                 return Err(blame(&[(variable, element)]));
             }
-            let mut column = Column { shape: self.column_shape(variable), weights, ..known.clone() };
+            let mut column = Column {
+                shape: self.column_shape(variable),
+                rows: self.plates.offsets_of(variable),
+                weights,
+                ..known.clone()
+            };
             column.states.resize(self.elements(variable), GAP);
             spared.columns[variable] = Some(column.sealed());
         }

@@ -91,6 +91,8 @@ pub enum Declined {
     SeveralPlates,
     /// The plate is empty, wraps round, or has an arrow that points back.
     NotForward,
+    /// A plate is ragged, or an index is a variable.
+    RaggedOrIndexed,
     /// A factor reaches far along the plate, or interventions cut it into many pieces.
     Irregular,
     /// Hidden reals are outside the plate, or are switched by hidden states across steps.
@@ -123,6 +125,7 @@ impl fmt::Display for Declined {
             Self::NoPlate => "the variables are in no plate",
             Self::SeveralPlates => "the variables are in several plates, or along edges",
             Self::NotForward => "the plate is empty, wraps round, or has an arrow that points back",
+            Self::RaggedOrIndexed => "a plate is ragged, or an index is a variable",
             Self::Irregular => "a factor reaches far along the plate, or interventions cut it into many pieces",
             Self::SwitchedReals => "hidden reals are outside the plate, or are switched across steps",
             Self::TooWide => "its tables would be too large, or a sum would have to wait for a maximum",

@@ -187,7 +187,7 @@ impl Query<'_> {
                     Attempt::Done(self.solve_row_by_row(task)?)
                 }
                 Schedule::Unrolled => unrolled::attempt(self, task, mode)?,
-                _ if self.model.ir().has_irregular_plates() => Attempt::Declined(Declined::Task),
+                _ if self.model.ir().has_irregular_plates() => Attempt::Declined(Declined::RaggedOrIndexed),
                 _ if needs_count_table => Attempt::Declined(Declined::Task),
                 Schedule::Compiled if self.has_wide_factor_in_plates() => grounded::attempt(self, task, mode)?,
                 Schedule::Compiled => weighted::attempt(self, task, mode)?,

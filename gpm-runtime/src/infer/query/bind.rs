@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use gpm_core::ir::{AxisId, Kind, Variable, VariableId};
-use gpm_core::plates::{Unrolling, check_pairs};
+use gpm_core::ir::{AxisId, Index, Kind, Model, Variable, VariableId};
+use gpm_core::plates::{Offsets, Unrolling, check_pairs};
 use gpm_core::wording::{Count, Many, OverBudget, Quoted};
 
-use super::{NOTHING, Notes, Query, open_axes};
+use super::rows::{KnownRows, known_rows};
+use super::{Element, NOTHING, Notes, Query, open_axes};
 use crate::Error;
 use crate::evidence::weights::check_weights;
 use crate::evidence::{Case, Column, IGNORED, LARGEST};
@@ -14,12 +15,18 @@ use crate::infer::Distribution;
 use crate::infer::distribution::OPEN_DECISION;
 use crate::model::SizedModel;
 
+/// The axes along which a variable's column has a length. One that a ragged axis is `per` is part of that one.
+fn stored_axes<'a>(ir: &'a Model, variable: &'a Variable) -> impl Iterator<Item = AxisId> + 'a {
+    let is_stored = |&position: &usize| variable.axes.get(position + 1).is_none_or(|&next| ir.axes[next].per.is_none());
+    (0..variable.axes.len()).filter(is_stored).map(|position| variable.axes[position])
+}
+
 /// The lengths of a variable's own axes among a column's, if the rest of its shape fits.
 fn lengths_in<'a>(model: &SizedModel, variable: VariableId, column: &'a Column) -> Result<&'a [usize], Error> {
     let declared = &model.ir().variables[variable];
     let is_likelihood = !column.weights.is_empty() && column.states.is_empty();
     let last = if is_likelihood { model.variables[variable].card } else { model.variables[variable].width };
-    match column.shape.split_at_checked(declared.axes.len()) {
+    match column.shape.split_at_checked(stored_axes(model.ir(), declared).count()) {
         _ if column.is_ragged => Err(Error::shape(format!("the rows of `{}` have different lengths", declared.name))),
         Some((lengths, [])) if last == 1 || lengths.contains(&0) => Ok(lengths),
         Some((lengths, &[found])) if found == last => Ok(lengths),
@@ -42,7 +49,16 @@ fn repeats_bounds(model: &SizedModel, shape: &[usize]) -> bool {
 }
 
 /// The length of each axis, on which its bound, `shape` and every column along it must agree.
+/// That of a ragged one is the total of its rows.
 pub fn plate_lengths(model: &SizedModel, case: &Case) -> Result<Vec<usize>, Error> {
+    lengths_with_rows(model, case, &known_rows(model.ir(), case)?)
+}
+
+fn lengths_with_rows<'a>(
+    model: &'a SizedModel,
+    case: &Case,
+    rows: &'a [Option<KnownRows<'_>>],
+) -> Result<Vec<usize>, Error> {
     let ir = model.ir();
     // Each length so far, and what gave it.
     let mut known: Vec<_> = (0..ir.axes.len()).map(|axis| Some((model.bound(axis)?, "the plate's bound"))).collect();
@@ -58,16 +74,26 @@ pub fn plate_lengths(model: &SizedModel, case: &Case) -> Result<Vec<usize>, Erro
         }
         open_axes(model).zip(shape).for_each(|(axis, &length)| known[axis] = Some((length, "`shape`")));
     }
+    // A name is put in quotes only for an error.
+    let quoted = |source: &str| if source.contains([' ', '`']) { source.to_owned() } else { format!("`{source}`") };
+    let mut agree = |axis: AxisId, length: usize, source: &'a str| match *known[axis].get_or_insert((length, source)) {
+        (other, _) if other == length => Ok(()),
+        (other, earlier) => {
+            let found = format!("{} has length {length} along `{}`", quoted(source), ir.axes[axis].name);
+            Err(Error::shape(format!("{found}, but {} has {other}", quoted(earlier))))
+        }
+    };
+    for (axis, rows) in rows.iter().enumerate() {
+        if let (Some(outer), Some(KnownRows { offsets, source })) = (ir.axes[axis].per, rows) {
+            agree(outer, offsets.len() - 1, source)?;
+            agree(axis, offsets[offsets.len() - 1], source)?;
+        }
+    }
     for (id, column) in case.columns.iter().enumerate() {
         let Some(column) = column else { continue };
         let variable = &ir.variables[id];
-        for (&axis, &length) in variable.axes.iter().zip(lengths_in(model, id, column)?) {
-            let (other, source) = *known[axis].get_or_insert((length, &variable.name));
-            if other != length {
-                let source = if source.contains([' ', '`']) { source.to_owned() } else { format!("`{source}`") };
-                let found = format!("`{}` has length {length} along `{}`", variable.name, ir.axes[axis].name);
-                return Err(Error::shape(format!("{found}, but {source} has {other}")));
-            }
+        for (axis, &length) in stored_axes(ir, variable).zip(lengths_in(model, id, column)?) {
+            agree(axis, length, &variable.name)?;
         }
     }
     let unknown = |axis: AxisId| {
@@ -94,7 +120,10 @@ impl<'a> Query<'a> {
         case: &'a Case,
     ) -> Result<Self, Error> {
         distribution.check_values()?;
-        Self::bind(distribution, model, case, plate_lengths(model, case)?, 0)
+        let rows = known_rows(model.ir(), case)?;
+        let lengths = lengths_with_rows(model, case, &rows)?;
+        let rows = rows.into_iter().map(|rows| Some(rows?.offsets.clone())).collect();
+        Self::bind(distribution, model, case, lengths, rows, 0)
     }
 
     pub fn hidden_mention(&self) -> Option<VariableId> {
@@ -121,7 +150,7 @@ impl<'a> Query<'a> {
                 lengths_in(model, variable, column)?;
             }
         }
-        Self::bind(distribution, model, case, vec![steps.len()], steps.start)?.with_known_mentions()
+        Self::bind(distribution, model, case, vec![steps.len()], Vec::new(), steps.start)?.with_known_mentions()
     }
 
     fn bind(
@@ -129,12 +158,14 @@ impl<'a> Query<'a> {
         model: &'a SizedModel,
         case: &'a Case,
         lengths: Vec<usize>,
+        rows: Vec<Option<Offsets>>,
         origin: usize,
     ) -> Result<Self, Error> {
         distribution.check_values()?;
         let ir = model.ir();
         for (variable, sizes) in ir.variables.iter().zip(&model.variables) {
-            let numbers = variable.axes.iter().fold(sizes.width as f64, |count, &axis| count * lengths[axis] as f64);
+            let numbers =
+                stored_axes(ir, variable).fold(sizes.width as f64, |count, axis| count * lengths[axis] as f64);
             if 8.0 * numbers > distribution.budget as f64 {
                 let name = &variable.name;
                 let excess = OverBudget { bytes: 8.0 * numbers, budget: distribution.budget };
@@ -145,11 +176,46 @@ impl<'a> Query<'a> {
         let edges: Vec<_> = case.edges.iter().map(|pairs| &**pairs).collect();
         check_pairs(ir, &lengths, &edges)?;
         let columns: Vec<_> = case.columns.iter().map(|column| column.as_deref().unwrap_or(&NOTHING)).collect();
-        let plates = Unrolling::new(ir, lengths, edges).with_states(|variable| &columns[variable].states);
+        let plates =
+            Unrolling::new(ir, lengths, edges).with_rows(rows).with_states(|variable| &columns[variable].states);
         let query =
             Self { distribution, model, case, plates, columns, origin, row_weights: &[], notes: Notes::default() };
         (0..model.variables.len()).try_for_each(|variable| query.check(variable))?;
         Ok(query)
+    }
+
+    /// If an element that has no such state is an index: the error, which names the first instance that has it.
+    fn index_out_of_range(&self, index @ (variable, element): Element) -> Option<Error> {
+        let ir = self.model.ir();
+        let state = self.columns[variable].states[element];
+        for (id, factor) in ir.factors.iter().enumerate() {
+            for (&indexed, access) in factor.scope.iter().zip(&factor.repeat.accesses) {
+                for (&axis, &written) in self.axes(indexed).iter().zip(access) {
+                    let Index::Lookup(lookup) = written else { continue };
+                    let lookup = &ir.lookups[lookup];
+                    let Some(position) = factor.position_of(lookup).filter(|_| lookup.variable == variable) else {
+                        continue;
+                    };
+                    let mut owner = None;
+                    self.plates.for_each_instance(factor, |_, elements| {
+                        if owner.is_none() && elements[position] == element {
+                            owner = factor.scope.last().copied().zip(elements.last().copied());
+                        }
+                    });
+                    let Some(owner) = owner else { continue };
+                    let (statement, length) = (self.model.statement(id), self.plates.lengths[axis]);
+                    return Some(Error::value(format!(
+                        "an index is out of range in `{statement}`, for `{}`: `{}` is {state}, but `{}` has length {length} \
+                         along `{}`",
+                        self.name(owner),
+                        self.name(index),
+                        ir.name_of(indexed),
+                        ir.axes[axis].name
+                    )));
+                }
+            }
+        }
+        None
     }
 
     fn check(&self, id: VariableId) -> Result<(), Error> {
@@ -160,6 +226,9 @@ impl<'a> Query<'a> {
         if column.summary.states > sizes.card {
             let element = column.states.iter().position(|&state| state < IGNORED && state as usize >= sizes.card);
             let element = element.expect("the summary saw one");
+            if let Some(error) = self.index_out_of_range((id, element)) {
+                return Err(error);
+            }
             let named = Variable { name: self.name((id, element)).into(), ..variable.clone() };
             return Err(Error::unknown_state(&named, &column.states[element].to_string()));
         }

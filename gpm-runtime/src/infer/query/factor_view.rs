@@ -150,20 +150,18 @@ impl FactorView {
         let along = repeat.axes.last().copied();
         let runs_along = |index: &Index| matches!(index, Index::Offset(axis, _) if Some(*axis) == along);
         let move_of = |(position, &variable)| {
-            let indices = query.axes(variable).iter().zip(repeat.access(position));
-            indices.fold(0, |moves, (&axis, index)| moves * query.plates.lengths[axis] + usize::from(runs_along(index)))
+            let indices = repeat.access(position).iter().zip(query.plates.strides(variable));
+            indices.filter(|(index, _)| runs_along(index)).map(|(_, stride)| stride).sum()
         };
         let moves = query.scope(factor).iter().enumerate().map(move_of).collect();
         let mut pair_ends = Vec::new();
         for (position, &variable) in query.scope(factor).iter().enumerate() {
-            let mut stride = 1;
-            for (&axis, index) in query.axes(variable).iter().zip(repeat.access(position)).rev() {
+            for (index, stride) in repeat.access(position).iter().zip(query.plates.strides(variable)) {
                 if let Index::End(set, end) = *index
                     && along == Some(query.model.ir().edge_sets[set].pairs)
                 {
                     pair_ends.push(PairEnd { position, pairs: query.case.edges[set].clone(), end, stride });
                 }
-                stride *= query.plates.lengths[axis];
             }
         }
         Self { factor, entries, offsets, outcomes, known, maximises_gaps: false, is_whole, along, moves, pair_ends }

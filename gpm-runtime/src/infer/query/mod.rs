@@ -10,6 +10,7 @@ mod parts;
 mod posterior;
 pub mod roles;
 mod room;
+mod rows;
 pub mod runs;
 pub mod stack;
 pub mod task;
@@ -18,9 +19,8 @@ mod varying;
 use std::ops::Deref;
 use std::sync::LazyLock;
 
-use gpm_core::family::states_at;
 use gpm_core::ir::{AxisId, FactorId, Index, Kind, VariableId};
-use gpm_core::plates::{Unrolling, element_text};
+use gpm_core::plates::{Unrolling, indexed_text};
 
 use super::Distribution;
 use super::exact::Notes;
@@ -91,11 +91,12 @@ impl Deref for Held<'_> {
     }
 }
 
-/// The axes whose lengths `shape` gives: those with no bound, that number no pairs.
+/// The axes whose lengths `shape` gives: those with no bound, that number no pairs and are not ragged.
 pub fn open_axes(model: &SizedModel) -> impl Iterator<Item = AxisId> + Clone {
+    let ir = model.ir();
     let is_open =
-        |&axis: &AxisId| model.bound(axis).is_none() && model.ir().edge_sets.iter().all(|set| set.pairs != axis);
-    (0..model.ir().axes.len()).filter(is_open)
+        |&axis: &AxisId| model.bound(axis).is_none() && !ir.numbers_pairs(axis) && ir.axes[axis].per.is_none();
+    (0..ir.axes.len()).filter(is_open)
 }
 
 impl<'a> Query<'a> {
@@ -136,7 +137,7 @@ impl<'a> Query<'a> {
 
     /// The instances of a factor, counting those that would reach beyond a plate's ends.
     pub fn most_instances(&self, factor: FactorId) -> f64 {
-        self.model.ir().factors[factor].repeat.axes.iter().map(|&axis| self.plates.lengths[axis] as f64).product()
+        self.plates.places(&self.model.ir().factors[factor].repeat.axes)
     }
 
     /// [As for the model](SizedModel::check_tables_fit), for a method that reads a table only at an instance.
@@ -167,10 +168,9 @@ impl<'a> Query<'a> {
     /// `w[3]`
     pub fn name(&self, (variable, element): Element) -> String {
         let name = self.model.ir().name_of(variable);
-        let shape: Vec<_> = self.plates.shape(variable).collect();
-        match shape[..] {
-            [length] => element_text(name, &[self.origin + length], self.origin + element),
-            _ => element_text(name, &shape, element),
+        match self.axes(variable) {
+            [_] => indexed_text(name, &[self.origin + element]),
+            _ => indexed_text(name, &self.indices((variable, element))),
         }
     }
 
@@ -337,15 +337,28 @@ impl<'a> Query<'a> {
         self.plates.shape(variable).chain(is_vector.then_some(self.width(variable))).collect()
     }
 
+    /// A column of a variable's shape and rows, with no values yet.
+    pub fn empty_column(&self, variable: VariableId) -> Column {
+        Column { shape: self.column_shape(variable), rows: self.plates.offsets_of(variable), ..Column::default() }
+    }
+
     /// The number of the element at these indices.
     pub fn element_at(&self, variable: VariableId, indices: &[usize]) -> Result<Element, Error> {
         let name = self.model.ir().name_of(variable);
-        let shape: Vec<_> = self.plates.shape(variable).collect();
-        Ok((variable, element_number(name, &shape, indices)?))
+        if self.plates.offsets_of(variable).is_empty() {
+            let shape: Vec<_> = self.plates.shape(variable).collect();
+            return Ok((variable, element_number(name, &shape, indices)?));
+        }
+        let example = indexed_text(name, &vec![0; self.axes(variable).len()]);
+        let missing = || match indices {
+            [] => Error::shape(format!("`{name}` is in a plate; name one element, such as `{example}`")),
+            _ => Error::shape(format!("the rows of `{name}` have no element {indices:?}")),
+        };
+        Ok((variable, self.plates.element_at(variable, indices).ok_or_else(missing)?))
     }
 
     /// The indices of an element.
     pub fn indices(&self, (variable, element): Element) -> Vec<usize> {
-        states_at(element, &self.plates.shape(variable).collect::<Vec<_>>())
+        self.plates.indices(variable, element)
     }
 }

@@ -15,7 +15,7 @@ impl Entry {
         let form = &query.model.variables[variable];
         Self {
             shape: query.plates.shape(variable).collect(),
-            rows: query.columns[variable].rows.clone(),
+            rows: query.plates.offsets_of(variable),
             card: form.card,
             kind: query.model.ir().variables[variable].kind.clone(),
             width: form.width,

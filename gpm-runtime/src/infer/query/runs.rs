@@ -1,7 +1,6 @@
 //! The instances of a factor over any plates, in runs along its last axis.
 
-use gpm_core::family::advance;
-use gpm_core::ir::{Factor, FactorId, Guard, Index, Model};
+use gpm_core::ir::{AxisId, Factor, FactorId, Guard, Index, Model};
 
 use super::{Query, Run};
 use crate::Error;
@@ -39,6 +38,25 @@ fn reach_of_meetings(factor: &Factor) -> usize {
     farthest_position.map_or(0, |position| (position + 1).saturating_add(farthest_offset))
 }
 
+/// Whether a step along the factor's last axis moves some element by an amount that depends on the rows, or may take it past
+/// the end of another row than the instance's own.
+fn leaves_its_row(query: &Query<'_>, factor: &Factor) -> bool {
+    let Some(&along) = factor.repeat.axes.last() else { return false };
+    let leaves = |axes: &[AxisId], access: &[Index]| {
+        let runs = |&position: &usize| matches!(access[position], Index::Offset(axis, _) if axis == along);
+        (0..access.len()).filter(runs).any(|position| {
+            let mut outer = (0..position).rev().take_while(|&outer| query.plates.is_merged(axes, outer));
+            query.plates.is_merged(axes, position) || outer.any(|outer| access[outer] != Index::Offset(axes[outer], 0))
+        })
+    };
+    let guarded = factor.repeat.unless.iter().filter_map(|guard| match guard {
+        Guard::Exists(parent, access) => Some((parent, access)),
+        _ => None,
+    });
+    let mut accesses = factor.scope.iter().zip(&factor.repeat.accesses).chain(guarded);
+    !query.plates.all_offsets().is_empty() && accesses.any(|(&variable, access)| leaves(query.axes(variable), access))
+}
+
 /// Leaves out those that an intervention has cut. Each instance has a table of `entries`.
 pub fn for_each_run(
     query: &Query<'_>,
@@ -47,19 +65,17 @@ pub fn for_each_run(
     mut visit: impl FnMut(Run<'_>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let factor = &query.model.ir().factors[id];
-    let lengths = &query.plates.lengths;
+    let plates = &query.plates;
     let cut = factor.child().filter(|&child| !query.columns[child].is_set.is_empty());
-    let reach = if cut.is_some() { usize::MAX } else { reach(query.model.ir(), factor) };
+    let reach =
+        if cut.is_some() || leaves_its_row(query, factor) { usize::MAX } else { reach(query.model.ir(), factor) };
     let (along, outer) = factor.repeat.axes.split_last().map_or((None, &[][..]), |(&last, outer)| (Some(last), outer));
-    let length = along.map_or(1, |axis| lengths[axis]);
-    let regular = reach..length.saturating_sub(reach);
-    let outer_lengths: Vec<_> = outer.iter().map(|&axis| lengths[axis]).collect();
-    let mut running = vec![0; outer.len()];
-    let mut at = vec![0; lengths.len()];
+    let mut at = vec![0; plates.lengths.len()];
     let mut elements = Vec::new();
-    let mut goes_on = length > 0 && !outer_lengths.contains(&0);
+    let mut goes_on = along.is_none_or(|axis| plates.lengths[axis] > 0) && plates.first_place(outer, &mut at);
     while goes_on {
-        outer.iter().zip(&running).for_each(|(&axis, &index)| at[axis] = index);
+        let length = along.map_or(1, |axis| plates.running_length(axis, &factor.repeat.axes, &at));
+        let regular = reach..length.saturating_sub(reach);
         let mut index = 0;
         while index < length {
             let count = if regular.contains(&index) { (regular.end - index).min(ENTRIES.div_ceil(entries)) } else { 1 };
@@ -73,7 +89,7 @@ pub fn for_each_run(
             }
             index += count;
         }
-        goes_on = advance(&mut running, &outer_lengths);
+        goes_on = plates.next_place(outer, &mut at);
     }
     Ok(())
 }

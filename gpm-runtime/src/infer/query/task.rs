@@ -68,14 +68,14 @@ impl<'r> Choice<'r> {
     pub fn into_case(self, query: &Query<'_>) -> Case {
         let column = |(variable, (states, mut reals)): (usize, (Vec<u32>, Vec<f64>))| {
             let known = query.columns[variable];
-            let shape = query.column_shape(variable);
+            let Column { shape, rows, .. } = query.empty_column(variable);
             if query.is_count(variable) {
                 reals.iter_mut().for_each(|count| *count = count.round());
             }
             Some(match &query.case.columns[variable] {
-                _ if query.has_gaps(variable) => Column { shape, states, reals, ..Column::default() }.sealed(),
+                _ if query.has_gaps(variable) => Column { shape, rows, states, reals, ..Column::default() }.sealed(),
                 Some(column) if column.shape == shape && column.is_set.is_empty() => column.clone(),
-                _ => Column { shape, weights: Vec::new(), is_set: Vec::new(), ..known.clone() }.sealed(),
+                _ => Column { shape, rows, weights: Vec::new(), is_set: Vec::new(), ..known.clone() }.sealed(),
             })
         };
         let columns = self.states.into_iter().zip(self.reals).enumerate().map(column).collect();

@@ -103,7 +103,11 @@ impl<'a> Labeller<'a> {
 /// A variable's column, with a likelihood that favours each element's guess.
 fn with_guesses(query: &Query<'_>, variable: VariableId, guesses: &[Option<GuessedState>]) -> Column {
     let card = query.model.variables[variable].card;
-    let mut column = Column { shape: query.column_shape(variable), ..query.columns[variable].clone() };
+    let mut column = Column {
+        shape: query.column_shape(variable),
+        rows: query.plates.offsets_of(variable),
+        ..query.columns[variable].clone()
+    };
     column.states.resize(guesses.len(), GAP);
     column.weights.resize(guesses.len() * card, 1.0);
     for (weights, guess) in column.weights.chunks_exact_mut(card).zip(guesses) {

@@ -80,6 +80,7 @@ impl Loss {
         for (variable, costs) in self.costs.iter().enumerate().filter(|(_, costs)| !costs.is_empty()) {
             let mut column = context.columns[variable].as_deref().cloned().unwrap_or_else(Column::default);
             column.shape = query.column_shape(variable);
+            column.rows = query.plates.offsets_of(variable);
             if column.states.is_empty() {
                 column.shape.push(costs.len());
             }

@@ -140,7 +140,7 @@ impl<'a> Grounding<'a> {
     pub fn gather_state(&self, by_element: &Case) -> Case {
         let query = self.whole;
         let column = |variable: VariableId| {
-            let mut column = Column { shape: query.column_shape(variable), ..Column::default() };
+            let mut column = query.empty_column(variable);
             for element in by_element.columns[self.firsts[variable]..self.firsts[variable + 1]].iter().flatten() {
                 column.states.extend(&element.states);
                 column.reals.extend(&element.reals);

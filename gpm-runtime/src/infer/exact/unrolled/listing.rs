@@ -106,7 +106,7 @@ impl Listing {
             }
         }
         // A cycle is a mistake even among elements that do not matter.
-        if !model.ir().edge_sets.is_empty() {
+        if query.may_have_cycle() {
             for element in query.all_elements() {
                 lineage.push(element);
                 while lineage.next(|_| true)?.is_some() {}

@@ -237,6 +237,9 @@ pub fn refuse_wide_grid(query: &Query<'_>) -> Result<(), Error> {
         }
         let is_linked = |along: usize| cliques.clone().any(|clique| joins_neighbours(clique, variable, along));
         let linked = query.axes(variable).iter().enumerate().filter(|&(along, _)| is_linked(along));
+        if !query.plates.offsets_of(variable).is_empty() {
+            continue;
+        }
         let mut lengths: Vec<_> = linked.map(|(_, &axis)| query.plates.lengths[axis]).collect();
         lengths.sort_unstable();
         // The rims may lack some cliques.

@@ -210,7 +210,11 @@ impl Scheme {
                 let is_discrete = query.is_discrete(variable);
                 let elements = query.elements(variable);
                 let known = case.columns[variable].take().unwrap_or_default();
-                let mut column = Column { shape: query.column_shape(variable), ..Column::clone(&known) };
+                let mut column = Column {
+                    shape: query.column_shape(variable),
+                    rows: query.plates.offsets_of(variable),
+                    ..Column::clone(&known)
+                };
                 column.states.resize(if is_discrete { elements } else { 0 }, GAP);
                 column.reals.resize(if is_discrete { 0 } else { elements * query.width(variable) }, f64::NAN);
                 for (element, state) in column.states.iter_mut().enumerate() {
