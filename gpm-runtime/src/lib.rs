@@ -104,7 +104,8 @@ pub use {
         Sensitivity, TableEntry, TargetState, Tornado, TornadoBar,
     },
     family::{
-        DiagonalNormal, Family, Normal, Parameters, Poisson, PoissonRegression, Quadratic, Scalar, Softmax, StudentT,
+        Beta, DiagonalNormal, Dirichlet, Family, Flat, Gamma, Logistic, Normal, Parameters, Poisson, PoissonRegression,
+        Probit, Quadratic, Scalar, Softmax, StudentT, Wishart,
     },
     gpm_core::IoError,
     gpm_core::graph::Treewidth,

@@ -31,7 +31,8 @@ impl<'a> ParamsReader<'a> {
     pub fn sets<P: Parameters>(&self, slot: SlotId) -> Vec<P> {
         let layout = &self.0.slots[slot].layout;
         let sets = self.0.slots[slot].sets.as_ref().expect("it is a density");
-        self.1[layout.range.clone()].chunks_exact(layout.block_len).map(|set| P::read(sets.dimensions, set)).collect()
+        let set = |number: usize| &self.1[layout.range.start + number * layout.block_len..][..layout.block_len];
+        (0..layout.blocks()).map(|number| P::read(sets.dimensions, set(number))).collect()
     }
 
     /// Its only set.

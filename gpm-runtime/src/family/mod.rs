@@ -5,13 +5,22 @@
 //!
 //! A *row* is the coordinates of a factor's real parents, then those of its child.
 
+mod beta;
+mod binary;
+mod concentration;
+pub mod conjugate;
 pub mod counts;
+mod dirichlet;
 mod factor_family;
 mod fields;
+mod flat;
+mod gamma;
 mod glm;
 mod linear;
+mod logistic;
 mod normal;
 mod poisson;
+mod probit;
 mod quadratic;
 mod regression;
 mod rows;
@@ -21,15 +30,23 @@ mod softmax;
 mod statistics;
 mod student;
 mod tabular;
+mod wishart;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use beta::Beta;
+pub use binary::Sigmoid;
+pub use dirichlet::Dirichlet;
 pub use factor_family::{Constraints, CoordinateScale, FactorFamily, FieldSpec, MStepReport};
 pub use fields::{Field, Fields, Fill, Parameters};
+pub use flat::Flat;
+pub use gamma::Gamma;
 use gpm_core::ir;
+pub use logistic::Logistic;
 pub use normal::{DiagonalNormal, Normal};
 pub use poisson::{Poisson, PoissonRegression};
+pub use probit::Probit;
 pub use quadratic::Quadratic;
 use rand::Rng;
 pub use regression::TINIEST_VARIANCE;
@@ -41,6 +58,7 @@ pub use statistics::Deferred;
 pub use statistics::{Gathered, SlotStatistics};
 pub use student::{MOST_DOF, StudentT};
 pub use tabular::{Tabular, units_of};
+pub use wishart::Wishart;
 
 use crate::math::{Batch, Equations, Lane, Moments, Scale};
 use crate::support::parallel::Random;
@@ -65,6 +83,10 @@ debug_fields! {
     PoissonRegression { rate, weights }
     Softmax { weights, bias }
     Quadratic { precision, shift }
+    Dirichlet { alpha }
+    Wishart { dof, scale }
+    Logistic { score, weights }
+    Probit { score, weights }
 }
 
 /// The sizes of a factor's variables.
@@ -92,7 +114,7 @@ pub trait Density: Send + Sync {
 
     /// For a discrete child: the probability of each of its states, given each row's inputs.
     fn outcomes(&self, _: &Batch, _: Scale, _outcomes: &mut [Lane]) {
-        unreachable!("only a softmax has a discrete child");
+        unreachable!("this family has no discrete child");
     }
 
     /// Whether the row's density is one on a subspace, which cannot be compared with others.
@@ -105,7 +127,8 @@ pub trait Density: Send + Sync {
         false
     }
 
-    /// Fills the gaps with their means, and writes the child's covariance, given the rest of the row.
+    /// Fills the gaps with their means, and writes the child's covariance, given the rest of the row. Of a Dirichlet
+    /// vector or a matrix, it writes only the variance of each coordinate.
     fn expect(&self, row: &mut [f64], cov: &mut [f64]);
 
     /// That of the child given the row's inputs, if it is a count.
@@ -148,7 +171,7 @@ pub trait Rule: Sync {
     /// How many of a field's numbers can vary independently.
     fn free_parameters(&self, field: &Field) -> usize {
         match (field.name, &field.shape[..]) {
-            ("cov" | "precision", &[side, _]) => side * (side + 1) / 2,
+            ("cov" | "precision" | "scale", &[side, _]) => side * (side + 1) / 2,
             _ => field.len(),
         }
     }
@@ -192,6 +215,13 @@ pub fn rule(family: ir::Family) -> Option<&'static dyn Rule> {
         ir::Family::Poisson => &poisson::PoissonRule,
         ir::Family::Softmax => &softmax::SoftmaxRule,
         ir::Family::Quadratic => &quadratic::QuadraticRule,
+        ir::Family::Beta => &beta::BetaRule,
+        ir::Family::Dirichlet => &dirichlet::DirichletRule,
+        ir::Family::Gamma => &gamma::GammaRule,
+        ir::Family::Wishart => &wishart::WishartRule,
+        ir::Family::Logistic => &binary::BinaryRule(Sigmoid::Logistic),
+        ir::Family::Probit => &binary::BinaryRule(Sigmoid::Probit),
+        ir::Family::Flat => &flat::FlatRule,
         _ => return None,
     })
 }

@@ -83,7 +83,8 @@ impl Scalar for u32 {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a family",
     note = "the families are `Table`, `NoisyOr`, `NoisyMax`, `NoisyMin`, `LogLinear`, `Normal`, `DiagonalNormal`, \
-            `StudentT`, `Poisson`, `Softmax`, `Quadratic`, `Potts`, `TruncatedLinear`, and types that implement `gpm::Family`"
+            `StudentT`, `Poisson`, `Softmax`, `Quadratic`, `Potts`, `TruncatedLinear`, `Beta`, `Dirichlet`, `Gamma`, \
+            `Wishart`, `Logistic`, `Probit`, `Flat`, and types that implement `gpm::Family`"
 )]
 pub trait Family: Clone + std::fmt::Debug + PartialEq + Send + Sync + 'static {
     /// `f64` or `u32`.

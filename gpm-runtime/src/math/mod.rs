@@ -3,11 +3,12 @@
 //! | Purpose | Modules |
 //! |---|---|
 //! | Optimisation | `lbfgs` (L-BFGS), `adam` (Adam), `elastic_net` (lasso) |
-//! | Linear algebra | `givens` and `pivoted` (Givens rotations), `root` (QR), `ldl` (LDLᵀ, Jacobi eigenvalues), `probe` (rounding) |
-//! | Statistics | `gamma` (the χ² tail), `kmeans` (k-means), `moments` and `square_root` (means and scatter), `weighted` (quantiles), `weights` (normalising and drawing) |
+//! | Linear algebra | `cholesky`, `givens` and `pivoted` (Givens rotations), `root` (QR), `ldl` (LDLᵀ, Jacobi eigenvalues), `probe` (rounding) |
+//! | Statistics | `special` (ln Γ, ψ, Φ), `gamma` (the χ² tail), `kmeans` (k-means), `moments` and `square_root` (means and scatter), `weighted` (quantiles), `weights` (normalising and drawing) |
 //! | Arithmetic | `semiring`, `simd`, `number`, `wide_float`, `long_float`, `wide_integer` |
 
 pub mod adam;
+pub mod cholesky;
 pub mod elastic_net;
 pub mod gamma;
 pub mod givens;
@@ -22,6 +23,7 @@ pub mod probe;
 pub mod root;
 pub mod semiring;
 pub mod simd;
+pub mod special;
 pub mod square_root;
 pub mod weighted;
 pub mod weights;

@@ -160,7 +160,7 @@ pub fn exp_all(numbers: &mut [f64]) {
 
 /// ln x for a finite x ≥ 0, to two units in the last place.
 #[inline(always)]
-fn ln(x: f64) -> f64 {
+pub fn ln(x: f64) -> f64 {
     const TWO_TO_52: f64 = 4_503_599_627_370_496.0;
     let is_subnormal = x < f64::MIN_POSITIVE;
     let bits = if is_subnormal { x * TWO_TO_52 } else { x }.to_bits();

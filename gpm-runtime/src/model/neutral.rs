@@ -68,7 +68,7 @@ fn share_evenly(row: &mut [f64]) {
     row.iter_mut().filter(|entry| entry.is_nan()).for_each(|entry| *entry = share);
 }
 
-/// A full `cov` or a `precision` of one set.
+/// A full `cov`, a `precision` or a `scale` of one set.
 pub struct SymmetricMatrix {
     pub name: &'static str,
     /// Its place in the flat list of values.
@@ -82,7 +82,7 @@ impl SlotForm {
         let Some(sets) = &self.sets else { return Vec::new() };
         let mut matrices = Vec::new();
         for (field, within) in sets.fields.iter().zip(ranges(&sets.fields)) {
-            let ("cov" | "precision", &[side, _]) = (field.name, &field.shape[..]) else { continue };
+            let ("cov" | "precision" | "scale", &[side, _]) = (field.name, &field.shape[..]) else { continue };
             for set in self.layout.range.clone().step_by(self.layout.block_len) {
                 matrices.push(SymmetricMatrix { name: field.name, range: set + within.start..set + within.end, side });
             }

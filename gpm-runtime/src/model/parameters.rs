@@ -58,11 +58,15 @@ impl Prepared {
         model: &SizedModel,
         id: SlotId,
         sets: &Sets,
-        values: &mut [f64],
+        values: &[f64],
         omissions: Omissions,
     ) -> Result<Self, Error> {
-        let length = model.slots[id].layout.block_len.max(1);
-        let prepare = |(number, set): (usize, &mut [f64])| {
+        let layout = &model.slots[id].layout;
+        let length = layout.block_len;
+        // The sets of a `Flat` are empty.
+        let count = values.len().checked_div(length).unwrap_or_else(|| layout.blocks());
+        let prepare = |number: usize| {
+            let set = &values[number * length..][..length];
             let fields = sets.fields.iter().zip(ranges(&sets.fields));
             let mut numbers = fields.flat_map(|(field, range)| set[range].iter().map(move |&number| (field, number)));
             let checked = match numbers.find(|(_, number)| !number.is_finite()) {
@@ -75,7 +79,7 @@ impl Prepared {
             }
             Ok(density)
         };
-        values.chunks_exact_mut(length).enumerate().map(prepare).collect::<Result<_, _>>().map(Self::Densities)
+        (0..count).map(prepare).collect::<Result<_, _>>().map(Self::Densities)
     }
 
     fn tables(slot: &SlotForm, values: &[f64], omissions: Omissions) -> Self {

@@ -145,12 +145,14 @@ impl SizedModel {
         let custom = self.source.custom.iter().find(|(slot, _)| *slot == id).map(|(_, rule)| *rule);
         let row = self.factors[first].row.iter().map(|&at| &self.variables[factor.scope[at]]);
         let width = row.clone().map(|form| form.width).sum();
-        if width > MOST_COORDINATES {
-            return Err(too_large(format!("has {width} real coordinates, over the limit of {MOST_COORDINATES}")));
+        let most = if slot.family == Family::Dirichlet { limits::STATES } else { MOST_COORDINATES };
+        if width > most {
+            return Err(too_large(format!("has {width} real coordinates, over the limit of {most}")));
         }
         let is_computed = |name: &str| computed.is_some_and(|fields| fields.is_empty() || fields.contains(&name));
         let sets = custom.or(family::rule(slot.family)).map(|rule| {
-            let is_gaussian = matches!(slot.family, Family::Normal | Family::DiagonalNormal | Family::Quadratic);
+            let is_gaussian =
+                matches!(slot.family, Family::Normal | Family::DiagonalNormal | Family::Quadratic | Family::Flat);
             let fields = rule.fields(dimensions);
             let is_computed = fields.iter().map(|field| is_computed(field.name)).collect();
             Sets { rule, dimensions, fields, is_computed, width, is_gaussian }

@@ -1,10 +1,10 @@
-//! Generalised linear models: what `Softmax` and `Poisson` regressions share. A row with inputs x has the *scores*
+//! Generalised linear models: what `Softmax`, `Logistic`, `Probit` and `Poisson` regressions share. A row with inputs x has the *scores*
 //!
 //! ```text
 //! score[c] = bias[c] + weights[c] · x
 //! ```
 //!
-//! one for each class, or one for a count. Its ln likelihood is concave in those. The M step maximises the sum over the rows,
+//! one for each class, or one for a count or a `bool`. Its ln likelihood is concave in those. The M step maximises the sum over the rows,
 //! less the penalties on the weights, by [Newton's method](newton), or by [L-BFGS](wide) where there are too many weights for that.
 //!
 //! The *coefficients* are the weights, class by class, and then the biases.
@@ -14,6 +14,7 @@ mod whitened;
 mod wide;
 
 use super::Gathered;
+use super::binary::{Sigmoid, sign_of};
 use crate::math::elastic_net::Penalty;
 use crate::math::weighted::{Weighted, quantile};
 use crate::math::{add_scaled, inner, largest};
@@ -25,11 +26,18 @@ pub enum Response {
     Class,
     /// A Poisson count, with the mean exp(score).
     Count,
+    /// 1 with the probability that this gives its score, or else 0.
+    Binary(Sigmoid),
 }
 
 impl Response {
-    /// Writes the probability of each class, or the mean count. Gives the ln likelihood, but for a count's ln factorial.
+    /// Writes the probability of each class, the mean count, or the score of a `bool`. Gives the ln likelihood, but for a count's
+    /// ln factorial.
     fn predict(self, scores: &[f64], seen: f64, means: &mut [f64]) -> f64 {
+        if let Self::Binary(sigmoid) = self {
+            means[0] = scores[0];
+            return sigmoid.ln_probability(sign_of(seen) * scores[0]);
+        }
         if self == Self::Count {
             means[0] = scores[0].exp();
             return if seen > 0.0 { seen * scores[0] - means[0] } else { -means[0] };
@@ -45,6 +53,7 @@ impl Response {
     fn slope(self, means: &[f64], seen: f64, score: usize) -> f64 {
         match self {
             Self::Count => seen - means[0],
+            Self::Binary(sigmoid) => sign_of(seen) * sigmoid.slope(sign_of(seen) * means[0]),
             // 1 - p would lose the digits of a class that is nearly certain.
             Self::Class if score == seen as usize => means[..score].iter().chain(&means[score + 1..]).sum(),
             Self::Class => -means[score],

@@ -10,6 +10,7 @@
 //! step still moves some score by about 1. That tells the two apart.
 
 use super::{Freedom, Glm, GlmRow, Response};
+use crate::family::binary::{Sigmoid, sign_of};
 use crate::math::elastic_net::{self, Coordinate, LEAST_DAMPING, Penalty};
 use crate::math::root::{Root, RootBuilder};
 use crate::math::{inner, largest, smallest};
@@ -25,6 +26,8 @@ const IDLE: f64 = 1e-10;
 const IDLE_STEPS: usize = 4;
 /// If the last of them moves a score this far, there is no maximum.
 const RECEDING: f64 = 0.5;
+/// A normal tail is thinner, so there each step moves a score only by about its inverse.
+const RECEDING_PROBIT: f64 = 0.05;
 /// A pivot below this share of its column shows that the curvature has vanished, far out on the way to no maximum. Steps are
 /// damped by as much, since along such a direction the gradient is only rounding.
 const FLAT: f64 = 1e-7;
@@ -79,7 +82,8 @@ impl Glm<'_> {
                 idle_steps += 1;
             }
             if step.reach <= SETTLED || share.is_none() || idle_steps == IDLE_STEPS {
-                let is_unbounded = step.is_flat || step.reach >= RECEDING;
+                let is_probit = self.response == Response::Binary(Sigmoid::Probit);
+                let is_unbounded = step.is_flat || step.reach >= if is_probit { RECEDING_PROBIT } else { RECEDING };
                 if is_unbounded {
                     // The next M step then changes nothing, and the fit ends.
                     coefficients.copy_from_slice(&before_idling);
@@ -122,6 +126,11 @@ impl Glm<'_> {
         let input = |mover: &Mover| mover.input.map_or(1.0, |a| row.inputs[a]);
         if self.response == Response::Count {
             return root.add(movers.iter().map(input), row.weight * means[0].max(LEAST_EXPECTED * row.seen));
+        }
+        if let Response::Binary(sigmoid) = self.response {
+            let score = sign_of(row.seen) * means[0];
+            let curvature = sigmoid.curvature(score).max(if score < 0.0 { LEAST_EXPECTED } else { 0.0 });
+            return root.add(movers.iter().map(input), row.weight * curvature);
         }
         let probability = |c: usize| if c == row.seen as usize { means[c].max(LEAST_EXPECTED) } else { means[c] };
         let mut later = probability(self.scores - 1);

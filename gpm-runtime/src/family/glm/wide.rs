@@ -4,6 +4,7 @@
 //! one that a single input or its own weights split from the rest, or weights that classify every row.
 
 use super::{Freedom, Glm, GlmRow, Response};
+use crate::family::binary::sign_of;
 use crate::math::lbfgs::{Evaluation, Lbfgs};
 use crate::math::{add_scaled, inner};
 use crate::plain::argmax;
@@ -61,7 +62,11 @@ impl Glm<'_> {
         let ln_likelihood = self.ln_likelihood(&self.all_scores(coefficients), |row, means| {
             self.add_slopes(row, means, &mut gradient);
             for (score, mean) in means.iter().enumerate() {
-                let variance = if self.response == Response::Count { *mean } else { mean * (1.0 - mean) };
+                let variance = match self.response {
+                    Response::Count => *mean,
+                    Response::Class => mean * (1.0 - mean),
+                    Response::Binary(sigmoid) => sigmoid.curvature(sign_of(row.seen) * mean),
+                };
                 curvature[first_bias + score] += row.weight * variance;
             }
         });
@@ -83,7 +88,9 @@ impl Glm<'_> {
 
     fn is_separated(&self, freedom: Freedom, coefficients: &[f64]) -> bool {
         let never_occurs = |score: usize| !self.observations().any(|row| self.needs_high(row, score));
-        if freedom.biases && (0..self.scores).any(never_occurs) {
+        let is_always_true =
+            matches!(self.response, Response::Binary(_)) && self.observations().all(|row| row.seen > 0.0);
+        if freedom.biases && (is_always_true || (0..self.scores).any(never_occurs)) {
             return true;
         } else if !freedom.weights || !freedom.penalty.is_none() {
             return false;
@@ -103,7 +110,7 @@ impl Glm<'_> {
 
     /// Whether the row becomes impossible as this score falls without limit.
     fn needs_high(&self, row: GlmRow<'_>, score: usize) -> bool {
-        if self.response == Response::Count { row.seen > 0.0 } else { row.seen as usize == score }
+        if self.response == Response::Class { row.seen as usize == score } else { row.seen > 0.0 }
     }
 
     /// Whether adding any multiple of `value` less a threshold to one score helps some rows, and hurts none.

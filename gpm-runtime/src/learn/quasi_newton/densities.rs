@@ -38,16 +38,23 @@ impl<'a> SetCharts<'a> {
         let has_hidden_reals = problem.data.touches_hidden_reals(slot);
         let traits = Traits { unit_is: if has_hidden_reals { UnitIs::Guessed } else { traits.unit_is }, ..traits };
         let scales = &problem.scales.of_row(problem.model, slot);
-        for (number, start) in layout.range.clone().step_by(layout.block_len).enumerate() {
+        // A prior's charts need only the weight of its rows, which may be too wide for their products.
+        let width = if layout.family.is_prior() { 1 } else { sets.width };
+        for (number, start) in layout.range.clone().step_by(layout.block_len.max(1)).enumerate() {
             let moments = survey.statistics.map(|statistics| {
                 let gathered = &statistics.0[slot].sets[number];
                 let mut moments = if sets.is_gaussian {
                     gathered.moments.clone()
                 } else {
-                    Moments::with_inputs(sets.dimensions.inputs, sets.width, sets.width)
+                    Moments::with_inputs(sets.dimensions.inputs, width, width)
                 };
-                let complete = gathered.weighted(sets.width).filter(|(row, _)| !row.iter().any(|x| x.is_nan()));
-                complete.for_each(|(row, weight)| moments.add(row, weight));
+                for (row, weight) in gathered.weighted(sets.width) {
+                    if layout.family.is_prior() {
+                        moments.add(&[0.0], weight);
+                    } else if !row.iter().any(|x| x.is_nan()) {
+                        moments.add(row, weight);
+                    }
+                }
                 moments.settled()
             });
             // The rows of a count are weighted by its exposure, which may be tiny.
@@ -69,6 +76,17 @@ impl<'a> SetCharts<'a> {
             }
             Family::Softmax => self.add_regression(atlas, "bias"),
             Family::Poisson => self.add_regression(atlas, "rate"),
+            Family::Logistic | Family::Probit => self.add_regression(atlas, "score"),
+            Family::Beta | Family::Dirichlet | Family::Gamma => {
+                for field in &self.sets.fields {
+                    self.add_logarithms(atlas, field.name, Link::Exponential);
+                }
+            }
+            Family::Wishart => {
+                let side = self.sets.dimensions.outputs.isqrt();
+                self.add_logarithms(atlas, "dof", Link::Above { least: (side - 1) as f64 });
+                self.add_scale(atlas, side);
+            }
             _ => {
                 for field in &self.sets.fields {
                     self.add_entries(atlas, field.name);
@@ -115,7 +133,7 @@ impl<'a> SetCharts<'a> {
         let count = self.count();
         match self.family {
             Family::Softmax if rows.len() > 1 => Outputs::of_classes(rows.len(), count),
-            Family::Softmax => Outputs::single(2.0 / count.sqrt(), 1.0, false),
+            Family::Softmax | Family::Logistic | Family::Probit => Outputs::single(2.0 / count.sqrt(), 1.0, false),
             Family::Poisson => {
                 let mean = self.moments.as_ref().and_then(|moments| moments.mean.last().copied()).unwrap_or(1.0);
                 Outputs::single((1.0 + count * mean).sqrt().recip(), 1.0, true)
@@ -135,8 +153,9 @@ impl<'a> SetCharts<'a> {
 
     fn add_regression(&self, atlas: &mut Atlas, intercept: &str) {
         let Survey { values, moves, .. } = self.survey;
-        let Dimensions { inputs, outputs } = self.sets.dimensions;
+        let inputs = self.sets.dimensions.inputs;
         let intercepts = self.places(intercept);
+        let outputs = intercepts.len();
         let weights = self.places("weights");
         let weight_place = |row: usize, column: usize| weights.start + row * inputs + column;
         // Whether a row's intercept moves, and which of its weights do.
@@ -241,6 +260,38 @@ impl<'a> SetCharts<'a> {
             let coordinate = Coordinate { start, role: Role::Bounded, unit: 3.0 / self.count().sqrt(), reach: 1.0 };
             let traits = Traits { unit_is: UnitIs::ToBeMeasured, l1: 0.0, ..self.traits };
             atlas.add(EntryChart { place, mirror: place, link, coordinate }, traits);
+        }
+    }
+
+    /// For a field whose entries have a lower bound.
+    fn add_logarithms(&self, atlas: &mut Atlas, field: &str, link: Link) {
+        for place in self.places(field).filter(|&place| self.survey.moves[place]) {
+            let start = link.inverse(self.survey.values[place]);
+            let coordinate = Coordinate { start, role: Role::Plain, unit: self.count().sqrt().recip(), reach: 1.0 };
+            let traits = Traits { unit_is: UnitIs::ToBeMeasured, ..self.traits };
+            atlas.add(EntryChart { place, mirror: place, link, coordinate }, traits);
+        }
+    }
+
+    /// That of a Wishart, each of whose values counts as `dof` residuals of a normal.
+    fn add_scale(&self, atlas: &mut Atlas, side: usize) {
+        let Survey { values, moves, .. } = self.survey;
+        let places: Vec<_> = self.places("scale").collect();
+        let count = self.count() * values[self.places("dof").start];
+        let diagonal = |i: usize| values[places[i * side + i]];
+        if places.iter().all(|&place| moves[place]) {
+            let variances: Vec<_> = (0..side).map(|i| Variances { floor: 0.0, whole: diagonal(i) }).collect();
+            return atlas.add(CovarianceChart::new(&places, &variances, values, count), self.traits);
+        }
+        for (i, j) in (0..side).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+            let place = places[i * side + j];
+            let size = (diagonal(i) * diagonal(j)).sqrt();
+            let coordinate =
+                Coordinate { start: values[place], role: Role::Plain, unit: size / count.sqrt(), reach: 0.3 * size };
+            if moves[place] {
+                let traits = Traits { unit_is: UnitIs::ToBeMeasured, ..self.traits };
+                atlas.add(EntryChart { place, mirror: places[j * side + i], link: Link::Identity, coordinate }, traits);
+            }
         }
     }
 

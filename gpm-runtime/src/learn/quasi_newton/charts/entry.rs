@@ -15,6 +15,10 @@ pub enum Link {
     Identity,
     /// value = exp(x)
     Exponential,
+    /// value = `least` + exp(x)
+    Above {
+        least: f64,
+    },
     /// value = `most` · exp(-x), for x ≥ 0
     Below {
         most: f64,
@@ -27,6 +31,7 @@ impl Link {
         match self {
             Self::Identity => value,
             Self::Exponential => value.ln(),
+            Self::Above { least } => (value - least).ln(),
             Self::Below { most } => (most / value).ln().max(0.0),
         }
     }
@@ -41,6 +46,7 @@ impl Chart for EntryChart {
         values[self.place] = match self.link {
             Link::Identity => point[0],
             Link::Exponential => point[0].exp().max(f64::MIN_POSITIVE),
+            Link::Above { least } => least + point[0].exp(),
             Link::Below { most } => most * (-point[0]).exp(),
         };
         values[self.mirror] = values[self.place];
@@ -51,6 +57,7 @@ impl Chart for EntryChart {
         let slope = match self.link {
             Link::Identity => 1.0,
             Link::Exponential => values[self.place],
+            Link::Above { least } => values[self.place] - least,
             Link::Below { .. } => -values[self.place],
         };
         gradient[0] = slope * (by_values[self.place] + by_mirror);
