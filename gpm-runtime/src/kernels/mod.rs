@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `bit_planes` | Counting the rows of a table by population counts |
 //! | `chain` | Forward-backward and Viterbi |
+//! | `cholesky` | The sparse Cholesky factorisation, with draws and entries of the inverse |
 //! | `contraction` | The table products of a compiled junction tree |
 //! | `forest` | Sum-product and max-product on trees |
 //! | `log_tree` | Variable elimination and the junction tree's two passes, in logarithms |
@@ -13,6 +14,7 @@
 
 pub mod bit_planes;
 pub mod chain;
+pub mod cholesky;
 pub mod contraction;
 pub mod forest;
 pub mod log_tree;
