@@ -113,6 +113,16 @@ impl Unrolling<'_> {
         indices
     }
 
+    /// Puts the running indices of an axis, and of those that it is `per`, at a place along its flat axis.
+    pub fn move_to(&self, axis: AxisId, flat: usize, at: &mut [usize]) {
+        at[axis] = flat;
+        if let Some((offsets, outer)) = self.offsets(axis).zip(self.model.axes[axis].per) {
+            let row = offsets.partition_point(|&start| start <= flat) - 1;
+            at[axis] -= offsets[row];
+            self.move_to(outer, row, at);
+        }
+    }
+
     /// Where the running indices are along the flat axis that ends with this one, if they all run.
     fn flat_position(&self, axis: AxisId, running: &[AxisId], at: &[usize]) -> Option<usize> {
         if !running.contains(&axis) {
@@ -179,12 +189,15 @@ impl Unrolling<'_> {
         let is_outermost = |&&axis: &&AxisId| !self.is_inside(axis, running);
         let along = |&axis: &AxisId| match self.offsets(axis) {
             None => self.places_in(axis, 0..self.lengths[axis], running),
-            Some(_) => {
-                let inner = running.iter().filter(|&&inner| self.is_per(inner, axis));
-                inner.fold(self.longest_rows[axis] as f64, |places, &inner| places * self.longest_rows[inner] as f64)
-            }
+            Some(_) => self.places_in_longest(axis, running),
         };
         running.iter().filter(is_outermost).map(along).product()
+    }
+
+    /// Those of a ragged axis whose row is fixed, and of the running axes inside it.
+    fn places_in_longest(&self, axis: AxisId, running: &[AxisId]) -> f64 {
+        let inner = running.iter().filter(|&&inner| self.is_per(inner, axis));
+        self.longest_rows[axis] as f64 * inner.map(|&inner| self.places_in_longest(inner, running)).product::<f64>()
     }
 
     fn is_per(&self, inner: AxisId, outer: AxisId) -> bool {

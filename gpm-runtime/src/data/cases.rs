@@ -164,7 +164,8 @@ impl Stacker {
         let ir = model.ir();
         // The methods for cliques go through single cases, and so does the compiled engine, which takes wide factors.
         let needs_single_cases = model.has_cliques || model.has_wide_factor();
-        let has_stacked_form = ir.edge_sets.is_empty() && ir.variables.iter().all(|variable| variable.given_first == 0);
+        let is_rectangular = ir.edge_sets.is_empty() && !ir.has_irregular_plates();
+        let has_stacked_form = is_rectangular && ir.variables.iter().all(|variable| variable.given_first == 0);
         Self {
             model: model.clone(),
             may_stack: has_stacked_form && !needs_single_cases,

@@ -277,7 +277,8 @@ impl SizedModel {
             sizes: ir.sizes.clone(),
             axes: numbers.axes.iter().map(|&axis| ir.axes[axis].clone()).collect(),
             edge_sets: numbers.edge_sets.iter().map(edge_set).collect(),
-            lookups: ir.lookups.clone(),
+            // Only the tables over cells are ever split off a model that has any.
+            lookups: List::EMPTY,
         };
 
         let mut model = self.with_structure(restricted);

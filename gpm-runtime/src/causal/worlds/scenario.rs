@@ -1,13 +1,13 @@
 //! What is set and seen in each world, bound to the model's elements.
 
 use gpm_core::graph::Graph;
-use gpm_core::ir::Variable;
+use gpm_core::ir::{Model, Variable};
 
 use crate::Error;
 use crate::evidence::{Case, Column, GAP};
 use crate::infer::Distribution;
 use crate::infer::exact::questions::Asked;
-use crate::infer::query::{Element, FactorInstance, Held, Query, open_axes, plate_lengths};
+use crate::infer::query::{Element, FactorInstance, Held, Query, open_axes, plate_lengths, plate_rows};
 
 /// The most elements in all the worlds together.
 const MOST_ELEMENTS: usize = 1 << 20;
@@ -51,6 +51,12 @@ fn with_given_first(variable: &Variable, width: usize, own: Option<&Column>, act
 /// Gives each case the givens and the edges that it lacks from the first, and gives them all the same lengths.
 pub fn complete_cases(distribution: &Distribution, cases: &mut [Case]) -> Result<(), Error> {
     let model = &distribution.model;
+    if let Some(&variable) = model.mentioned.first() {
+        return Err(Error::unsupported(format!(
+            "a value or an index mentions `{}`, which could differ between worlds; declare it `given`",
+            model.ir().name_of(variable)
+        )));
+    }
     let actual = cases[0].clone();
     for case in &mut cases[1..] {
         for (id, variable) in model.ir().variables.iter().enumerate() {
@@ -66,7 +72,14 @@ pub fn complete_cases(distribution: &Distribution, cases: &mut [Case]) -> Result
             return Err(Error::shape("every world must have the same edges as the actual one"));
         }
         case.edges.clone_from(&actual.edges);
+        let states = |case: &Case, variable: usize| case.columns[variable].as_ref().map(|column| column.states.clone());
+        let mut indices = model.ir().lookups.iter().map(|lookup| lookup.variable);
+        if let Some(variable) = indices.find(|&variable| states(case, variable) != states(&actual, variable)) {
+            let name = model.ir().name_of(variable);
+            return Err(Error::unsupported(format!("`{name}` is an index, so it must be the same in every world")));
+        }
     }
+    share_rows(model.ir(), cases)?;
     let all_lengths: Vec<_> = cases.iter().filter_map(|case| plate_lengths(model, case).ok()).collect();
     let Some(lengths) = all_lengths.first() else { return Ok(()) };
     if let Some(other) = all_lengths.iter().find(|other| *other != lengths) {
@@ -77,6 +90,17 @@ pub fn complete_cases(distribution: &Distribution, cases: &mut [Case]) -> Result
     for case in cases {
         case.shape.get_or_insert_with(|| open_axes(model).map(|axis| lengths[axis]).collect());
     }
+    Ok(())
+}
+
+/// Gives every case the rows of the ragged plates, which some of them may lack.
+fn share_rows(model: &Model, cases: &mut [Case]) -> Result<(), Error> {
+    let mut all_rows = cases.iter().filter_map(|case| plate_rows(model, case).ok());
+    let Some(rows) = all_rows.next() else { return Ok(()) };
+    if all_rows.any(|other| other != rows) {
+        return Err(Error::shape("every world must have the same rows in its ragged plates"));
+    }
+    cases.iter_mut().for_each(|case| case.rows.clone_from(&rows));
     Ok(())
 }
 
@@ -116,7 +140,7 @@ impl WorldLayout {
         };
         if !is_sound || this.order.len() < count || this.elements.iter().zip(&this.conditionals).any(is_bare) {
             return Err(Error::unrolling(
-                "these lengths or edges make a cycle, or leave an element without exactly one distribution",
+                "these lengths, edges or indices make a cycle, or leave an element without exactly one distribution",
             ));
         }
         Ok(this)
@@ -153,7 +177,7 @@ pub fn finding_of(query: &Query<'_>, at @ (variable, element): Element) -> Optio
         column.shape.push(column.weights.len());
     } else {
         column.reals = query.reals(variable, element).to_vec();
-        column.shape = query.column_shape(variable).split_off(query.axes(variable).len());
+        column.shape = query.column_shape(variable).split_off(query.plates.shape(variable).count());
     }
     Some(column)
 }

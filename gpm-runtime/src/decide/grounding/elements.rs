@@ -40,6 +40,9 @@ pub fn ground(
     extra: Extra<'_>,
 ) -> Result<Grounded, Error> {
     network.schema().check_owns(seen.schema, "evidence")?;
+    if network.model().ir().has_irregular_plates() || utilities.model.ir().has_irregular_plates() {
+        return Err(Error::unsupported("`decide` takes no ragged plate, and no index that is a variable"));
+    }
     let seen = seen.to_case()?;
     let lengths = plate_lengths(network.model(), &seen)?;
     check_size(network, utilities, &lengths)?;

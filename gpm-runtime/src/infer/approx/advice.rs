@@ -37,7 +37,7 @@ impl Suited {
 
     fn of_query(query: &Query<'_>, asking: Asking) -> Self {
         let max_product = query.suits_max_product();
-        let suits_z = || query.with(&query.context()).is_ok_and(|cliques| cliques.suits_sum_product());
+        let suits_z = || query.with_context(&query.context()).is_ok_and(|cliques| cliques.suits_sum_product());
         let needs_z = matches!(asking, Asking::Total) && query.model.has_cliques;
         Self {
             gibbs: query.suits_gibbs(),

@@ -1,7 +1,7 @@
 //! Visiting elements parents first, and filling in what elimination left out in that order.
 
 use gpm_core::family::Local;
-use gpm_core::ir::{FactorId, Index, VariableId};
+use gpm_core::ir::{Factor, FactorId, Index, VariableId};
 use gpm_core::wording::Quoted;
 use rand::Rng;
 
@@ -149,8 +149,30 @@ impl<'a> Lineage<'a> {
 impl Query<'_> {
     /// Whether the pairs of an edge set or the states of an index could close a cycle of arrows.
     pub fn may_have_cycle(&self) -> bool {
+        !self.model.ir().edge_sets.is_empty() || self.may_have_cycle_of_indices()
+    }
+
+    fn may_have_cycle_of_indices(&self) -> bool {
+        let lookups = &self.model.ir().lookups;
         let arrays_have_cycle = self.model.topological.len() < self.model.variables.len();
-        !self.model.ir().edge_sets.is_empty() || (arrays_have_cycle && !self.model.ir().lookups.is_empty())
+        arrays_have_cycle && !lookups.is_empty() && !lookups.iter().any(|lookup| self.has_gaps(lookup.variable))
+    }
+
+    /// Whether indices may close a cycle, or some arrow reads another row than its child's, which may be too short.
+    pub fn needs_walk_of_arrows(&self) -> bool {
+        let reads_other_row = |factor: &Factor| {
+            let child = factor.scope.len() - 1;
+            (0..child).any(|position| {
+                let axes = self.axes(factor.scope[position]);
+                let mut indices = factor.repeat.access(position).iter().enumerate();
+                indices.any(|(at, index)| match *index {
+                    Index::Offset(_, offset) => offset != 0 && self.plates.is_merged(axes, at),
+                    _ => self.plates.is_merged(axes, at) || self.plates.offsets(axes[at]).is_some(),
+                })
+            })
+        };
+        let mut arrows = self.model.ir().factors.iter().filter(|factor| factor.child().is_some());
+        self.may_have_cycle_of_indices() || arrows.any(reads_other_row)
     }
 }
 

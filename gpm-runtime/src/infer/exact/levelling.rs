@@ -80,7 +80,7 @@ impl Query<'_> {
             return Ok(ln_numerator - ln_partition);
         }
         let context = self.context();
-        let cliques = self.with(&context)?;
+        let cliques = self.with_context(&context)?;
         cliques.costs()?.check(self.model, Aim::Ratio, &QueryTrial { query: &cliques, aim: Aim::Ratio })?;
         let levelled = self.distribution.levelled(Levelling::CLIQUES)?;
         let query = Query::of_model(&levelled, self.model, self.case)?;

@@ -26,7 +26,7 @@ use rand::Rng;
 use rounding::Aim;
 use unrolled::{Branch, Carried, Listing, MixturePart, Unrolled, normalise_parts, refuse_wide_grid};
 
-use super::query::{Accumulator, Element, Query, open_axes};
+use super::query::{Accumulator, Element, Query, Roles, open_axes};
 use crate::Error;
 use crate::answers::Posterior;
 use crate::evidence::{Case, Column, GAP};
@@ -137,13 +137,38 @@ impl Query<'_> {
         Ok(Query { row_weights: self.row_weights, ..Query::of_model(self.distribution, self.model, case)? })
     }
 
+    /// The same for a [`context`](Self::context), of which only what bears on the cliques will be asked.
+    pub fn with_context<'s>(&'s self, context: &'s Case) -> Result<Query<'s>, Error> {
+        let query = Query::hiding_mentions(self.distribution, self.model, context)?;
+        if query.hidden_mention().is_some() {
+            query.check_cliques_need_no_mention()?;
+        }
+        Ok(Query { row_weights: self.row_weights, ..query })
+    }
+
+    fn check_cliques_need_no_mention(&self) -> Result<(), Error> {
+        let ir = self.model.ir();
+        let relevant = Roles::of(self, &Task::Total).relevant;
+        for (id, factor) in ir.factors.iter().enumerate() {
+            if factor.child().is_none_or(|child| relevant[child])
+                && let Some(variable) = ir.random_mentions(factor).find(|&variable| self.has_gaps(variable))
+            {
+                let (name, statement) = (ir.name_of(variable), self.model.statement(id));
+                return Err(Error::unsupported(format!(
+                    "normalising the cliques needs a sum over `{name}`, which `{statement}` mentions; declare it `given`"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// ln Z, and with an accumulator what the model expects of its cliques.
     pub fn ln_partition(&self, accumulator: Option<&mut Accumulator<'_>>) -> Result<f64, Error> {
         if !self.model.has_cliques {
             return Ok(0.0);
         }
         let context = self.context();
-        let query = self.with(&context)?;
+        let query = self.with_context(&context)?;
         query.possible(query.solve(accumulator.map_or(Task::Total, Task::Expect))?)
     }
 

@@ -58,6 +58,10 @@ impl Price {
 const SCHEDULES: [Schedule; 6] =
     [Schedule::Compiled, Schedule::Scan, Schedule::Independent, Schedule::Forest, Schedule::MinCut, Schedule::Unrolled];
 
+/// Only the forest follows an index that is a variable along a whole run, so it also takes elements that nothing joins.
+const SCHEDULES_OF_IRREGULAR_PLATES: [Schedule; 6] =
+    [Schedule::Compiled, Schedule::Scan, Schedule::Forest, Schedule::Independent, Schedule::MinCut, Schedule::Unrolled];
+
 impl Query<'_> {
     /// Does a task, and gives the ln total.
     pub fn solve(&self, mut task: Task<'_, '_>) -> Result<f64, Error> {
@@ -121,6 +125,9 @@ impl Query<'_> {
 
     /// The posterior over some elements, if they are cells that the compiled engine takes.
     pub fn joint_of_cells(&self, asked: &[Element]) -> Result<Option<Factor>, Error> {
+        if self.model.ir().has_irregular_plates() {
+            return Ok(None);
+        }
         if self.has_wide_factor_in_plates()
             && let Some(grounding) = Grounding::of(self)?
         {
@@ -178,7 +185,8 @@ impl Query<'_> {
     ) -> Result<(Schedule, Attempt), Error> {
         // Only a table over the counts that could be the mode can find that of a mixture.
         let needs_count_table = task.maximises_mixture(self);
-        for schedule in SCHEDULES {
+        let is_irregular = self.model.ir().has_irregular_plates();
+        for schedule in if is_irregular { SCHEDULES_OF_IRREGULAR_PLATES } else { SCHEDULES } {
             if schedule == Schedule::Scan {
                 self.model.check_tables_fit()?;
             }
@@ -187,7 +195,7 @@ impl Query<'_> {
                     Attempt::Done(self.solve_row_by_row(task)?)
                 }
                 Schedule::Unrolled => unrolled::attempt(self, task, mode)?,
-                _ if self.model.ir().has_irregular_plates() => Attempt::Declined(Declined::RaggedOrIndexed),
+                Schedule::Compiled | Schedule::Scan if is_irregular => Attempt::Declined(Declined::RaggedOrIndexed),
                 _ if needs_count_table => Attempt::Declined(Declined::Task),
                 Schedule::Compiled if self.has_wide_factor_in_plates() => grounded::attempt(self, task, mode)?,
                 Schedule::Compiled => weighted::attempt(self, task, mode)?,

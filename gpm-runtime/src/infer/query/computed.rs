@@ -23,7 +23,11 @@ impl Query<'_> {
         let mut elements = Vec::new();
         for (id, factor) in self.model.ir().factors.iter().enumerate().filter(|(_, factor)| factor.slot == slot) {
             for number in 0..count {
-                let at: Vec<_> = self.plates.lengths.iter().map(|length| length * number / count).collect();
+                let mut at: Vec<_> = self.plates.lengths.iter().map(|length| length * number / count).collect();
+                // A place along a flat axis stands for a row, and an index in that.
+                for axis in factor.repeat.axes.iter().copied().filter(|&axis| self.plates.lengths[axis] > 0) {
+                    self.plates.move_to(axis, self.plates.lengths[axis] * number / count, &mut at);
+                }
                 if !self.plates.lengths.contains(&0) && self.plates.instance(factor, &at, &mut elements) {
                     instances.push(FactorInstance { factor: id, at, elements: elements.clone() });
                 }

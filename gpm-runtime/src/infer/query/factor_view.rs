@@ -8,6 +8,7 @@ use gpm_core::family::{advance, entries};
 use gpm_core::ir::{AxisId, FactorId, Index, Role};
 use gpm_core::plates::Pairs;
 
+use super::gather::Gather;
 use super::{Element, Query, Task};
 use crate::Error;
 use crate::math::{AlignedLanes, Batch, largest};
@@ -118,6 +119,8 @@ pub struct FactorView {
     pub moves: Vec<usize>,
     /// If that axis numbers pairs, the indices that follow those instead.
     pub pair_ends: Vec<PairEnd>,
+    /// The indices that are variables, which move elements further.
+    pub gathers: Vec<Gather>,
 }
 
 /// The error for a density on a subspace, under states that are not known.
@@ -164,7 +167,20 @@ impl FactorView {
                 }
             }
         }
-        Self { factor, entries, offsets, outcomes, known, maximises_gaps: false, is_whole, along, moves, pair_ends }
+        let gathers = Gather::all_of(query, factor);
+        Self {
+            factor,
+            entries,
+            offsets,
+            outcomes,
+            known,
+            maximises_gaps: false,
+            is_whole,
+            along,
+            moves,
+            pair_ends,
+            gathers,
+        }
     }
 
     /// The same, with a leaf's gaps summed out or maximised as the task has it.
@@ -199,16 +215,26 @@ impl FactorView {
             place.at[axis] += steps;
             self.pair_ends.iter().for_each(|end| end.follow(run.at[axis], place.at[axis], &mut place.elements));
         }
+        for gather in &self.gathers {
+            place.elements[gather.position] += gather.shift(place.elements[gather.index]);
+            place.elements[gather.position] -= gather.shift(run.elements[gather.index]);
+        }
     }
 
     /// Moves on to the next.
     #[inline(always)]
     pub fn step(&self, place: &mut Place) {
+        for gather in self.gathers.iter().rev() {
+            place.elements[gather.position] -= gather.shift(place.elements[gather.index]);
+        }
         if let Some(axis) = self.along {
             place.at[axis] += 1;
             self.pair_ends.iter().for_each(|end| end.follow(place.at[axis] - 1, place.at[axis], &mut place.elements));
         }
         place.elements.iter_mut().zip(&self.moves).for_each(|(element, moves)| *element += moves);
+        for gather in &self.gathers {
+            place.elements[gather.position] += gather.shift(place.elements[gather.index]);
+        }
     }
 
     /// The element that each instance of a run has at a position of the scope. At most one of its indices is a pair's end.
@@ -221,7 +247,41 @@ impl FactorView {
         let of_pair = move |steps: usize| pairs.get(steps).map_or(0, |pair| stride * pair[end]);
         let base = run.elements[position] - of_pair(0);
         let moves = self.moves[position];
-        (run.skip..run.skip + run.count).map(move |steps| base + moves * steps + of_pair(steps))
+        let is_gathered = self.is_gathered(position);
+        (run.skip..run.skip + run.count).map(move |steps| {
+            let element = base + moves * steps + of_pair(steps);
+            if is_gathered { self.gathered(run, steps, position, element) } else { element }
+        })
+    }
+
+    /// An element that is so many steps into a run, moved by how its indices have changed since the run's own instance.
+    fn gathered(&self, run: Run<'_>, steps: usize, position: usize, mut element: usize) -> usize {
+        for gather in self.gathers.iter().filter(|gather| gather.position == position) {
+            element += gather.shift(self.element(Run { skip: 0, ..run }, steps, gather.index));
+            element -= gather.shift(run.elements[gather.index]);
+        }
+        element
+    }
+
+    /// Whether some index at a position of the scope is a variable.
+    #[inline]
+    fn is_gathered(&self, position: usize) -> bool {
+        self.gathers.iter().any(|gather| gather.position == position)
+    }
+
+    /// Whether the elements at a position of the scope follow each other along a run.
+    #[inline]
+    pub fn is_consecutive(&self, position: usize) -> bool {
+        let follows_pairs = self.pair_ends.iter().any(|end| end.position == position);
+        self.moves[position] == 1 && !follows_pairs && !self.is_gathered(position)
+    }
+
+    /// The elements of a run at a position of the scope, if they are just the states of consecutive elements of its index.
+    pub fn index_states<'q>(&self, query: &Query<'q>, run: Run<'_>, position: usize) -> Option<&'q [u32]> {
+        let scope = query.scope(self.factor);
+        let gather = self.gathers.iter().find(|gather| gather.position == position)?;
+        let is_whole = query.axes(scope[position]).len() == 1 && !query.has_gaps(scope[gather.index]);
+        query.columns[scope[gather.index]].states.get(self.consecutive(run, gather.index).filter(|_| is_whole)?)
     }
 
     /// That of one instance.
@@ -234,7 +294,7 @@ impl FactorView {
     #[inline]
     pub fn consecutive(&self, run: Run<'_>, position: usize) -> Option<Range<usize>> {
         let first = run.elements[position] + run.skip;
-        (self.moves[position] == 1).then_some(first..first + run.count)
+        self.is_consecutive(position).then_some(first..first + run.count)
     }
 
     /// Whether the child has gaps that are not among the table's axes.

@@ -6,6 +6,7 @@ mod bind;
 mod computed;
 mod expectations;
 pub mod factor_view;
+mod gather;
 mod parts;
 mod posterior;
 pub mod roles;
@@ -33,7 +34,8 @@ pub use bind::plate_lengths;
 pub use computed::FactorInstance;
 pub use factor_view::{FactorView, Place, Run, Scratch, TableAxes, chosen, degenerate, read_row};
 pub use roles::Roles;
-pub use runs::{for_each_run, reach};
+pub use rows::plate_rows;
+pub use runs::{for_each_run, leaves_its_row, reach};
 pub use task::{Choice, Task};
 
 static NOTHING: Column = Column {

@@ -15,6 +15,11 @@ pub struct KnownRows<'a> {
 }
 
 /// For each axis, its rows if it is ragged. It is empty if none is.
+pub fn plate_rows(model: &Model, case: &Case) -> Result<Vec<Option<Offsets>>, Error> {
+    Ok(known_rows(model, case)?.into_iter().map(|rows| Some(rows?.offsets.clone())).collect())
+}
+
+/// The same, with what gave each.
 pub fn known_rows<'a>(model: &'a Model, case: &'a Case) -> Result<Vec<Option<KnownRows<'a>>>, Error> {
     if model.axes.iter().all(|axis| axis.per.is_none()) {
         return Ok(Vec::new());

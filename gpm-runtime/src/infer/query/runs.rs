@@ -40,14 +40,18 @@ fn reach_of_meetings(factor: &Factor) -> usize {
 
 /// Whether a step along the factor's last axis moves some element by an amount that depends on the rows, or may take it past
 /// the end of another row than the instance's own.
-fn leaves_its_row(query: &Query<'_>, factor: &Factor) -> bool {
+pub fn leaves_its_row(query: &Query<'_>, factor: &Factor) -> bool {
     let Some(&along) = factor.repeat.axes.last() else { return false };
     let leaves = |axes: &[AxisId], access: &[Index]| {
         let runs = |&position: &usize| matches!(access[position], Index::Offset(axis, _) if axis == along);
-        (0..access.len()).filter(runs).any(|position| {
-            let mut outer = (0..position).rev().take_while(|&outer| query.plates.is_merged(axes, outer));
-            query.plates.is_merged(axes, position) || outer.any(|outer| access[outer] != Index::Offset(axes[outer], 0))
-        })
+        let picks_row =
+            |position: usize| query.plates.is_merged(axes, position) && matches!(access[position], Index::Lookup(_));
+        (0..access.len()).any(picks_row)
+            || (0..access.len()).filter(runs).any(|position| {
+                let mut outer = (0..position).rev().take_while(|&outer| query.plates.is_merged(axes, outer));
+                query.plates.is_merged(axes, position)
+                    || outer.any(|outer| access[outer] != Index::Offset(axes[outer], 0))
+            })
     };
     let guarded = factor.repeat.unless.iter().filter_map(|guard| match guard {
         Guard::Exists(parent, access) => Some((parent, access)),

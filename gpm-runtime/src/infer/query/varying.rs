@@ -106,7 +106,7 @@ impl FactorView {
         let is_shared = slot.copies == 1 && !slot.has_computed();
         let is_dense = query.model.variables[variable].indices == 0 && width > 0;
         let is_binary = matches!(slot.layout.family, Family::Linear { .. }) && slot.entries == 2 && self.is_whole;
-        (is_binary && is_shared && is_dense && self.moves[at] == 1).then(|| {
+        (is_binary && is_shared && is_dense && self.is_consecutive(at)).then(|| {
             (&query.columns[variable].reals[(run.elements[at] + run.skip) * width..][..run.count * width], width)
         })
     }

@@ -102,6 +102,7 @@ fn check_start(given: &Conditioned<'_>, state: StateView<'_>) -> Result<(), Erro
                 seen.is_none() || seen == start.state(variable, element)
             };
             start.plates.lengths == query.plates.lengths
+                && start.plates.all_offsets() == query.plates.all_offsets()
                 && query.all_elements().all(agrees)
                 && start.ln_score()? > f64::NEG_INFINITY
         }

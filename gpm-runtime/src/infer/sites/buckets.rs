@@ -53,12 +53,9 @@ impl ElementMap {
         if axes == other_axes && other.indices.iter().all(|index| matches!(index, Index::Offset(..))) {
             return Self(Vec::new());
         }
-        let shape: Vec<_> = query.plates.shape(bucket.variable).collect();
-        let mut indices = vec![0; shape.len()];
         let mut at = vec![0; query.plates.lengths.len()];
-        let element = |_| {
-            axes.iter().zip(&indices).for_each(|(&axis, &index)| at[axis] = index);
-            advance(&mut indices, &shape);
+        let element = |own: usize| {
+            query.plates.for_each_index(axes, own, |position, index| at[axes[position]] = index);
             query.plates.element(other_axes, &other.indices, &at).expect("the indices have no offsets")
         };
         Self((0..query.elements(bucket.variable)).map(element).collect())

@@ -116,9 +116,9 @@ impl Sites {
         let mut ln = Vec::new();
         let mut scratch = Scratch::default();
         let mut checked = 0;
-        // The pairs of an edge set come one at a time, and become strips when all are known.
+        // The pairs of an edge set or of indices come one at a time, and become strips when all are known.
         let accesses = &query.model.ir().factors[factor.view.factor].repeat.accesses;
-        let is_listed = accesses.iter().flatten().any(|index| matches!(index, Index::End(..)));
+        let is_listed = accesses.iter().flatten().any(|index| matches!(index, Index::End(..) | Index::Lookup(_)));
         let mut listed = Vec::new();
         let mut add_run = |view: &FactorView, run: Run<'_>, ends: Ends| {
             let mut read = run;

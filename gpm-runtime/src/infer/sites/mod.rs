@@ -6,7 +6,7 @@ mod buckets;
 mod energies;
 mod private;
 
-use gpm_core::ir::{FactorId, VariableId};
+use gpm_core::ir::{FactorId, Index, VariableId};
 use rand::Rng;
 
 use self::buckets::PrivateVariables;
@@ -178,6 +178,7 @@ impl Sites {
                     let declared = &query.model.ir().factors[factor.view.factor];
                     match factor.hidden[..] {
                         [at] if declared.scope[at] != variable => 0,
+                        [at] if declared.repeat.access(at).iter().any(|index| matches!(index, Index::Lookup(_))) => 2,
                         [_] if *declared.repeat.axes == *query.axes(variable) => 1,
                         // It is in another plate, and so may reach a site many times.
                         [_] => 2,
@@ -260,9 +261,9 @@ impl Sites {
     fn check_arrows(query: &Query<'_>) -> Result<(), Error> {
         let is_irregular = |factor: &gpm_core::ir::Factor| {
             let mut parents = factor.repeat.accesses.iter().flatten();
-            factor.child().is_some() && parents.any(|index| !matches!(index, gpm_core::ir::Index::Offset(..)))
+            factor.child().is_some() && parents.any(|index| matches!(index, Index::At(_) | Index::End(..)))
         };
-        if query.model.ir().factors.iter().any(is_irregular) {
+        if query.model.ir().factors.iter().any(is_irregular) || query.needs_walk_of_arrows() {
             let mut lineage = Lineage::new(query)?;
             let has_conditional = |&variable: &VariableId| !query.model.variables[variable].conditionals.is_empty();
             for variable in (0..query.columns.len()).filter(has_conditional) {

@@ -85,7 +85,7 @@ impl Link {
         let is_plain = indices.all(|index| matches!(index, Index::Offset(_, 0))) && repeat.unless.is_empty();
         // Otherwise two variables share an axis, and only some of their elements meet.
         let is_crossed = repeat.accesses.iter().flatten().count() == repeat.axes.len();
-        if !is_plain || !is_crossed || slot.varies() {
+        if !is_plain || !is_crossed || model.ir().has_irregular_plates() || slot.varies() {
             return None;
         }
         let table = slot.as_table();

@@ -94,7 +94,7 @@ impl<'a> FieldChains<'a> {
 
         let context = self.data.contexts[row];
         let givens = query.context();
-        let cliques = query.with(&givens)?;
+        let cliques = query.with_context(&givens)?;
         if job.cliques.as_ref().is_none_or(|last| last.context != context) {
             let sites = Sites::unreduced(&cliques).or_else(|_| Sites::informed(&cliques))?;
             let field = sites.possible_field(&cliques)?;

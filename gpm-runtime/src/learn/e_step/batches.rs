@@ -146,7 +146,10 @@ impl<'a> Batches<'a> {
             let has_own_z = has_givens || query.columns.iter().any(|column| !column.is_set.is_empty());
             self.contexts.push(match has_own_z {
                 true => row,
-                false => *first_of_shape.entry((query.plates.lengths, &case.edges)).or_insert(row),
+                false => {
+                    let rows = query.plates.all_offsets().to_vec();
+                    *first_of_shape.entry((query.plates.lengths, rows, &case.edges)).or_insert(row)
+                }
             });
         }
         Ok(())

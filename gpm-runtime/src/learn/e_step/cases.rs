@@ -114,7 +114,7 @@ impl Batches<'_> {
         let check = |batch| {
             let query = self.query(at, batch)?;
             Sites::informed(&query)?;
-            Sites::informed(&query.with(&query.context())?).map(drop)
+            Sites::informed(&query.with_context(&query.context())?).map(drop)
         };
         self.batches.iter().try_for_each(check).is_ok()
     }
@@ -184,7 +184,7 @@ fn add_case(query: &Query<'_>, pass: Pass<'_>, weight: f64, statistics: &mut Sta
         (Side::Data, Estimator::Loopy(settings)) => fields::bethe(query, query, &settings, accumulator),
         (Side::Data, _) => query.solve(accumulator.map_or(Task::Total, Task::Expect)),
         (Side::Model, Estimator::Loopy(settings)) => {
-            fields::bethe(&query.with(&query.context())?, query, &settings, accumulator)
+            fields::bethe(&query.with_context(&query.context())?, query, &settings, accumulator)
         }
         (Side::Model, Estimator::PseudoLikelihood) => fields::pseudo_partition(query, accumulator),
         (Side::Model, _) => query.ln_partition(accumulator),

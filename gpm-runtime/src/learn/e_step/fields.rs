@@ -38,7 +38,7 @@ pub fn bethe(
 /// What stands for ln Z in the pseudo-likelihood.
 pub fn pseudo_partition(query: &Query<'_>, accumulator: Option<&mut Accumulator<'_>>) -> Result<f64, Error> {
     let context = query.context();
-    let cliques = query.with(&context)?;
+    let cliques = query.with_context(&context)?;
     let sites = Sites::of_cliques(&cliques, query)?;
     let field = sites.possible_field(&cliques)?;
     let labels = sites.labels(query).ok_or_else(needs_no_gaps)?;

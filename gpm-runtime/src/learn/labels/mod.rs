@@ -1,15 +1,17 @@
 //! Guessing hidden states, so that EM starts near a good maximum.
 //!
 //! States that choose the parameters of observed reals are guessed from [`clusters`] of those. Where a chain has forbidden
-//! moves, the guesses follow its [`order`]. Each restart guesses in another way.
+//! moves, the guesses follow its [`order`]. Items that raters label are guessed from their [`votes`]. Each restart guesses in another way.
 
 mod clusters;
 mod order;
+mod votes;
 
 use clusters::Clustering;
 use gpm_core::family::states_at;
 use gpm_core::ir::VariableId;
 use order::OrderedChain;
+use votes::Poll;
 
 use super::e_step::cases::{Batches, CaseBatch};
 use super::problem::Problem;
@@ -41,11 +43,13 @@ pub struct Labeller<'a> {
     batches: Vec<WeightedQuery<'a>>,
     clusterings: Vec<Clustering>,
     chains: Vec<OrderedChain>,
+    polls: Vec<Poll>,
 }
 
 impl<'a> Labeller<'a> {
     pub fn new(problem: &'a Problem<'a>) -> Result<Self, Error> {
-        let mut labeller = Self { cases: None, batches: Vec::new(), clusterings: Vec::new(), chains: Vec::new() };
+        let mut labeller =
+            Self { cases: None, batches: Vec::new(), clusterings: Vec::new(), chains: Vec::new(), polls: Vec::new() };
         let Some(cases) = problem.data.cases_for_guesses() else { return Ok(labeller) };
         labeller.cases = Some(cases);
         for batch in &cases.batches {
@@ -53,6 +57,7 @@ impl<'a> Labeller<'a> {
         }
         labeller.clusterings = Clustering::all(problem, &labeller.batches);
         labeller.chains = OrderedChain::all(problem);
+        labeller.polls = Poll::all(problem, &labeller.batches);
         Ok(labeller)
     }
 
@@ -72,6 +77,9 @@ impl<'a> Labeller<'a> {
             }
         };
 
+        for poll in &self.polls {
+            put(poll.variable, &poll.guesses(restart, random));
+        }
         // The restarts that cut some chain into stretches take no turn from the ways of clustering.
         let is_clustered = |&earlier: &usize| self.chains.iter().all(|chain| !chain.is_cut_in(earlier));
         let turn = (0..restart).filter(is_clustered).count();

@@ -47,7 +47,10 @@ fn previous_step(problem: &Problem<'_>, factor: FactorId) -> Option<(usize, usiz
         let axis = (0..of_child.len()).find(|&axis| of_parent[axis] != of_child[axis])?;
         let is_previous =
             matches!((of_parent[axis], of_child[axis]), (Index::Offset(_, a), Index::Offset(_, b)) if a + 1 == b);
-        is_previous.then_some((position, axis))
+        // Along a plate that another is `per`, the steps differ in their elements.
+        let ir = problem.model.ir();
+        let has_rows = ir.variables[child].axes.get(axis + 1).is_some_and(|&next| ir.axes[next].per.is_some());
+        (is_previous && !has_rows).then_some((position, axis))
     })
 }
 
@@ -123,14 +126,14 @@ impl OrderedChain {
     }
 
     /// One for each element.
-    fn steps(&self, query: &Query<'_>) -> impl Iterator<Item = PlaceInSequence> + use<> {
-        let lengths: Vec<_> = query.axes(self.variable).iter().map(|&axis| query.plates.lengths[axis]).collect();
-        let length = lengths[self.axis];
-        let stride = lengths[self.axis + 1..].iter().product();
-        (0..query.elements(self.variable)).map(move |element| PlaceInSequence {
-            time: element / stride % length,
-            length,
-            stride,
+    fn steps<'s>(&'s self, query: &'s Query<'_>) -> impl Iterator<Item = PlaceInSequence> + 's {
+        let axes = query.axes(self.variable);
+        let stride = query.plates.strides(self.variable).nth(self.axis).expect("it is one of the axes");
+        let mut at = vec![0; query.plates.lengths.len()];
+        (0..query.elements(self.variable)).map(move |element| {
+            query.plates.for_each_index(axes, element, |position, index| at[axes[position]] = index);
+            let length = query.plates.running_length(axes[self.axis], axes, &at);
+            PlaceInSequence { time: at[axes[self.axis]], length, stride }
         })
     }
 

@@ -202,7 +202,11 @@ impl TargetScorer<'_> {
         let values = seen.findings().case?.columns[id].clone().filter(|values| values.has_values())?;
         let states = vec![GAP; values.states.len()];
         let reals = vec![f64::NAN; values.reals.len()];
-        seen.put_column(id, Column { shape: values.shape.clone(), states, reals, ..Column::default() }.sealed());
+        seen.put_column(
+            id,
+            Column { shape: values.shape.clone(), rows: values.rows.clone(), states, reals, ..Column::default() }
+                .sealed(),
+        );
         Some(values)
     }
 

@@ -71,7 +71,7 @@ pub fn attempt(query: &Query<'_>, task: &mut Task<'_, '_>, mode: Mode) -> Result
 }
 
 impl<'a> Grounding<'a> {
-    /// `None` if it has no plate, if the instances of some factor differ in their values, or if it would be over the budget.
+    /// `None` if it has no plate or an irregular one, if the instances of some factor differ in their values, or if it would be over the budget.
     pub fn of(query: &'a Query<'a>) -> Result<Option<Self>, Error> {
         let ir = query.model.ir();
         let differs =
@@ -80,6 +80,7 @@ impl<'a> Grounding<'a> {
         let places =
             (0..ir.factors.len()).map(|factor| query.most_instances(factor) * query.scope(factor).len() as f64);
         if ir.axes.is_empty()
+            || ir.has_irregular_plates()
             || ir.factors.iter().any(differs)
             || ir.variables.iter().any(Variable::is_sparse)
             || query.columns.iter().any(|column| column.summary.has_ignored)

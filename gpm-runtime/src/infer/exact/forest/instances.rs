@@ -1,10 +1,9 @@
 //! The instances of a factor over any plates and edges, as a few ranges along its last axis.
 
-use gpm_core::family::advance;
 use gpm_core::ir::{AxisId, Factor, Guard, Index};
 
 use crate::infer::exact::product::{InstanceRange, Instances};
-use crate::infer::query::{FactorView, Query};
+use crate::infer::query::{FactorView, Query, leaves_its_row};
 
 /// What the instances are numbered by.
 #[derive(Debug, Clone, Copy)]
@@ -53,12 +52,12 @@ fn reach_along(query: &Query<'_>, factor: &Factor, along: AxisId) -> Option<usiz
 pub fn instances<'a>(query: &'a Query<'a>, view: FactorView, numbered: Numbered) -> Option<Instances<'a>> {
     let ir = query.model.ir();
     let factor = &ir.factors[view.factor];
-    let lengths = &query.plates.lengths;
-    let length = view.along.map_or(1, |axis| lengths[axis]);
+    let plates = &query.plates;
     let reach = view.along.map_or(Some(0), |along| reach_along(query, factor, along))?;
+    let reach = if leaves_its_row(query, factor) { usize::MAX } else { reach };
     if let Numbered::ByElement(position) = numbered
-        && view.moves[position] != 1
-        && length > 1
+        && !view.is_consecutive(position)
+        && view.along.is_some_and(|axis| plates.lengths[axis] > 1)
     {
         return None;
     }
@@ -74,13 +73,13 @@ pub fn instances<'a>(query: &'a Query<'a>, view: FactorView, numbered: Numbered)
     };
 
     let outer = &factor.repeat.axes[..factor.repeat.axes.len().saturating_sub(1)];
-    let outer_lengths: Vec<_> = outer.iter().map(|&axis| lengths[axis]).collect();
-    let mut running = vec![0; outer.len()];
-    let mut at = vec![0; lengths.len()];
+    let mut at = vec![0; plates.lengths.len()];
     let mut elements = Vec::new();
     let mut ranges = Vec::<InstanceRange>::new();
-    for line in 0..outer_lengths.iter().product() {
-        outer.iter().zip(&running).for_each(|(&axis, &index)| at[axis] = index);
+    let mut earlier_places = 0;
+    let mut goes_on = plates.first_place(outer, &mut at);
+    while goes_on {
+        let length = view.along.map_or(1, |axis| plates.running_length(axis, &factor.repeat.axes, &at));
         let mut index = 0;
         while index < length {
             let count = if index == reach { length.saturating_sub(2 * reach).max(1) } else { 1 };
@@ -89,7 +88,7 @@ pub fn instances<'a>(query: &'a Query<'a>, view: FactorView, numbered: Numbered)
             }
             if query.plates.instance_but_for(factor, &at, &mut elements, marks_roots) {
                 let first = match numbered {
-                    Numbered::ByIndices => line * length + index,
+                    Numbered::ByIndices => earlier_places + index,
                     Numbered::ByElement(position) => elements[position],
                 };
                 ranges.push(InstanceRange {
@@ -100,7 +99,8 @@ pub fn instances<'a>(query: &'a Query<'a>, view: FactorView, numbered: Numbered)
             }
             index += count;
         }
-        advance(&mut running, &outer_lengths);
+        earlier_places += length;
+        goes_on = plates.next_place(outer, &mut at);
     }
     ranges.sort_by_key(|range| range.positions.start);
     let are_apart = ranges.windows(2).all(|pair| pair[0].positions.end <= pair[1].positions.start);

@@ -111,7 +111,8 @@ impl<'a> HiddenScope<'a> {
 
 /// A number of instances that a factor has at least.
 fn least_instances(query: &Query<'_>, factor: &Factor) -> f64 {
-    if !factor.repeat.unless.iter().all(|guard| matches!(guard, Guard::Written(_))) {
+    let is_ragged = !query.plates.all_offsets().is_empty();
+    if is_ragged || !factor.repeat.unless.iter().all(|guard| matches!(guard, Guard::Written(_))) {
         return 0.0;
     }
     let offset = |index: &Index| if let Index::Offset(_, offset) = index { offset.unsigned_abs() } else { 0 };
@@ -124,7 +125,7 @@ fn are_arrows_valid(query: &Query<'_>, links: &[Vec<HiddenScope<'_>>]) -> bool {
     let ir = query.model.ir();
     let mut heads = Vec::new();
     let mut has_offsets = false;
-    let mut needs_walk = false;
+    let mut needs_walk = ir.has_irregular_plates() && query.needs_walk_of_arrows();
     for factor in ir.factors.iter().filter(|factor| factor.child().is_some()) {
         for position in factor.selectors..factor.scope.len() {
             let is_child = position + 1 == factor.scope.len();
@@ -267,7 +268,7 @@ impl<'a> Trees<'a> {
             return Err(Declined::TooWide);
         }
         let factors = SortedFactors::of(query, &roles)?;
-        if factors.links.is_empty() && !query.model.is_stacked {
+        if factors.links.is_empty() && !query.model.is_stacked && !query.model.ir().has_irregular_plates() {
             return Err(Declined::NotJoined);
         }
         let k = hidden.clone().map(|variable| query.card(variable)).max().unwrap_or(1);

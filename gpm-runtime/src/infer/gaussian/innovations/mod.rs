@@ -15,6 +15,7 @@
 
 mod adjoint;
 mod filter;
+mod grouping;
 mod schedule;
 
 use adjoint::Adjoint;

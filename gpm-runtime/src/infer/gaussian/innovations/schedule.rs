@@ -5,8 +5,10 @@ use std::ops::Range;
 
 use gpm_core::ir::{Family, SlotId};
 
+use super::grouping::by_groups;
 use crate::Error;
 use crate::family::Dimensions;
+use crate::infer::exact::ancestral::Lineage;
 use crate::infer::query::{Element, FactorInstance, Query};
 use crate::math::add_scaled;
 
@@ -60,12 +62,12 @@ pub(super) struct Noise {
 }
 
 impl FactorInstance {
-    fn child(&self, query: &Query<'_>) -> Element {
+    pub(super) fn child(&self, query: &Query<'_>) -> Element {
         let last = self.elements.len() - 1;
         (query.scope(self.factor)[last], self.elements[last])
     }
 
-    fn real_parents<'a>(&'a self, query: &'a Query<'_>) -> impl Iterator<Item = Element> + 'a {
+    pub(super) fn real_parents<'a>(&'a self, query: &'a Query<'_>) -> impl Iterator<Item = Element> + 'a {
         let row = &query.model.factors[self.factor].row;
         row[..row.len() - 1].iter().map(|&position| (query.scope(self.factor)[position], self.elements[position]))
     }
@@ -115,7 +117,14 @@ impl Schedule {
             });
         }
         instances.retain(|instance| !query.is_set(instance.child(query)));
-        instances.sort_by_cached_key(|instance| position_on_first_axis(query, instance.child(query)));
+        if query.may_have_cycle() || query.needs_walk_of_arrows() {
+            Lineage::check_all(query).ok()?;
+        }
+        if ir.has_irregular_plates() {
+            instances = by_groups(query, instances);
+        } else {
+            instances.sort_by_cached_key(|instance| position_on_first_axis(query, instance.child(query)));
+        }
 
         let mut scheduler = Scheduler::new(query, &instances);
         for instance in &instances {
