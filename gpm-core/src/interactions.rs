@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::family::{advance, entries};
 use crate::ir::{Extent, Factor, Family, Index, Model, Role, VariableId};
-use crate::plates::Unrolling;
+use crate::plates::{Unrolling, has_lookup};
 
 /// A tied table is not looked into if its entries times its uses are more than this.
 const MOST_TERMS: usize = 1 << 16;
@@ -130,6 +130,7 @@ impl<'a> Interactions<'a> {
         let lengths: Vec<_> = factor.repeat.axes.iter().map(|&axis| self.plates.lengths[axis]).collect();
         let copies: Vec<_> = untied.iter().map(|&axis| self.plates.lengths[axis]).collect();
         untied.iter().all(is_bounded)
+            && !factor.repeat.accesses.iter().any(|access| has_lookup(access))
             && !factor.repeat.axes.iter().any(|&axis| model.numbers_pairs(axis))
             && entries(&lengths) <= entries(&copies).max(MOST_TERMS)
     }

@@ -25,7 +25,8 @@ fn axis_label(model: &Model, axis: AxisId) -> String {
         Some(Extent::Size(size)) => format!(" in {}", model.sizes[size]),
         None => String::new(),
     };
-    format!("{}{bound}{}", axis.name, if axis.wraps { " wrap" } else { "" })
+    let rows = axis.per.map(|outer| format!(" per {}", model.axes[outer].name)).unwrap_or_default();
+    format!("{}{bound}{rows}{}", axis.name, if axis.wraps { " wrap" } else { "" })
 }
 
 /// The plates around the variables and then these factors, as nodes. Indices that repeat the same nodes share a box.

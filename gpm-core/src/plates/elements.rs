@@ -1,6 +1,7 @@
 //! One number for each element of each variable, once the lengths are known.
 
-use super::{Unrolling, element_text};
+use super::picks::Picks;
+use super::{Unrolling, element_text, has_lookup};
 use crate::family::states_at;
 use crate::graph::Graph;
 use crate::ir::{AxisId, Factor, Index, Model, VariableId};
@@ -10,7 +11,16 @@ pub fn work(model: &Model, lengths: &[usize]) -> usize {
     let count =
         |axes: &[AxisId], each: usize| axes.iter().fold(each, |count, &axis| count.saturating_mul(lengths[axis]));
     let elements = model.variables.iter().map(|variable| count(&variable.axes, 1));
-    let places = model.factors.iter().map(|factor| count(&factor.repeat.axes, factor.scope.len()));
+    // An index that is a variable may pick any position of its axis.
+    let candidates = |factor: &Factor, position: usize| {
+        let indices = model.variables[factor.scope[position]].axes.iter().zip(factor.repeat.access(position));
+        let open = indices.filter(|(_, index)| matches!(index, Index::Lookup(_)));
+        open.fold(1_usize, |count, (&axis, _)| count.saturating_mul(lengths[axis]))
+    };
+    let places = model.factors.iter().map(|factor| {
+        let of_one = (0..factor.scope.len()).map(|position| candidates(factor, position)).fold(0, usize::saturating_add);
+        count(&factor.repeat.axes, of_one)
+    });
     elements.chain(places).fold(0, usize::saturating_add)
 }
 
@@ -74,6 +84,13 @@ impl<'a> Numbering<'a> {
         });
     }
 
+    /// The elements that a position of an instance's scope may have.
+    pub fn candidates(&self, factor: &Factor, position: usize, at: &[usize], picks: Picks) -> Vec<usize> {
+        let variable = factor.scope[position];
+        let elements = self.unrolling.candidates(variable, factor.repeat.access(position), at, picks);
+        elements.into_iter().map(|element| self.firsts[variable] + element).collect()
+    }
+
     /// An element that no conditional applies to, since a constant index of its parents is out of range.
     pub fn without_distribution(&self) -> Option<usize> {
         let conditionals = self.unrolling.model.factors.iter().filter_map(|factor| Some((factor.child()?, factor)));
@@ -86,12 +103,17 @@ impl<'a> Numbering<'a> {
             .find(|&element| !is_covered[element] && !self.is_given(element))
     }
 
-    /// The graph over the elements.
-    pub fn graph(&self) -> Graph {
+    /// The graph over the elements, of the factors that are `kept`.
+    pub fn graph(&self, picks: Picks, kept: impl Fn(&Factor) -> bool) -> Graph {
         let mut graph = Graph::new((0..self.count()).map(|element| self.is_given(element)).collect());
-        for factor in &self.unrolling.model.factors {
-            self.for_each_instance(factor, |_, mut scope| {
+        for factor in self.unrolling.model.factors.iter().filter(|factor| kept(factor)) {
+            let has_lookups = factor.repeat.accesses.iter().any(|access| has_lookup(access));
+            self.for_each_instance(factor, |at, mut scope| {
                 let child = factor.child().and_then(|_| scope.pop());
+                if has_lookups {
+                    let all = (0..scope.len()).flat_map(|position| self.candidates(factor, position, at, picks));
+                    scope = all.filter(|&element| Some(element) != child).collect();
+                }
                 scope.sort_unstable();
                 scope.dedup();
                 match child {

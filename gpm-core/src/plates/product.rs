@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{array_order, constants};
+use super::{array_order, constants, has_lookup};
 use crate::ir::{AxisId, Factor, Guard, Index, Model, SlotId, VariableId};
 
 type Element = (VariableId, Vec<Index>);
@@ -68,6 +68,10 @@ fn first_in_range(model: &Model, factor: &Factor, axis: AxisId) -> usize {
 
 /// The index on an axis at which a start applies, if there is only one.
 fn only_index(model: &Model, factor: &Factor, axis: AxisId) -> Option<usize> {
+    // The indices inside a lookup are written as they run.
+    if factor.repeat.accesses.iter().any(|access| has_lookup(access)) {
+        return None;
+    }
     let guards = factor.repeat.unless.iter();
     let ends = guards.clone().filter_map(|guard| match guard {
         Guard::Exists(_, access) => sole_look_back(model, access).filter(|found| found.0 == axis).map(|found| found.1),

@@ -5,8 +5,10 @@ use crate::ir::{AxisId, Factor, Guard, Index, Model, Repeat};
 /// An arrow with only the parents that exist somewhere. It has parameters of its own.
 #[derive(Debug, Clone)]
 pub struct Start {
-    /// The positions in the arrow's scope that it keeps; the child is last. No selector is among them.
+    /// The positions in the arrow's scope that it keeps; the child is last.
     pub kept: Vec<usize>,
+    /// How many of those are selectors. It keeps only those that are indices of its parents.
+    pub selectors: usize,
     /// Where it applies.
     pub repeat: Repeat,
     /// Follows the child's name: the one index at which it applies, `root`, or `start` or `end` with, in a grid, the axis.
@@ -38,6 +40,18 @@ pub fn root_guard(root: &Factor, arrow: &Factor) -> Option<Guard> {
         .then_some(Guard::Reached(set, end))
 }
 
+/// These positions of the scope, after those of the selectors that are their indices. Also how many of those there are.
+fn with_indices(model: &Model, factor: &Factor, members: Vec<usize>) -> (Vec<usize>, usize) {
+    let indices = members.iter().flat_map(|&position| model.nested_indices(factor.repeat.access(position)));
+    let position_of = |index: Index| if let Index::Lookup(id) = index { factor.position_of(&model.lookups[id]) } else { None };
+    let mut kept: Vec<_> = indices.filter_map(position_of).filter(|&position| position < factor.selectors).collect();
+    kept.sort_unstable();
+    kept.dedup();
+    let selectors = kept.len();
+    kept.extend(members);
+    (kept, selectors)
+}
+
 fn keeping(factor: &Factor, kept: &[usize], change: impl Fn(Index) -> Index) -> Repeat {
     let access = |&position: &usize| factor.repeat.access(position).iter().copied().map(&change).collect();
     Repeat { accesses: kept.iter().map(access).collect(), ties: Vec::new().into(), ..factor.repeat.clone() }
@@ -50,14 +64,14 @@ fn root(model: &Model, factor: &Factor, set: usize, end: usize) -> Start {
         Index::Offset(axis, _) => axis == pairs,
         Index::At(_) | Index::Lookup(_) => false,
     };
-    let kept: Vec<_> = (factor.selectors..factor.scope.len())
-        .filter(|&position| !factor.repeat.access(position).iter().any(needs_pair))
-        .collect();
+    let members = (factor.selectors..factor.scope.len())
+        .filter(|&position| !model.nested_indices(factor.repeat.access(position)).iter().any(needs_pair));
+    let (kept, selectors) = with_indices(model, factor, members.collect());
     let mut repeat =
         keeping(factor, &kept, |index| if index == Index::End(set, end) { Index::Offset(nodes, 0) } else { index });
     repeat.axes = repeat.axes.iter().map(|&axis| if axis == pairs { nodes } else { axis }).collect();
     repeat.unless = repeat.unless.iter().cloned().chain([Guard::Reached(set, end)]).collect();
-    Start { kept, repeat, suffix: "root".to_owned() }
+    Start { kept, selectors, repeat, suffix: "root".to_owned() }
 }
 
 /// The distances from one end of an axis at which something changes, and one just short of each.
@@ -115,7 +129,8 @@ fn borders(model: &Model, factor: &Factor, given_first: usize) -> Vec<Start> {
         let is_written = written.iter().any(|constants| {
             constants.iter().zip(&at).all(|(index, &at)| !matches!(*index, Index::At(other) if other != at))
         });
-        let missing: Vec<_> = (0..last).filter(|&position| repeat.access(position).iter().any(is_outside)).collect();
+        let is_missing = |&position: &usize| model.nested_indices(repeat.access(position)).iter().any(is_outside);
+        let missing: Vec<_> = (0..last).filter(is_missing).collect();
         if missing.is_empty() || is_written || at[0] < given_first {
             continue;
         }
@@ -129,7 +144,8 @@ fn borders(model: &Model, factor: &Factor, given_first: usize) -> Vec<Start> {
 }
 
 fn border(model: &Model, factor: &Factor, missing: &[usize], only: &[usize]) -> Start {
-    let kept: Vec<_> = (factor.selectors..factor.scope.len()).filter(|position| !missing.contains(position)).collect();
+    let members = (factor.selectors..factor.scope.len()).filter(|position| !missing.contains(position));
+    let (kept, selectors) = with_indices(model, factor, members.collect());
     let mut repeat = keeping(factor, &kept, |index| index);
     let absent = missing
         .iter()
@@ -150,5 +166,5 @@ fn border(model: &Model, factor: &Factor, missing: &[usize], only: &[usize]) -> 
         [] => side.to_owned(),
         at => at.iter().map(ToString::to_string).collect::<Vec<_>>().join("_"),
     };
-    Start { kept, repeat, suffix }
+    Start { kept, selectors, repeat, suffix }
 }

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::elements::{Numbering, work};
-use super::{Pairs, Unrolling, element_text, resized};
+use super::picks::Picks;
+use super::{Pairs, Unrolling, element_text, has_lookup, resized};
 use crate::graph::Graph;
 use crate::ir::{AxisId, Extent, Factor, Kind, Model, Slot, Variable};
 use crate::layout::statement;
@@ -14,7 +15,8 @@ use crate::{Error, List};
 const MOST_WORK: usize = 1 << 22;
 
 /// The model without plates. `shape` has a length for each axis that does not number pairs, and `edges` the pairs of
-/// each edge set. A size that bounds a plate takes its length; the others stay open.
+/// each edge set. A size that bounds a plate takes its length; the others stay open. A ragged plate becomes a rectangle, and
+/// where an index is a variable, a factor has every element that it could pick.
 pub fn unroll(model: &Model, shape: &[usize], edges: &[&Pairs]) -> Result<Model, Error> {
     let lengths = lengths(model, shape, edges)?;
     let sizes = sizes(model, &lengths)?;
@@ -35,7 +37,7 @@ pub fn unroll(model: &Model, shape: &[usize], edges: &[&Pairs]) -> Result<Model,
     let variables: List<_> = (0..numbering.count()).map(variable).collect();
     let (factors, slots) = instances(&numbering)?;
     let is_open = |variable: &Variable| match &variable.kind {
-        Kind::Vector(extent) | Kind::Sparse(extent) => matches!(extent, Extent::Size(_)),
+        Kind::Vector(extent) | Kind::Matrix(extent) | Kind::Sparse(extent) => matches!(extent, Extent::Size(_)),
         _ => matches!(variable.states().extent(), Extent::Size(_)),
     };
     let sizes = if variables.iter().any(is_open) { model.sizes.clone() } else { List::EMPTY };
@@ -113,7 +115,8 @@ fn instances(numbering: &Numbering<'_>) -> Result<(Vec<Factor>, Vec<Slot>), Erro
                 slots.push(Slot::tied(element_text(&slot.name, &shape, copy).into(), slot.family));
                 slots.len() - 1
             });
-            factors.push(Factor::single(factor.role, scope.into(), factor.selectors, id));
+            let (scope, selectors) = with_candidates(numbering, factor, at, scope);
+            factors.push(Factor::single(factor.role, scope.into(), selectors, id));
         });
         if is_outside {
             let statement = statement(model, factor);
@@ -121,6 +124,31 @@ fn instances(numbering: &Numbering<'_>) -> Result<(Vec<Factor>, Vec<Slot>), Erro
         }
     }
     Ok((factors, slots))
+}
+
+/// An instance's scope with all that its indices could pick, and the number of its selectors. One candidate of each access
+/// stays in its place, so that the factor keeps its shape. The others become selectors.
+fn with_candidates(numbering: &Numbering<'_>, factor: &Factor, at: &[usize], mut scope: Vec<usize>) -> (Vec<usize>, usize) {
+    let open: Vec<_> = (0..scope.len()).filter(|&position| has_lookup(factor.repeat.access(position))).collect();
+    if open.is_empty() {
+        return (scope, factor.selectors);
+    }
+    let mut selectors = scope[..factor.selectors].to_vec();
+    let child = factor.child().map(|_| scope[scope.len() - 1]);
+    for position in open {
+        let mut candidates = numbering.candidates(factor, position, at, Picks::Any);
+        candidates.retain(|&element| Some(element) != child);
+        let is_free = |element: &&usize| (factor.selectors..scope.len()).all(|other| other == position || scope[other] != **element);
+        if let Some(&element) = candidates.iter().find(is_free) {
+            scope[position] = element;
+        }
+        selectors.extend(candidates);
+    }
+    let members = &scope[factor.selectors..];
+    selectors.sort_unstable();
+    selectors.dedup();
+    selectors.retain(|element| !members.contains(element));
+    ([&selectors, members].concat(), selectors.len())
 }
 
 /// What depends on the lengths and pairs: each element has one distribution, and there is no cycle.
@@ -141,5 +169,6 @@ fn check_arrows(numbering: &Numbering<'_>, flat: &Model) -> Result<(), Error> {
     }
     let Some(cycle) = Graph::of(flat).find_cycle() else { return Ok(()) };
     let names = cycle.iter().chain(&cycle[..1]).map(|&element| flat.name_of(element).to_owned());
-    Err(Error::unrolling(format!("the arrows make a cycle: {}", super::cycles::path_text(names.collect()))))
+    let verb = if numbering.unrolling.model.lookups.is_empty() { "make" } else { "that the indices could pick make" };
+    Err(Error::unrolling(format!("the arrows {verb} a cycle: {}", super::cycles::path_text(names.collect()))))
 }

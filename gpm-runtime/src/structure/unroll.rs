@@ -11,7 +11,8 @@ impl Structure {
     /// The same model with a variable for each element, named `w[3]` or `y[1, 2]`, which answers every graph question.
     /// `shape` has a length for each plate index, in the order of declaration.
     ///
-    /// Repeated factors stay tied. A size that bounds a plate takes its length, and other sizes stay open.
+    /// Repeated factors stay tied. A size that bounds a plate takes its length, and other sizes stay open. A ragged plate
+    /// becomes a rectangle. Where an index is a variable, an element depends on all the elements that it could pick.
     ///
     /// # Errors
     /// If the shape does not fit the plates, or the model has `edges`, which need

@@ -24,16 +24,16 @@ fn neighbours(setting: &Setting<'_>, sample: &Sample<'_>) -> Option<Vec<usize>> 
 /// Nothing may be missing from the claim. In the typical case, nothing may be extra either.
 fn check(setting: &Setting<'_>, cases: &[Case], is_typical: bool) -> Result<(), Refutation> {
     let (model, claimed) = (setting.model, &setting.sets[1]);
-    let with_all_pairs = match model.edge_sets.is_empty() {
-        true => None,
-        false => setting.with_sample(cases, Wiring::All, |sample| neighbours(setting, sample))?,
+    let with_all_links = match setting.is_wired_by_data() {
+        true => setting.with_sample(cases, Wiring::All, |sample| neighbours(setting, sample))?,
+        false => None,
     };
-    setting.with_sample(cases, Wiring::Fewest, |sample| {
+    setting.with_sample(cases, Wiring::Unpicked, |sample| {
         let Some(neighbours) = neighbours(setting, sample) else { return Ok(()) };
         let is_random = |element: &usize| !sample.graph.is_given(*element);
         let blanket: Vec<_> = neighbours.iter().copied().filter(is_random).collect();
-        if with_all_pairs.is_some_and(|most| !most.into_iter().filter(is_random).eq(blanket.iter().copied())) {
-            return Err(setting.depends_on_pairs());
+        if with_all_links.is_some_and(|most| !most.into_iter().filter(is_random).eq(blanket.iter().copied())) {
+            return Err(setting.depends_on_wiring());
         }
         let is_claimed = |element: &usize| claimed.iter().any(|elements| sample.find(elements).contains(element));
         let missing: Vec<_> = blanket.iter().copied().filter(|element| !is_claimed(element)).collect();

@@ -97,6 +97,11 @@ impl Profile {
         self.constants == 0 && self.span == 0 && self.window.is_none()
     }
 
+    /// Whether it stands for every length, and not for one.
+    pub fn has_any_length(&self) -> bool {
+        self.bound.is_none()
+    }
+
     fn reach(&self) -> usize {
         self.window.map_or(0, |[behind, ahead]| behind.max(ahead))
     }

@@ -41,6 +41,10 @@ fn subject(setting: &Setting<'_>) -> String {
 fn counterexample(setting: &Setting<'_>, cases: &[Case]) -> Result<Option<Refutation>, Refutation> {
     setting.with_sample(cases, Wiring::Fewest, |sample| {
         let Some(Posed { question, hidden }) = pose(setting, sample, &|element| element) else { return Ok(None) };
+        // No data has indices that close a cycle.
+        if sample.graph.find_cycle().is_some() {
+            return Ok(None);
+        }
         let name = |element| sample.numbering.name(element);
         let diagram = diagram_of(&sample.graph, &question, &hidden, &name)?;
         match diagram.verdict(&question) {
@@ -69,8 +73,7 @@ fn diagram_of(
 }
 
 fn always_identifiable(setting: &Setting<'_>) -> Result<(), Refutation> {
-    let has_edges = !setting.model.edge_sets.is_empty();
-    for &detail in &DETAILS[..if has_edges { 2 } else { DETAILS.len() }] {
+    for &detail in &DETAILS[..if setting.is_wired_by_data() { 2 } else { DETAILS.len() }] {
         let cases: Vec<_> = setting.profiles.iter().map(|profile| profile.widest(detail)).collect();
         let mut is_proved = true;
         for_each_choice(&cases, |cases| {
@@ -100,13 +103,16 @@ fn always_identifiable(setting: &Setting<'_>) -> Result<(), Refutation> {
             return Ok(());
         }
     }
-    Err(match has_edges {
-        true => setting.depends_on_pairs(),
+    Err(match setting.is_wired_by_data() {
+        true => setting.depends_on_wiring(),
         false => Refutation::undecided("no short plate has a hedge, but a longer one may"),
     })
 }
 
 fn never_identifiable(setting: &Setting<'_>) -> Result<(), Refutation> {
+    if let Some(undecided) = setting.depends_on_indices_or_rows() {
+        return Err(undecided);
+    }
     let cases: Vec<_> = setting.profiles.iter().map(|profile| profile.narrowest()).collect();
     let mut is_proved = setting.profiles.iter().all(|profile| profile.is_covered());
     for_each_choice(&cases, |cases| {

@@ -29,9 +29,8 @@ fn wording(setting: &Setting<'_>) -> (String, String) {
 }
 
 fn always_separated(setting: &Setting<'_>) -> Result<(), Refutation> {
-    let has_edges = !setting.model.edge_sets.is_empty();
-    // Pairs lead anywhere, so with them finer detail seldom helps.
-    for &detail in &DETAILS[..if has_edges { 2 } else { DETAILS.len() }] {
+    // Pairs and indices lead anywhere, so with them finer detail seldom helps.
+    for &detail in &DETAILS[..if setting.is_wired_by_data() { 2 } else { DETAILS.len() }] {
         let cases: Vec<_> = setting.profiles.iter().map(|profile| profile.widest(detail)).collect();
         let mut is_proved = true;
         for_each_choice(&cases, |cases| {
@@ -47,8 +46,8 @@ fn always_separated(setting: &Setting<'_>) -> Result<(), Refutation> {
             return Ok(());
         }
     }
-    Err(match has_edges {
-        true => setting.depends_on_pairs(),
+    Err(match setting.is_wired_by_data() {
+        true => setting.depends_on_wiring(),
         false => Refutation::undecided("no short plate has an open path, but a longer one may"),
     })
 }
@@ -81,13 +80,15 @@ fn never_separated(setting: &Setting<'_>) -> Result<(), Refutation> {
     let cases: Vec<_> = setting.profiles.iter().map(|profile| profile.narrowest()).collect();
     let mut is_proved = setting.profiles.iter().all(|profile| profile.is_covered());
     for_each_choice(&cases, |cases| {
+        let stays_open = setting.with_sample(cases, Wiring::Certain, |sample| {
+            sets(setting, sample).is_none_or(|[a, b, given]| stretchable(setting, sample, cases).open_path(&a, &b, &given).is_some())
+        })?;
+        if stays_open {
+            return Ok(());
+        }
+        is_proved = false;
         let is_separated = setting.with_sample(cases, Wiring::Fewest, |sample| {
-            let Some([a, b, given]) = sets(setting, sample) else { return false };
-            if stretchable(setting, sample, cases).open_path(&a, &b, &given).is_some() {
-                return false;
-            }
-            is_proved = false;
-            sample.graph.open_path(&a, &b, &given).is_none()
+            sets(setting, sample).is_some_and(|[a, b, given]| sample.graph.open_path(&a, &b, &given).is_none())
         })?;
         if !is_separated {
             return Ok(());
@@ -97,9 +98,8 @@ fn never_separated(setting: &Setting<'_>) -> Result<(), Refutation> {
         let message = format!("{subject} are independent{condition} {place}: every path between them is blocked");
         Err(Refutation::new(message, "add an edge, or remove the assertion"))
     })?;
-    is_proved
-        .then_some(())
-        .ok_or_else(|| Refutation::undecided("short plates have an open path, but a longer one may not"))
+    let of_lengths = || Refutation::undecided("short plates have an open path, but a longer one may not");
+    is_proved.then_some(()).ok_or_else(|| setting.depends_on_indices_or_rows().unwrap_or_else(of_lengths))
 }
 
 /// The links that a path can still use once positions are put in: those that do not cross that place, and single steps

@@ -1,10 +1,12 @@
 //! Assertions that hold for every length.
 //!
 //! All the proofs rest on one fact. A start only drops parents and a border only drops cliques, so unless a plate wraps,
-//! a longer one has all the links of a shorter one.
+//! a longer one has all the links of a shorter one. So too, a rectangle has all the links of a ragged plate, and an index
+//! that picks every element has all those of any of its states.
 
 mod blanket;
 mod cases;
+mod certainty;
 mod identifiability;
 mod independence;
 mod merging;
@@ -26,7 +28,7 @@ pub struct Elements {
 }
 
 /// An assertion. It speaks of every length from 1 up, and of every value of its running indices. The two ends of a pair
-/// are taken to differ.
+/// are taken to differ. It holds for any states of the indices that are variables, and ragged rows may be empty.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Claim {
     /// Wherever the elements exist and are distinct, `given` separates `a` from `b`; or nowhere, if not `holds`.

@@ -5,20 +5,25 @@ use std::cell::Cell;
 use super::cases::{Case, Profile};
 use super::{Elements, Refutation};
 use crate::graph::Graph;
-use crate::ir::{Index, Model};
-use crate::plates::Unrolling;
+use crate::ir::{Factor, Index, Model};
+use crate::plates::picks::Picks;
+use crate::plates::{Unrolling, has_lookup};
 use crate::plates::elements::{Numbering, work};
 use crate::wording::Quoted;
 
 /// Elements and links that one proof may go through: a few seconds, in a macro that is not optimised.
 const MOST_WORK: usize = 1_500_000;
 
-/// Which pairs the edge sets have. More pairs only add links.
+/// Which pairs the edge sets have, and what given indices pick. More of either only add links.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Wiring {
-    /// None but the one that the claim names.
+    /// No pair but the one that the claim names, and every index in its first state. Some data makes just this model.
     Fewest,
-    /// Every pair there is.
+    /// The same pairs, with only what is [certain](super::certainty) of indices and ragged rows.
+    Certain,
+    /// The same pairs, with no given index picking anything.
+    Unpicked,
+    /// Every pair there is, and every pick.
     All,
 }
 
@@ -89,6 +94,10 @@ impl<'a> Setting<'a> {
     /// Unless it `keeps_bounds`, a plate of fixed length is taken to have any.
     pub fn new(model: &'a Model, written: &'a [&'a [Elements]], keeps_bounds: bool) -> Result<Self, Refutation> {
         let mut sets: Vec<Vec<Elements>> = written.iter().map(|set| set.to_vec()).collect();
+        if let Some(picked) = sets.iter().flatten().find(|elements| has_lookup(elements.indices())) {
+            let message = format!("an assertion cannot name `{}`, whose index is a variable", picked.text(model));
+            return Err(Refutation::new(message, format!("name all of `{}`", model.name_of(picked.variable))));
+        }
         let mut is_named = Vec::new();
         for (id, set) in model.edge_sets.iter().enumerate() {
             let named = sets.concat();
@@ -125,6 +134,7 @@ impl<'a> Setting<'a> {
         read: impl FnOnce(&Sample<'_>) -> T,
     ) -> Result<T, Refutation> {
         let mut lengths: Vec<_> = cases.iter().map(|case| case.length).collect();
+        let distinct = (wiring == Wiring::Certain).then(|| self.distinct_picks(&mut lengths)).flatten();
         let mut cost = 0_usize;
         for (set, &is_named) in self.model.edge_sets.iter().zip(&self.is_named) {
             let nodes = lengths[set.axis];
@@ -143,11 +153,23 @@ impl<'a> Setting<'a> {
         let pairs: Vec<_> = pairs.collect();
         let lacks_pair =
             self.model.edge_sets.iter().zip(&self.is_named).any(|(set, &named)| named && lengths[set.axis] < 2);
-        let numbering = Numbering::new(Unrolling::new(self.model, lengths, pairs.iter().map(Vec::as_slice).collect()));
+        let states_of = |variable: usize| distinct.as_ref().map_or(&[][..], |picks| &picks.states[variable]);
+        let unrolling = Unrolling::new(self.model, lengths, pairs.iter().map(Vec::as_slice).collect());
+        let numbering = Numbering::new(unrolling.with_states(states_of));
         let at = cases.iter().map(|case| case.at.unwrap_or(0)).collect();
         let lacks_constant = self.profiles.iter().zip(cases).any(|(profile, case)| case.length < profile.constants);
         let is_too_short = lacks_pair || lacks_constant && numbering.without_distribution().is_some();
-        Ok(read(&Sample { graph: numbering.graph(), numbering, is_too_short, at }))
+        let picks = match wiring {
+            Wiring::All => Picks::Any,
+            Wiring::Unpicked => Picks::Nothing,
+            Wiring::Certain if distinct.is_none() => Picks::Nothing,
+            Wiring::Certain | Wiring::Fewest => Picks::Stated,
+        };
+        let is_sure = |factor: &Factor| {
+            let mut axes = factor.scope.iter().flat_map(|&variable| &self.model.variables[variable].axes);
+            wiring != Wiring::Certain || !axes.any(|&axis| self.may_fall_short(axis))
+        };
+        Ok(read(&Sample { graph: numbering.graph(picks, is_sure), numbering, is_too_short, at }))
     }
 
     /// Shortens the plates of a counterexample for as long as `find` still gives one.
@@ -165,9 +187,36 @@ impl<'a> Setting<'a> {
         shortest
     }
 
-    pub fn depends_on_pairs(&self) -> Refutation {
-        let sets = Quoted(self.model.edge_sets.iter().map(|set| &set.name));
-        Refutation::undecided(format!("it depends on the pairs of {sets}"))
+    /// Whether data decides some links, by the pairs of an edge set or the states of a given index.
+    pub fn is_wired_by_data(&self) -> bool {
+        !self.model.edge_sets.is_empty() || self.model.given_lookups().next().is_some()
+    }
+
+    /// The givens that are indices.
+    fn given_indices(&self) -> Vec<&str> {
+        let mut names: Vec<_> = self.model.given_lookups().map(|lookup| self.model.name_of(lookup.variable)).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// Of a claim that the pairs or the given indices may decide.
+    pub fn depends_on_wiring(&self) -> Refutation {
+        let sets: Vec<_> = self.model.edge_sets.iter().map(|set| &*set.name).collect();
+        Self::depends_on([("pairs", sets), ("states", self.given_indices())])
+    }
+
+    /// Of one that the given indices or the ragged rows may decide. `None` if there are neither.
+    pub fn depends_on_indices_or_rows(&self) -> Option<Refutation> {
+        let ragged: Vec<_> = self.model.axes.iter().filter(|axis| axis.per.is_some()).map(|axis| &*axis.name).collect();
+        let indices = self.given_indices();
+        (!ragged.is_empty() || !indices.is_empty()).then(|| Self::depends_on([("states", indices), ("rows", ragged)]))
+    }
+
+    fn depends_on(causes: [(&str, Vec<&str>); 2]) -> Refutation {
+        let present = causes.iter().filter(|(_, names)| !names.is_empty());
+        let causes: Vec<_> = present.map(|(what, names)| format!("the {what} of {}", Quoted(names.iter()))).collect();
+        Refutation::undecided(format!("it depends on {}", causes.join(" and ")))
     }
 
     /// ``where `t` has length 3 and `t` = 1``
@@ -178,7 +227,8 @@ impl<'a> Setting<'a> {
         let pairs = self.model.edge_sets.iter().zip(&self.is_named).map(|(set, &is_named)| {
             format!("`{}` has {}", set.name, if is_named { "the pair (0, 1)" } else { "no pairs" })
         });
-        place_text(self.model, &lengths, pairs.chain(at))
+        let indices = self.given_indices().into_iter().map(|name| format!("`{name}` is always 0"));
+        place_text(self.model, &lengths, pairs.chain(indices).chain(at))
     }
 }
 

@@ -9,6 +9,7 @@ use super::setting::place_text;
 use crate::graph::{Graph, Treewidth};
 use crate::ir::{AxisId, Extent, Index, Model, VariableId};
 use crate::plates::elements::{Numbering, work};
+use crate::plates::picks::Picks;
 use crate::plates::{Unrolling, index_on};
 
 /// Elements and links of an unrolling that is measured.
@@ -52,12 +53,12 @@ fn fixed_length(model: &Model, axis: AxisId) -> Option<usize> {
 }
 
 /// The graph at these lengths, in which an edge set has the pair (0, 1) or none.
-fn graph_at(model: &Model, mut lengths: Vec<usize>) -> Option<Graph> {
+fn graph_at(model: &Model, mut lengths: Vec<usize>, picks: Picks) -> Option<Graph> {
     let pairs: Vec<&[[usize; 2]]> =
         model.edge_sets.iter().map(|set| &[[0, 1]][..usize::from(lengths[set.axis] > 1)]).collect();
     model.edge_sets.iter().zip(&pairs).for_each(|(set, pairs)| lengths[set.pairs] = pairs.len());
     let is_small = lengths.iter().copied().fold(work(model, &lengths), usize::max) <= MOST_WORK;
-    is_small.then(|| Numbering::new(Unrolling::new(model, lengths, pairs)).graph())
+    is_small.then(|| Numbering::new(Unrolling::new(model, lengths, pairs)).graph(picks, |_| true))
 }
 
 /// At ever greater lengths.
@@ -74,13 +75,13 @@ fn lower_bounds(model: &Model) -> impl Iterator<Item = (usize, Vec<usize>)> {
         let lengths: Vec<_> = (0..model.axes.len()).map(length).collect();
         let shown =
             lengths.iter().enumerate().map(|(axis, &length)| fixed_length(model, axis).unwrap_or(length)).collect();
-        Some((graph_at(model, lengths)?.least_treewidth(), shown))
+        Some((graph_at(model, lengths, Picks::Stated)?.least_treewidth(), shown))
     })
 }
 
 fn upper_bound(model: &Model) -> Option<usize> {
     let fixed: Option<Vec<_>> = (0..model.axes.len()).map(|axis| fixed_length(model, axis)).collect();
-    let unrolled = fixed.filter(|_| model.edge_sets.is_empty()).and_then(|lengths| graph_at(model, lengths));
+    let unrolled = fixed.filter(|_| model.edge_sets.is_empty()).and_then(|lengths| graph_at(model, lengths, Picks::Any));
     unrolled.map(|graph| graph.treewidth().at_most).into_iter().chain(chain_by_chain(model)).min()
 }
 
@@ -97,7 +98,8 @@ fn chain_by_chain(model: &Model) -> Option<usize> {
     Some(width.max(width_of(&scopes)))
 }
 
-/// The random elements of each factor that joins any. `None` if they depend on pairs that need not make a forest.
+/// The random elements of each factor that joins any. `None` if they depend on an index that is a variable, or on pairs that
+/// need not make a forest.
 fn scopes(model: &Model) -> Option<Vec<Scope>> {
     let mut scopes = Vec::new();
     for factor in &model.factors {
@@ -110,6 +112,7 @@ fn scopes(model: &Model) -> Option<Vec<Scope>> {
                 Some(Index::Offset(model.edge_sets[set].axis, -isize::from(end != child_end(model, set)?)))
             }
             Index::Offset(axis, _) if model.numbers_pairs(axis) => None,
+            Index::Lookup(_) => None,
             index => Some(index),
         };
         // A statement over pairs and over their positions at once would join any two of those.
