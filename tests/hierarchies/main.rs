@@ -1,1 +1,3 @@
 //! Models whose parameters are random variables, whose indices are variables, or whose plates are ragged.
+
+mod indices;

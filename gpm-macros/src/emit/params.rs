@@ -31,7 +31,7 @@ impl Emitter<'_> {
         let fields = slots.map(|(id, slot)| {
             let (factor, family, copies) = (&ir.factors[slot.factor], ir.slots[id].family, ir.slots[id].untied.len());
             // Values that mention givens are computed for each instance, or else written out for each state of those.
-            let selectors = if slot.computing().next().is_some() { 0 } else { factor.selectors };
+            let selectors = slot.selectors;
             let scope = &factor.scope[factor.selectors - selectors..];
             let block = match (family, &slot.custom) {
                 (Family::Table | Family::Energy | Family::Linear { .. }, _) => {

@@ -54,9 +54,10 @@ impl Emitter<'_> {
         let widths = self.contents.slots.iter().enumerate().filter_map(|(id, slot)| self.width(id, slot));
         let checks = self.contents.size_checks.iter().map(|SizeCheck { span, variable, size, message }| {
             let card = self.card_of(*variable);
-            let size = match *size {
+            let size = match size {
                 Size::Exactly(count) => quote!(#count),
-                Size::SameAs(other) => self.card_of(other),
+                Size::SameAs(other) => self.card_of(*other),
+                Size::Constant(count) => quote!(#count),
             };
             compile_time_check(*span, &quote!(usize::abs_diff(#card, #size) == 0), message)
         });

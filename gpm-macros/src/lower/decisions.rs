@@ -65,6 +65,8 @@ pub fn declare(
     }
     let arrows = arrows(written.arrows, distribution, scope, contents, mistakes);
     let utilities = utilities(written.utilities, scope, contents, mistakes);
+    // Pictures show the utilities among the model's own factors.
+    contents.ir.lookups = utilities.ir.lookups.clone();
     contents.decisions = Some(Box::new(Decisions { arrows, utilities }));
 }
 
@@ -72,7 +74,7 @@ fn arrows(
     written: Vec<syntax::Factor>,
     distribution: &Declared,
     scope: &Scope,
-    contents: &Contents,
+    contents: &mut Contents,
     mistakes: &mut Mistakes,
 ) -> Vec<ir::Factor> {
     let mut statements = Vec::new();
@@ -88,6 +90,10 @@ fn arrows(
         for each in mistakes.keep(ranges::written_out(bare, id)).into_iter().flatten() {
             statements.extend(Statement::resolve(each, scope, contents, mistakes));
         }
+    }
+    for statement in statements.iter().filter(|statement| !statement.lookups(contents).is_empty()) {
+        let help = "write the indices of plates, or numbers";
+        mistakes.add(mistake(statement.span(), "in what a decision sees, a variable cannot be an index", help));
     }
     let arrows: Vec<_> = statements.iter().map(|statement| repeats::factor(statement, 0, contents)).collect();
 

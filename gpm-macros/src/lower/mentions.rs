@@ -9,18 +9,16 @@ use syn::parse::Parser;
 use syn::spanned::Spanned;
 
 use super::literals::bound_names;
+use super::lookups::{self, Site};
 use super::model::{Contents, Domain};
-use super::plates;
-use super::scope::Scope;
 use super::slot::Mentions;
 use crate::hygiene::generated;
 use crate::mistakes::{mistake, mistake_in};
 use crate::syntax::{self, Access, Form, Values, is_free_name};
 
 struct Rewriter<'a> {
-    scope: &'a Scope,
-    contents: &'a Contents,
-    within: &'a [Ident],
+    site: Site<'a>,
+    contents: &'a mut Contents,
     found: Mentions,
 }
 
@@ -41,10 +39,10 @@ pub struct Rewritten {
 pub fn rewrite(
     statement: &mut syntax::Factor,
     inputs: &[Option<Input>],
-    scope: &Scope,
-    contents: &Contents,
+    site: Site<'_>,
+    contents: &mut Contents,
 ) -> syn::Result<Rewritten> {
-    let mut rewriter = Rewriter { scope, contents, within: &statement.within, found: Mentions::default() };
+    let mut rewriter = Rewriter { site, contents, found: Mentions::default() };
     statement.family.iter_mut().try_for_each(|family| rewriter.family(family))?;
     statement.values.iter_mut().try_for_each(|values| rewriter.values(values))?;
     let function = match (&mut statement.family, &mut statement.values) {
@@ -131,7 +129,7 @@ impl Rewriter<'_> {
         let tokens: Vec<_> = stream.clone().into_iter().collect();
         tokens.iter().enumerate().find_map(|(at, token)| {
             let TokenTree::Ident(name) = token else { return None };
-            let variable = &self.contents.ir.variables[self.scope.get(name)?];
+            let variable = &self.contents.ir.variables[self.site.scope.get(name)?];
             (is_free_name(&tokens, at) && !variable.given && !variable.is_discrete()).then(|| name.clone())
         })
     }
@@ -164,13 +162,13 @@ impl Rewriter<'_> {
 
     /// What stands for a name, and whether that takes up its brackets too, as 1 or 2 tokens.
     fn name(&mut self, name: &Ident, brackets: Option<&Group>) -> syn::Result<(TokenTree, usize)> {
-        if self.within.contains(name)
+        if self.site.within.contains(name)
             && let Some((_, index)) = self.contents.index_named(name)
             && self.found.indices.iter().all(|(known, _)| known != name)
         {
             self.found.indices.push((name.clone(), index));
         }
-        let Some(id) = self.scope.get(name) else { return Ok((name.clone().into(), 1)) };
+        let Some(id) = self.site.scope.get(name) else { return Ok((name.clone().into(), 1)) };
         let variable = &self.contents.ir.variables[id];
         // Brackets after a variable in no plate are Rust's own indexing.
         let brackets = if variable.axes.is_empty() { None } else { brackets };
@@ -182,13 +180,9 @@ impl Rewriter<'_> {
                 None => Ok((name.clone().into(), 1)),
             };
         }
-        let inside = |brackets: &Group| match &brackets.stream().into_iter().collect::<Vec<_>>()[..] {
-            [TokenTree::Group(tuple)] if tuple.delimiter() == Delimiter::Parenthesis => tuple.stream(),
-            _ => brackets.stream(),
-        };
-        let indices = brackets.map(|brackets| syntax::indices.parse2(inside(brackets))).transpose()?;
+        let indices = brackets.map(|brackets| syntax::indices.parse2(brackets.stream())).transpose()?;
         let access = Access { name: name.clone(), indices, tokens: quote!(#name #brackets) };
-        let indices = plates::indices(&access, id, Some(self.within), self.contents)?;
+        let indices = lookups::indices(&access, id, self.site, self.contents)?;
         if matches!(self.contents.variables[id].domain, Domain::Broken) {
             return Err(mistake_in(name, format!("`{name}` has no valid type"), "correct its declaration"));
         }

@@ -18,6 +18,7 @@ mod slot;
 
 // Declarations.
 mod import;
+mod lookups;
 mod params;
 mod plates;
 mod variables;

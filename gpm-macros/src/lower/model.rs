@@ -172,6 +172,7 @@ pub struct SizeCheck {
 pub enum Size {
     Exactly(usize),
     SameAs(VariableId),
+    Constant(Box<Expr>),
 }
 
 impl Contents {

@@ -157,8 +157,12 @@ fn index(
             let help = "only the variables of an arrow or a clique take one, and `given x[0..n];`";
             return Err(mistake_in(&written.tokens, "a range is not an index", help));
         }
+        Position::Element(element) => return Err(misplaced_variable(written, &element.name)),
         Position::Offset(name, offset) => (name, *offset),
     };
+    if contents.variables.iter().any(|variable| text_of(&variable.ident) == text_of(name)) {
+        return Err(misplaced_variable(written, name));
+    }
     let in_scope: Vec<_> = within.map_or_else(
         || contents.ir.axes.iter().map(|axis| axis.name.to_string()).collect(),
         |within| within.iter().map(text_of).collect(),
@@ -186,35 +190,64 @@ fn index(
     }
 }
 
-/// The indices of an access to a variable.
-pub fn indices(
-    access: &Access,
+fn misplaced_variable(written: &syntax::Index, name: &Ident) -> syn::Error {
+    let help = "a variable, with no offset, can be an index only of a parent, of a clique's variable or in a value";
+    mistake_in(&written.tokens, format!("`{name}` cannot be an index here"), help)
+}
+
+fn declaration_help(variable: VariableId, contents: &Contents) -> String {
+    let declared = access_text(&contents.ir, variable, &plain_access(&contents.ir.variables[variable]));
+    format!("it is declared as `{declared}`")
+}
+
+/// The indices that an access writes, each with the axis that the variable has there.
+pub fn along_axes<'a>(
+    access: &'a Access,
     variable: VariableId,
-    within: Option<&[Ident]>,
     contents: &Contents,
-) -> syn::Result<Vec<Index>> {
+) -> syn::Result<Vec<(&'a syntax::Index, AxisId)>> {
     let name = &access.name;
     let axes = &contents.ir.variables[variable].axes;
     let written = access.indices.as_deref().unwrap_or_default();
-    let declared = access_text(&contents.ir, variable, &plain_access(&contents.ir.variables[variable]));
     if written.len() != axes.len() || (axes.is_empty() && access.indices.is_some()) {
         let message = match axes.len() {
             0 => format!("`{name}` is in no plate, so it takes no index"),
             1 => format!("`{name}` takes 1 index, not {}", written.len()),
             count => format!("`{name}` takes {count} indices, not {}", written.len()),
         };
-        return Err(mistake_in(&access.tokens, message, format!("it is declared as `{declared}`")));
+        return Err(mistake_in(&access.tokens, message, declaration_help(variable, contents)));
     }
-    all(written.iter().zip(axes.iter()).map(|(written, &expected)| match index(written, within, contents)? {
+    Ok(written.iter().zip(axes.iter().copied()).collect())
+}
+
+/// One index of a variable that is no variable itself, and must run along the axis `expected`.
+pub fn index_along(
+    written: &syntax::Index,
+    expected: AxisId,
+    variable: VariableId,
+    within: Option<&[Ident]>,
+    contents: &Contents,
+) -> syn::Result<Index> {
+    match index(written, within, contents)? {
         (Some(axis), _) if axis != expected => {
-            let message = format!(
-                "`{name}` runs along `{}` here, not `{}`",
-                contents.ir.axes[expected].name, contents.ir.axes[axis].name
-            );
-            Err(mistake_in(&written.tokens, message, format!("it is declared as `{declared}`")))
+            let name = &contents.variables[variable].ident;
+            let [expected, found] = [expected, axis].map(|axis| &contents.ir.axes[axis].name);
+            let message = format!("`{name}` runs along `{expected}` here, not `{found}`");
+            Err(mistake_in(&written.tokens, message, declaration_help(variable, contents)))
         }
         (_, index) => Ok(index),
-    }))
+    }
+}
+
+/// The indices of an access to a variable, where none may be a variable.
+pub fn indices(
+    access: &Access,
+    variable: VariableId,
+    within: Option<&[Ident]>,
+    contents: &Contents,
+) -> syn::Result<Vec<Index>> {
+    let written = along_axes(access, variable, contents)?;
+    all(written.into_iter().map(|(written, axis)| index_along(written, axis, variable, within, contents)))
 }
 
 /// The axes of a variable that is declared inside these blocks.

@@ -14,16 +14,22 @@ use super::statement::Statement;
 pub fn factor(statement: &Statement, slot: SlotId, contents: &Contents) -> ir::Factor {
     let written: Vec<_> = statement.variables.iter().copied().zip(statement.accesses.iter().cloned()).collect();
     let read = statement.mentions.givens.iter().map(|(variable, access, _)| (*variable, access.clone()));
-    let read: Vec<_> = read.filter(|element| !written.contains(element)).collect();
+    let looked_up = statement.lookups(contents).into_iter().map(|lookup| (lookup.variable, lookup.access.to_vec()));
+    let mut selectors = Vec::new();
+    for element in looked_up.chain(read) {
+        if !written.contains(&element) && !selectors.contains(&element) {
+            selectors.push(element);
+        }
+    }
     let repeat = Repeat {
         axes: statement.running_axes(contents).into(),
-        accesses: read.iter().chain(&written).map(|(_, access)| access.clone().into()).collect(),
+        accesses: selectors.iter().chain(&written).map(|(_, access)| access.clone().into()).collect(),
         unless: List::EMPTY,
         ties: statement.ties.iter().map(|&(_, index)| index).collect(),
     };
     let repeat = if contents.ir.axes.is_empty() { Repeat::ONCE } else { repeat };
-    let scope = read.iter().chain(&written).map(|&(variable, _)| variable).collect();
-    ir::Factor { role: statement.role, scope, selectors: read.len(), slot, repeat }
+    let scope = selectors.iter().chain(&written).map(|&(variable, _)| variable).collect();
+    ir::Factor { role: statement.role, scope, selectors: selectors.len(), slot, repeat }
 }
 
 /// Adds a factor, with values to learn, for each place where an arrow lacks some of its parents.

@@ -1,11 +1,12 @@
 //! One arrow or clique, with its variables and indices resolved.
 
 use gpm_core::definition::default_name;
-use gpm_core::ir::{AxisId, Index, Role, VariableId};
+use gpm_core::ir::{AxisId, Index, Lookup, Role, VariableId};
 use gpm_core::plates::{plain_access, running_axes};
 use proc_macro2::Span;
 use syn::Ident;
 
+use super::lookups::{self, Site};
 use super::mentions::{Input, Rewritten, rewrite};
 use super::model::{Contents, Domain};
 use super::names::text_of;
@@ -43,15 +44,16 @@ struct Member {
 impl Member {
     fn resolve(
         access: &Access,
-        within: &[Ident],
-        scope: &Scope,
-        contents: &Contents,
+        is_child: bool,
+        site: Site<'_>,
+        contents: &mut Contents,
         mistakes: &mut Mistakes,
     ) -> Option<Self> {
-        let variable = scope.resolve(&access.name, mistakes)?;
+        let variable = site.scope.resolve(&access.name, mistakes)?;
         let indices = match contents.variables[variable].domain {
             Domain::Broken => plain_access(&contents.ir.variables[variable]),
-            _ => mistakes.keep(plates::indices(access, variable, Some(within), contents))?,
+            _ if is_child => mistakes.keep(plates::indices(access, variable, Some(site.within), contents))?,
+            _ => mistakes.keep(lookups::indices(access, variable, site, contents))?,
         };
         Some(Self { variable, span: access.name.span(), indices })
     }
@@ -74,7 +76,7 @@ impl Statement {
     pub fn resolve(
         mut syntax: syntax::Factor,
         scope: &Scope,
-        contents: &Contents,
+        contents: &mut Contents,
         mistakes: &mut Mistakes,
     ) -> Option<Self> {
         let role = match syntax.head {
@@ -82,8 +84,13 @@ impl Statement {
             Head::Clique(_) => Role::Potential,
             Head::Utility(_) => Role::Utility,
         };
-        let resolve = |access| Member::resolve(access, &syntax.within, scope, contents, mistakes);
-        let mut members: Vec<_> = syntax.variables.iter().map(resolve).collect();
+        let within = syntax.within.clone();
+        let site = Site { scope, within: &within, role };
+        let mut members = Vec::new();
+        for (position, access) in syntax.variables.iter().enumerate() {
+            let is_child = role == Role::Conditional && position + 1 == syntax.variables.len();
+            members.push(Member::resolve(access, is_child, site, contents, mistakes));
+        }
         if role == Role::Conditional && members.last().is_none_or(Option::is_none) {
             return None;
         }
@@ -94,7 +101,7 @@ impl Statement {
         let mut mentions = Some(Mentions::default());
         if computes_values_for_each_instance(contents) {
             let inputs: Vec<_> = members.iter().map(|member| member.as_ref()?.as_input(role, contents)).collect();
-            let rewritten = mistakes.keep(rewrite(&mut syntax, &inputs, scope, contents));
+            let rewritten = mistakes.keep(rewrite(&mut syntax, &inputs, site, contents));
             if let Some(Rewritten { took_inputs: true, .. }) = rewritten {
                 let others = members.into_iter().zip(&inputs).filter(|(_, input)| input.is_none());
                 members = others.map(|(member, _)| member).collect();
@@ -137,12 +144,22 @@ impl Statement {
 
     /// The axes of every index that it or its values have.
     pub fn running_axes(&self, contents: &Contents) -> Vec<AxisId> {
-        let of_variables = self.accesses.iter().flatten();
+        let of_lookups = self.lookups(contents).into_iter().flat_map(|lookup| lookup.access.iter());
         let of_name = self.ties.iter().map(|(_, index)| index);
-        let of_givens = self.mentions.givens.iter().flat_map(|(_, access, _)| access);
         let mentioned = self.mentions.indices.iter().map(|(_, index)| index);
-        let indices = of_variables.chain(of_name).chain(of_givens).chain(mentioned);
+        let indices = self.indices().chain(of_lookups).chain(of_name).chain(mentioned);
         running_axes(&contents.ir.edge_sets, indices)
+    }
+
+    /// The indices of its variables, and of those that its values mention.
+    fn indices(&self) -> impl Iterator<Item = &Index> {
+        let mentioned = self.mentions.givens.iter().flat_map(|(_, access, _)| access);
+        self.accesses.iter().flatten().chain(mentioned)
+    }
+
+    /// The variables that it has as indices.
+    pub fn lookups<'a>(&'a self, contents: &'a Contents) -> Vec<&'a Lookup> {
+        lookups::elements(self.indices(), &contents.ir)
     }
 
     /// An arrow's child, and its indices.

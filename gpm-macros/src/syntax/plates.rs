@@ -51,6 +51,8 @@ pub enum Position {
     At(usize),
     /// `0..4`, or `t - 4..t` with its index
     Range(Option<Ident>, Range<isize>),
+    /// `county[i]`. A variable that is in no plate is parsed as an `Offset` of 0.
+    Element(Box<Access>),
 }
 
 impl Access {
@@ -104,7 +106,11 @@ pub fn access(input: ParseStream<'_>) -> syn::Result<Access> {
     Ok(Access { name, indices: indices.transpose()?, tokens: consumed(start, input) })
 }
 
+/// What is in the brackets of an access. Among values, [`with_tuples`] has put parentheses round it.
 pub fn indices(input: ParseStream<'_>) -> syn::Result<Vec<Index>> {
+    if input.cursor().group(Delimiter::Parenthesis).is_some_and(|(.., rest)| rest.eof()) {
+        return indices(&super::statement::parenthesized(input)?);
+    }
     Ok(input.parse_terminated(index, Token![,])?.into_iter().collect())
 }
 
@@ -140,6 +146,14 @@ fn position(input: ParseStream<'_>) -> syn::Result<Position> {
 
 fn index(input: ParseStream<'_>) -> syn::Result<Index> {
     let start = input.cursor();
+    if input.peek(Ident) && input.peek2(token::Bracket) {
+        let element = access(input)?;
+        if !input.is_empty() && !input.peek(Token![,]) {
+            let help = "a variable that is an index takes no offset; give it the states that you need";
+            return Err(mistake(input.span(), "this is not an index", help));
+        }
+        return Ok(Index { tokens: element.tokens.clone(), form: Position::Element(Box::new(element)) });
+    }
     let is_range = {
         let ahead = input.fork();
         ahead.peek(Token![..]) || (point(&ahead).is_ok() && ahead.peek(Token![..]))

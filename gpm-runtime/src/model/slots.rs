@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use gpm_core::family::{Shape, entries};
-use gpm_core::ir::{FactorId, Family, Role, SlotId};
+use gpm_core::ir::{FactorId, Family, Index, Role, SlotId};
 use gpm_core::layout::SlotLayout;
 use gpm_core::limits;
 
@@ -139,7 +139,9 @@ impl SizedModel {
         let mut computed = self.source.computed.iter();
         let computed = computed.find(|(factor, _)| self.ir().factors[*factor].slot == id).map(|(_, fields)| *fields);
         // Values that mention givens are computed for each instance, or else written out for each state of those.
-        let givens = &factor.scope[..if computed.is_some() { 0 } else { factor.selectors }];
+        // A variable that is only an index chooses among elements, and not among values.
+        let has_lookups = factor.repeat.accesses.iter().flatten().any(|index| matches!(index, Index::Lookup(_)));
+        let givens = &factor.scope[..if computed.is_some() || has_lookups { 0 } else { factor.selectors }];
         let given_cards = givens.iter().map(|&given| self.variables[given].card);
         let copies: Vec<_> = slot.untied.iter().map(bound).chain(given_cards).collect();
         let custom = self.source.custom.iter().find(|(slot, _)| *slot == id).map(|(_, rule)| *rule);
