@@ -112,6 +112,7 @@ pub use {
     gpm_core::size::Size,
     infer::approx::{Approximate, Expansion, MarginalMethod, Method, Trws},
     infer::exact::plan::{Declined, Kernel, PartPlan, QueryPlan, Question, Schedule},
+    infer::hierarchy::variational::{EvidenceBound, Variational},
     infer::sample::exact::ExactDraws,
     infer::sample::gibbs::Gibbs,
     infer::sample::quality::SamplingQuality,
@@ -155,7 +156,7 @@ pub mod prelude {
     #[cfg(feature = "std")]
     pub use crate::{
         Cd, DiagonalNormal, Expansion, Gibbs, LikelihoodWeighting, LoopyBp, MaxMargin, Network, Normal, Pcd, Poisson,
-        Prior, PseudoLikelihood, Quadratic, Softmax, Sparse, StudentT, Trws, Vocabulary, ndarray,
+        Prior, PseudoLikelihood, Quadratic, Softmax, Sparse, StudentT, Trws, Variational, Vocabulary, ndarray,
     };
     pub use crate::{Do, Domain, Likelihood, model, rand};
 }

@@ -5,6 +5,7 @@ use super::approx::advice::Asking;
 use super::exact::compiled::grounded::Grounding;
 use super::exact::compiled::reduction::Reduction;
 use super::exact::conflict::explain;
+use super::hierarchy::exact::needs_other_method;
 use super::query::{Element, Query};
 use crate::Error;
 use crate::answers::{Marginals, State};
@@ -32,16 +33,23 @@ pub struct TableQuery<'a> {
 }
 
 impl Distribution {
-    /// Checks the evidence, and asks about it.
+    /// Checks the evidence, and asks about it. Unless the method `takes_hierarchies`, all that is mentioned must be known.
     pub fn given<T>(
         &self,
         seen: Findings<'_>,
+        takes_hierarchies: bool,
         ask: impl FnOnce(&Conditioned<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut room = None;
         let seen = self.adopt(seen, &mut room)?;
         match self.case_of(seen)? {
-            Some(case) => ask(&Conditioned::Columns(&Query::new(self, &case)?)),
+            Some(case) => {
+                let query = Query::hiding_mentions(self, &self.model, &case)?;
+                match query.hidden_mention() {
+                    Some(variable) if !takes_hierarchies => Err(needs_other_method(&query, variable)),
+                    _ => ask(&Conditioned::Columns(&query)),
+                }
+            }
             None => self.check_evidence(seen).and_then(|()| ask(&Conditioned::Cells(self, seen))),
         }
     }
@@ -52,6 +60,22 @@ impl<'a> Conditioned<'a> {
         match *self {
             Self::Cells(distribution, _) => distribution,
             Self::Columns(query) => query.distribution,
+        }
+    }
+
+    /// The query, if it hides an index or a variable that a value mentions.
+    pub fn hierarchy(&self) -> Option<&'a Query<'a>> {
+        match *self {
+            Self::Columns(query) if query.hidden_mention().is_some() => Some(query),
+            _ => None,
+        }
+    }
+
+    /// Runs a method on the elements, whatever the model.
+    pub fn as_query<T>(&self, run: impl FnOnce(&Query<'_>) -> Result<T, Error>) -> Result<T, Error> {
+        match *self {
+            Self::Cells(distribution, seen) => run(&Query::new(distribution, &*seen.to_case()?)?),
+            Self::Columns(query) => run(query),
         }
     }
 

@@ -7,6 +7,7 @@ pub mod exact;
 pub mod filter;
 pub mod forecast;
 pub mod gaussian;
+pub mod hierarchy;
 pub mod query;
 pub mod sample;
 pub mod sites;

@@ -11,7 +11,10 @@ pub fn marginals_with<M: Model, A: MarginalMethod>(
     method: &A,
     seen: &M::Evidence,
 ) -> Result<Approximate<M::Marginals, A::Quality>, Error> {
-    let estimate = model.network().distribution().given(M::findings(seen), |given| method.marginals(given))?;
+    let estimate = model
+        .network()
+        .distribution()
+        .given(M::findings(seen), A::TAKES_HIERARCHIES, |given| method.marginals(given))?;
     Ok(estimate.map_answer(|marginals| M::wrap(marginals.into_storage())))
 }
 
@@ -22,6 +25,6 @@ pub fn map_with<M: Model, A: Method>(
     seen: &M::Evidence,
 ) -> Result<Approximate<Best<M::State>, A::Quality>, Error> {
     let (Best { state, ln_score }, quality) =
-        model.network().distribution().given(M::findings(seen), |given| method.map(given))?;
+        model.network().distribution().given(M::findings(seen), A::TAKES_HIERARCHIES, |given| method.map(given))?;
     Ok(Approximate { answer: Best { state: M::decode(&state), ln_score }, quality, estimated_ln_score: Some(ln_score) })
 }

@@ -28,7 +28,7 @@ impl Gibbs {
 
     fn walk<M: Model>(&self, model: &M, seen: &M::Evidence, from: Option<&M::State>) -> Result<Chain<M>, Error> {
         self.checks()?;
-        let chain = model.network().distribution().given(M::findings(seen), |given| match from {
+        let chain = model.network().distribution().given(M::findings(seen), false, |given| match from {
             Some(state) => M::with_view(state, |state| EndlessChain::new(given, *self, Some(state))),
             None => EndlessChain::new(given, *self, None),
         })?;

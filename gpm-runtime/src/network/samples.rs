@@ -38,7 +38,7 @@ impl<M: Model, K: Sampler> Samples<M, K> {
         let distribution = model.network().distribution();
         let checks = sampler.checks()?;
         let mut batches = Vec::new();
-        let blind_spots = distribution.given(M::findings(seen), |given| {
+        let blind_spots = distribution.given(M::findings(seen), K::DRAWS_HIERARCHIES, |given| {
             sampler.check_room(given)?;
             check_room(given, sampler.size())?;
             let blind_spots = sampler.run(given, &mut batches)?;
@@ -64,7 +64,7 @@ impl<M: Model, K: Sampler> Samples<M, K> {
     }
 
     fn given<T>(&self, ask: impl FnOnce(&Conditioned<'_>) -> Result<T, Error>) -> Result<T, Error> {
-        self.model.network().distribution().given(self.seen.findings(), ask)
+        self.model.network().distribution().given(self.seen.findings(), K::DRAWS_HIERARCHIES, ask)
     }
 
     /// The empirical marginals of all the draws, with their standard errors.

@@ -28,6 +28,10 @@ pub trait Method: Sealed {
     /// What it reports of its answer.
     type Quality;
 
+    /// Whether it takes a query that hides an index, or a variable that a value mentions.
+    #[doc(hidden)]
+    const TAKES_HIERARCHIES: bool = false;
+
     /// A good state, and its exact ln score.
     #[doc(hidden)]
     fn map(&self, given: &Conditioned<'_>) -> Result<(Best<State>, Self::Quality), Error>;

@@ -324,7 +324,7 @@ pub fn complete_cells(query: &Query<'_>, cells: &[usize], random: Option<&mut dy
     Ok(choice.into_case(query))
 }
 
-fn out_of_range(query: &Query<'_>, element: Element) -> Error {
+pub fn out_of_range(query: &Query<'_>, element: Element) -> Error {
     let name = query.name(element);
     Error::precision(if query.is_discrete(element.0) {
         format!("the scores of `{name}` are beyond the range of a float")

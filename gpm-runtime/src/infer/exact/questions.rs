@@ -10,10 +10,11 @@ use super::rounding::Aim;
 use super::solve::Price;
 use crate::Error;
 use crate::answers::{Factor, Marginals, MeanAndCov, State, StateView};
-use crate::evidence::{Findings, element_number};
+use crate::evidence::{Case, Findings, element_number};
 use crate::infer::Distribution;
 use crate::infer::approx::advice::{Asking, advise};
 use crate::infer::approx::minimum_cut;
+use crate::infer::hierarchy::exact as hierarchy;
 use crate::infer::query::{Accumulator, Choice, Query, Task};
 use crate::kernels::pairwise::Footprint;
 use crate::plain::Best;
@@ -36,6 +37,17 @@ impl Distribution {
         run(seen).map_err(|error| advise(error, asking, self, seen))
     }
 
+    /// Asks the schedules or, if an index or a variable that a value mentions is hidden, the hierarchy's own methods.
+    fn either_way<T>(
+        &self,
+        case: &Case,
+        by_schedules: impl FnOnce(&Query<'_>) -> Result<T, Error>,
+        as_hierarchy: impl FnOnce(&Query<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let query = Query::hiding_mentions(self, &self.model, case)?;
+        if query.hidden_mention().is_some() { as_hierarchy(&query) } else { by_schedules(&query) }
+    }
+
     #[inline]
     pub fn marginals<N: Storage<f64>>(
         &self,
@@ -45,7 +57,7 @@ impl Distribution {
     ) -> Result<(), Error> {
         self.ask(seen, Asking::Marginals, |seen| {
             if let Some(case) = self.case_of(seen)? {
-                let (posterior, ln_score) = Query::new(self, &case)?.marginals()?;
+                let (posterior, ln_score) = self.either_way(&case, |query| query.marginals(), hierarchy::marginals)?;
                 *marginals = Marginals::of_posterior(self.schema(), posterior, ln_score);
                 return Ok(());
             }
@@ -88,13 +100,22 @@ impl Distribution {
         let seen = self.adopt(seen, &mut room)?;
         let ln_score = match self.case_of(seen)? {
             None => self.map_of_tables(engine, seen, over, best.indices.edit()),
-            Some(case) => self.map_of_case(&case, over).map(|Best { state, ln_score }| {
+            Some(case) => self.best_of_case(&case, over).map(|Best { state, ln_score }| {
                 *best = State::of_case(self.schema(), state);
                 ln_score
             }),
         };
         // No approximate method sums some variables out and maximises over others.
         ln_score.map_err(|error| if over.is_none() { advise(error, Asking::Map, self, seen) } else { error })
+    }
+
+    fn best_of_case(&self, case: &Case, over: Option<&[VariableId]>) -> Result<Best<Case>, Error> {
+        match over {
+            None if !self.model.mentioned.is_empty() => {
+                self.either_way(case, |_| self.map_of_case(case, None), hierarchy::map)
+            }
+            _ => self.map_of_case(case, over),
+        }
     }
 
     fn map_of_tables(
@@ -127,7 +148,12 @@ impl Distribution {
         self.ask(seen, Asking::Draws, |seen| match self.case_of(seen)? {
             None => engine.of(self).sample(self, seen, &mut || rng.random(), draw.indices.edit()).map(drop),
             Some(case) => {
-                *draw = State::of_case(self.schema(), Query::new(self, &case)?.careful_sample(&mut rng)?);
+                let query = Query::hiding_mentions(self, &self.model, &case)?;
+                let case = match query.hidden_mention() {
+                    Some(_) => hierarchy::with_draws(&query, &mut |_, draw| draw(&mut rng))?,
+                    None => query.careful_sample(&mut rng)?,
+                };
+                *draw = State::of_case(self.schema(), case);
                 Ok(())
             }
         })
@@ -136,7 +162,15 @@ impl Distribution {
     pub fn ln_score(&self, state: StateView<'_>) -> Result<f64, Error> {
         match self.model.is_product_of_tables {
             true => self.score(state, false),
-            false => Query::new(self, &self.case_of_state(state)?)?.ln_score(),
+            false => {
+                let case = self.case_of_state(state)?;
+                let query = Query::new(self, &case)?;
+                // A schedule would write out a row that is a variable for each instance that has it.
+                match self.model.mentioned.is_empty() || query.variables_with_gaps().next().is_some() {
+                    true => query.ln_score(),
+                    false => hierarchy::ln_score(&query, case.clone()),
+                }
+            }
         }
     }
 
@@ -144,6 +178,8 @@ impl Distribution {
         let ln_prob = if self.model.is_product_of_tables {
             let ln_score = self.score(state, true)?;
             engine.of(self).ln_partition_at(self, state.indices).map(|ln_partition| ln_score - ln_partition)
+        } else if !self.model.has_cliques && !self.model.mentioned.is_empty() {
+            self.ln_score(state)
         } else {
             let case = self.case_of_state(state)?;
             self.normalising(|distribution| Query::new(distribution, &case)?.normalised(|query| query.ln_score()))
@@ -155,7 +191,9 @@ impl Distribution {
         self.ask(seen, Asking::Total, |seen| {
             if let Some(case) = self.case_of(seen)? {
                 let ln_total = |query: &Query<'_>| query.solve(Task::Total);
-                return self.normalising(|distribution| Query::new(distribution, &case)?.normalised(ln_total));
+                let as_hierarchy = |query: &Query<'_>| Ok(hierarchy::ln_total(query)? - query.ln_partition(None)?);
+                let by_schedules = |query: &Query<'_>| query.normalised(ln_total);
+                return self.normalising(|distribution| distribution.either_way(&case, by_schedules, as_hierarchy));
             }
             let ln_partition = engine.of(self).ln_partition(self, seen, Aim::Ratio)?;
             Ok(engine.of(self).ln_total(self, seen)? - ln_partition)
@@ -164,7 +202,7 @@ impl Distribution {
 
     pub fn ln_partition(&self, engine: &mut Lease, seen: Findings<'_>) -> Result<f64, Error> {
         self.ask(seen, Asking::Total, |seen| match self.case_of(seen)? {
-            Some(case) => Query::new(self, &case)?.ln_partition(None),
+            Some(case) => Query::hiding_mentions(self, &self.model, &case)?.ln_partition(None),
             None => Ok(engine.of(self).ln_partition(self, seen, Aim::Sum)? + self.tables().ln_scale),
         })
     }

@@ -8,6 +8,7 @@ use crate::evidence::{Case, StateTable};
 use crate::infer::Distribution;
 use crate::infer::approx::ln_score_given;
 use crate::infer::conditioned::Conditioned;
+use crate::infer::hierarchy;
 use crate::plain::{Best, Schema};
 
 #[derive(Debug, Clone)]
@@ -75,6 +76,9 @@ impl Batch {
         let mut best = None;
         for row in 0..self.rows.rows {
             let ln_score = match *given {
+                Conditioned::Columns(query) if query.hidden_mention().is_some() => {
+                    hierarchy::exact::ln_score(query, State::of_row(schema, &self.rows, row).view().to_case())?
+                }
                 Conditioned::Columns(query) => {
                     ln_score(query, &State::of_row(schema, &self.rows, row).view().to_case())?
                 }
@@ -97,9 +101,12 @@ pub fn better<S>(first: Option<Best<S>>, second: Option<Best<S>>) -> Option<Best
         .reduce(|first, second| if second.ln_score > first.ln_score { second } else { first })
 }
 
-/// A best draw as `map` would give it, with its hidden reals moved to their means.
+/// A best draw as `map` would give it, with its hidden reals moved to their means. That of a hierarchy stays as it is.
 pub fn as_map(given: &Conditioned<'_>, draw: Best<State>) -> Result<Best<State>, Error> {
-    let Conditioned::Columns(query) = given else { return Ok(draw) };
+    let query = match given {
+        Conditioned::Columns(query) if query.hidden_mention().is_none() => query,
+        _ => return Ok(draw),
+    };
     let state = best_of_draw(query, &draw.state.view().to_case())?;
     Ok(Best { state: State::of_case(query.distribution.schema(), state), ..draw })
 }

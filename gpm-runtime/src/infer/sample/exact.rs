@@ -8,6 +8,7 @@ use super::tables::forward::Forward;
 use crate::Error;
 use crate::infer::approx::advice::Asking;
 use crate::infer::conditioned::{Conditioned, Form};
+use crate::infer::hierarchy::exact::with_draws;
 use crate::infer::query::{Query, Task};
 use crate::plain::Sealed;
 
@@ -42,6 +43,7 @@ impl Sealed for ExactDraws {}
 
 impl Sampler for ExactDraws {
     type Draw<S> = S;
+    const DRAWS_HIERARCHIES: bool = true;
 
     fn draw<S>(state: S, _: f64) -> S {
         state
@@ -56,6 +58,16 @@ impl Sampler for ExactDraws {
     }
 
     fn run(&self, given: &Conditioned<'_>, fold: &mut impl Fold) -> Result<BlindSpots, Error> {
+        if let Some(query) = given.hierarchy() {
+            let source = DrawSource::new(given, Form::Elements(query));
+            with_draws(query, &mut |ln_total, draw| {
+                source.in_batches(self.draws, self.seed, fold, |rows, random| {
+                    let batch = Batch::of_draws(query.distribution.schema(), rows, || draw(random))?;
+                    Ok(Batch { ln_scale: Some(ln_total), ..batch })
+                })
+            })?;
+            return Ok(BlindSpots::default());
+        }
         given.in_best_form(
             Asking::Draws,
             |query| query.has_wide_factor_in_plates(),

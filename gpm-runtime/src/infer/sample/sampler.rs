@@ -77,6 +77,10 @@ pub trait Sampler: Sealed + Sized {
     /// One draw of a state `S`: that state, or a [`Weighted`] one.
     type Draw<S>;
 
+    /// See [`Method::TAKES_HIERARCHIES`].
+    #[doc(hidden)]
+    const DRAWS_HIERARCHIES: bool = false;
+
     #[doc(hidden)]
     fn draw<S>(state: S, weight: f64) -> Self::Draw<S>;
 
@@ -134,6 +138,7 @@ pub fn marginals_of(
 
 impl<K: Sampler> Method for K {
     type Quality = SamplingQuality;
+    const TAKES_HIERARCHIES: bool = K::DRAWS_HIERARCHIES;
 
     fn map(&self, given: &Conditioned<'_>) -> Result<(Best<State>, SamplingQuality), Error> {
         let (marginals, best) = digest(self, given, self.checks()?.lenient(), true)?;

@@ -9,6 +9,10 @@ use crate::model::Prepared;
 
 /// Gives each hidden count its mixture. Several hidden parents are taken to be independent.
 pub fn estimate(query: &Query<'_>, beliefs: &mut [Belief]) -> Result<(), Error> {
+    // Under a hidden mention it is no finite mixture.
+    if query.hidden_mention().is_some() {
+        return Ok(());
+    }
     for count in (0..beliefs.len()).filter(|&variable| query.is_count(variable) && query.has_gaps(variable)) {
         let mut lineage = Lineage::new(query)?;
         for element in (0..query.elements(count)).filter(|&element| query.has_gap((count, element))) {

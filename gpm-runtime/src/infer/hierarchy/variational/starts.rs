@@ -1,0 +1,199 @@
+//! Where a variational ascent starts.
+//!
+//! The first start hears only the priors, which suits a model whose priors tell its states apart. The others give each hidden
+//! state a label: by k-means on the reals that it switches, or at random. They also start each precision from the data's spread.
+
+use gpm_core::ir::{Family, VariableId};
+use rand::RngExt;
+
+use crate::Error;
+use crate::answers::State;
+use crate::evidence::{Column, IGNORED};
+use crate::infer::hierarchy::conjugate::pieces::{Law, Piece};
+use crate::infer::hierarchy::conjugate::states::Tables;
+use crate::infer::hierarchy::conjugate::{Approximation, Conjugate};
+use crate::infer::query::Query;
+use crate::math::Moments;
+use crate::math::kmeans::{Points, Seeding};
+use crate::support::parallel::{self, Random};
+
+pub enum Start<'a> {
+    Priors,
+    Given(&'a State),
+    /// Without a seeding, every label is random.
+    Labels(Option<Seeding>, Random),
+}
+
+/// How many starts are worth making.
+pub fn useful_count(model: &Conjugate<'_>) -> usize {
+    let has_reals = !model.priors.is_empty() || !model.normals.elements.is_empty();
+    let is_mean_field = model.states.variables.iter().any(|&variable| model.states.remembers(variable));
+    match model.states.variables.is_empty() {
+        false if has_reals || is_mean_field => 4,
+        true if !model.priors.is_empty() && !model.normals.elements.is_empty() => 2,
+        _ => 1,
+    }
+}
+
+impl Start<'_> {
+    pub fn numbered(number: usize, seed: u64) -> Self {
+        let seeding = [None, Some(Seeding::Means { trimmed: 0.0 }), Some(Seeding::Means { trimmed: 0.05 })][number % 3];
+        if number == 0 { Self::Priors } else { Self::Labels(seeding, parallel::stream(seed, number)) }
+    }
+
+    /// One whose counts are ready for the first sweep.
+    pub fn approximation(self, model: &Conjugate<'_>, tables: &mut Tables) -> Result<Approximation, Error> {
+        let mut approximation = model.at_priors(tables)?;
+        match self {
+            Self::Priors if model.states.variables.is_empty() => {}
+            Self::Priors => {
+                model.update_normals(&mut approximation)?;
+                model.update_states(&mut approximation, tables)?;
+            }
+            Self::Given(state) => start_from(model, state, &mut approximation, tables)?,
+            Self::Labels(seeding, mut random) => {
+                start_precisions(model, &mut approximation);
+                let mut marginals = vec![Vec::new(); model.query().columns.len()];
+                for &variable in &model.states.variables {
+                    marginals[variable] =
+                        certain(&labels(model, variable, seeding, &mut random), model.query().card(variable));
+                }
+                model.assume_states(marginals, &mut approximation, tables);
+            }
+        }
+        Ok(approximation)
+    }
+}
+
+fn certain(labels: &[u32], card: usize) -> Vec<f64> {
+    let mut marginals = vec![0.0; labels.len() * card];
+    crate::answers::mark_known(&mut marginals, card, labels);
+    marginals
+}
+
+/// The user's values, of a variable that has gaps.
+fn check_column(query: &Query<'_>, variable: VariableId, column: &Column) -> Result<(), Error> {
+    let name = query.model.ir().name_of(variable);
+    let needed = query.elements(variable) * query.width(variable);
+    let found = column.states.len() + column.reals.len();
+    if found != needed || column.is_ragged {
+        return Err(Error::shape(format!("the start has {found} values for `{name}`, which needs {needed}")));
+    }
+    match column.states.iter().position(|&state| state < IGNORED && state as usize >= query.card(variable)) {
+        Some(element) => {
+            let (name, state) = (query.name((variable, element)), column.states[element]);
+            Err(Error::value(format!("the start has `{name} = {state}`, which is not one of its states")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// States that the start leaves out follow from its reals, and from the priors.
+fn start_from(
+    model: &Conjugate<'_>,
+    state: &State,
+    approximation: &mut Approximation,
+    tables: &mut Tables,
+) -> Result<(), Error> {
+    let query = model.query();
+    query.distribution.schema().check_owns(&state.schema, "start")?;
+    let case = state.view().to_case();
+    for variable in query.variables_with_gaps() {
+        case.columns[variable].iter().try_for_each(|column| check_column(query, variable, column))?;
+    }
+    let values = |&at @ (variable, element): &(VariableId, usize)| {
+        let width = query.width(variable);
+        let value = case.columns[variable].as_ref()?.reals.get(element * width..(element + 1) * width)?;
+        (query.is_blank(at) && !value.iter().any(|real| real.is_nan())).then_some((at, value))
+    };
+    let reals: Vec<_> = model.hierarchy.live.iter().filter_map(values).collect();
+    let fix_reals = |approximation: &mut Approximation| {
+        let outside = reals.iter().find(|(element, value)| !approximation.expectations.fix(*element, value));
+        outside.map_or(Ok(()), |&(element, _)| {
+            Err(Error::value(format!("the start has `{}` on or beyond the edge of its support", query.name(element))))
+        })
+    };
+    fix_reals(approximation)?;
+
+    let labels = |variable: VariableId| case.columns[variable].as_deref();
+    let is_labelled = |&variable: &VariableId| labels(variable).is_some_and(|column| column.summary.gaps == 0);
+    let mut marginals = model.states.uniform_marginals(query);
+    if !model.states.variables.iter().all(is_labelled) {
+        model.update_normals(approximation)?;
+        fix_reals(approximation)?;
+        model.update_states(approximation, tables)?;
+        marginals = model.marginals_of_states(approximation, tables);
+    }
+    for &variable in &model.states.variables {
+        if let Some(column) = labels(variable) {
+            crate::answers::mark_known(&mut marginals[variable], query.card(variable), &column.states);
+        }
+    }
+    model.assume_states(marginals, approximation, tables);
+    Ok(())
+}
+
+/// The known children of a piece.
+fn values<'q>(query: &Query<'q>, piece: &Piece<'_>) -> impl Iterator<Item = &'q [f64]> {
+    let child = piece.cohort.last();
+    child.elements.iter().map(|&element| query.reals(child.variable, element as usize))
+}
+
+/// Their mean and their variances.
+fn spread(query: &Query<'_>, piece: &Piece<'_>) -> Moments {
+    let mut moments = Moments::new(query.width(piece.cohort.last().variable), 0);
+    values(query, piece).for_each(|value| moments.add(value, 1.0));
+    moments
+}
+
+/// Gives each hidden Gamma that scales a normal the value at which that is as wide as the largest set of data.
+fn start_precisions(model: &Conjugate<'_>, approximation: &mut Approximation) {
+    let query = model.query();
+    let Some(data) = model.pieces.iter().filter(|piece| piece.is_pooled()).max_by_key(|piece| piece.cohort.count)
+    else {
+        return;
+    };
+    let moments = spread(query, data);
+    let variance = moments.scatter(0, 0) / moments.weight;
+    for piece in &model.pieces {
+        let Law::Normal(law) = &piece.law else { continue };
+        for (number, component) in law.components.iter().enumerate() {
+            let is_gamma = |scaler: &(VariableId, usize)| query.model.variables[scaler.0].prior == Some(Family::Gamma);
+            let value = 1.0 / (variance * law.set(number).precision[0]);
+            if let Some(scaler) = component.scaler.filter(|scaler| is_gamma(scaler) && value.is_normal()) {
+                approximation.expectations.fix(scaler, &[value]);
+            }
+        }
+    }
+}
+
+/// A state for each element of a variable.
+fn labels(model: &Conjugate<'_>, variable: VariableId, seeding: Option<Seeding>, random: &mut Random) -> Vec<u32> {
+    /// k-means finds its centres on about this many points.
+    const MOST_POINTS: usize = 4000;
+    let query = model.query();
+    let card = query.card(variable);
+    let mut labels: Vec<_> = (0..query.elements(variable)).map(|_| random.random_range(0..card as u32)).collect();
+    let switch_of = |piece: &Piece<'_>| match piece.components.switches.positions[..] {
+        [position] if piece.is_pooled() && piece.cohort.operands[position].variable == variable => Some(position),
+        _ => None,
+    };
+    let switched = model.pieces.iter().filter_map(|piece| Some((piece, switch_of(piece)?)));
+    let (Some(seeding), Some((piece, position))) = (seeding, switched.max_by_key(|(piece, _)| piece.cohort.count))
+    else {
+        return labels;
+    };
+
+    let moments = spread(query, piece);
+    let deviation = |at: usize| (moments.scatter(at, at) / moments.weight).sqrt().max(f64::MIN_POSITIVE);
+    let deviations: Vec<_> = (0..moments.mean.len()).map(deviation).collect();
+    let mut points = Points::new(deviations.len());
+    for value in values(query, piece) {
+        points.push((0..value.len()).map(|at| (value[at] - moments.mean[at]) / deviations[at]), 1.0, None);
+    }
+    let centres = points.thinned(MOST_POINTS).centres(card, seeding, random);
+    for (&element, cluster) in piece.cohort.operands[position].elements.iter().zip(points.assign(&centres).clusters) {
+        labels[element as usize] = cluster as u32;
+    }
+    labels
+}
