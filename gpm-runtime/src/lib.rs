@@ -82,8 +82,10 @@ pub use rand;
 #[cfg(feature = "std")]
 pub use {
     answers::factor::{Factor, Features},
+    answers::laws::Conjugate,
     answers::marginals::{Marginals, NamedMarginal},
     answers::posterior::MeanAndCov,
+    answers::shaped::EntryMoments,
     answers::state::State,
     causal::{
         CausalGraph, Effect, EffectEstimate, EffectQuery, EffectRow, EffectValues, Estimand, Hedge, Identification,
@@ -97,6 +99,7 @@ pub use {
     declared::finding::Finding,
     declared::params::{Key, LogLinear, Nested, NoisyMax, NoisyOr, Potts, Table, TruncatedLinear},
     evidence::cells::{Cell, Cells},
+    evidence::ragged::{Ragged, Rows},
     evidence::sparse::{Sparse, Vocabulary},
     evidence::{Evidence, NamedFinding},
     explain::{
@@ -208,7 +211,9 @@ pub mod __private {
         crate::declared::blueprint::{Blueprint, sizes},
         crate::declared::settle,
         crate::declared::slots::{ParamsReader, ParamsWriter},
-        crate::declared::state::{debug_case, field, pairs, partial_field, partial_state, partial_value},
+        crate::declared::state::{
+            debug_case, field, pairs, partial_field, partial_ragged_field, partial_state, partial_value, ragged_field,
+        },
         crate::declared::vectors::{owned_moments, with_reading, with_slice},
         crate::evidence::case::Case,
         crate::evidence::{Cell, Findings},

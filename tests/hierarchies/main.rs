@@ -1,3 +1,5 @@
 //! Models whose parameters are random variables, whose indices are variables, or whose plates are ragged.
 
 mod indices;
+mod laws;
+mod ragged_arrays;

@@ -24,6 +24,33 @@ pub enum Answer {
     },
     /// A mean that is a slice, and a covariance of this type.
     SliceAnd(TokenStream),
+    /// Any other type, which has no owned form.
+    Other(TokenStream),
+}
+
+/// The plates of a variable, as its arrays have them.
+#[derive(Clone, Copy, Default)]
+pub struct Plates {
+    /// The axes of the flat array, in which a ragged plate shares one with the plate that it is `per`.
+    pub axes: usize,
+    pub ragged: usize,
+}
+
+impl Plates {
+    fn cut(self, flat: TokenStream) -> TokenStream {
+        (0..self.ragged).fold(flat, |inner, _| quote!(__crate::Ragged<#inner>))
+    }
+
+    /// The type of an array of `kind`s, with `further` axes after the plates.
+    pub fn array(self, further: usize, kind: &TokenStream) -> TokenStream {
+        let name = format_ident!("Array{}", (self.axes + further).min(6));
+        self.cut(quote!(__crate::ndarray::#name<#kind>))
+    }
+
+    /// The same for a view of numbers.
+    pub fn view(self, further: usize) -> TokenStream {
+        self.cut(view(self.axes + further))
+    }
 }
 
 /// An answer that does not borrow the marginals.
@@ -43,6 +70,13 @@ fn array(axes: usize) -> TokenStream {
 }
 
 impl Emitter<'_> {
+    pub(super) fn plates_of(&self, variable: VariableId) -> Plates {
+        let ir = &self.contents.ir;
+        let axes = &ir.variables[variable].axes;
+        let ragged = axes.iter().skip(1).filter(|&&axis| ir.axes[axis].per.is_some()).count();
+        Plates { axes: axes.len() - ragged, ragged }
+    }
+
     /// `read` gets the answer from `self`.
     pub(super) fn accessor(&self, variable: VariableId, answer: &Answer, read: &TokenStream) -> TokenStream {
         let (ident, docs) = (&self.contents.variables[variable].ident, self.docs_of(variable));
@@ -51,17 +85,20 @@ impl Emitter<'_> {
         let borrowing = |name| quote!(#docs #inline #[must_use] pub fn #name(&self) -> #returned { #read });
 
         let is_conversion = CONVERSIONS.iter().any(|name| ident.unraw() == name);
+        let other_name = format_ident!("{ident}_");
+        let is_free = || self.contents.variables.iter().all(|other| other.ident != other_name);
+        if is_conversion && matches!(answer, Answer::Other(_)) && is_free() {
+            return borrowing(other_name);
+        }
         let Some(OwnedAnswer { kind, read }) = is_conversion.then(|| self.owned(variable, answer, read)).flatten()
         else {
             return borrowing(ident.clone());
         };
-        let other_name = format_ident!("{ident}_");
-        let is_free = self.contents.variables.iter().all(|other| other.ident != other_name);
-        let borrowing = is_free.then(|| borrowing(other_name));
+        let borrowing = is_free().then(|| borrowing(other_name));
         quote!(#docs #[must_use] pub fn #ident(self) -> #kind { #read } #borrowing)
     }
 
-    fn answer_type(&self, variable: VariableId, answer: &Answer) -> TokenStream {
+    pub(super) fn answer_type(&self, variable: VariableId, answer: &Answer) -> TokenStream {
         match answer {
             Answer::Marginal => {
                 let kind = self.type_of(variable);
@@ -74,6 +111,7 @@ impl Emitter<'_> {
                 quote!(__crate::Moments<#mean, #cov>)
             }
             Answer::SliceAnd(cov) => quote!(__crate::Moments<&[f64], #cov>),
+            Answer::Other(kind) => kind.clone(),
         }
     }
 
@@ -96,7 +134,7 @@ impl Emitter<'_> {
                 let (mean, cov) = (array(*mean), array(*cov));
                 OwnedAnswer { kind: quote!(__crate::Moments<#mean, #cov>), read: quote!(__gpm::owned_moments(#read)) }
             }
-            Answer::SliceAnd(_) => return None,
+            Answer::SliceAnd(_) | Answer::Other(_) => return None,
         })
     }
 }

@@ -38,8 +38,10 @@ impl Emitter<'_> {
                     }
             }
         });
+        let row_lengths = self.row_lengths_setter(&name);
         evidence.impls.extend(quote! {
             #shape
+            #row_lengths
 
             impl #model {
                 /// Evidence from the names of variables and states.
@@ -80,6 +82,23 @@ impl Emitter<'_> {
             }
         });
         std::iter::once(evidence).chain(self.step()).collect()
+    }
+
+    /// Of a model with a ragged plate. A variable of that name keeps its own setter, and leaves `set_row_lengths`.
+    fn row_lengths_setter(&self, evidence: &Ident) -> Option<TokenStream> {
+        let has_rows = self.contents.ir.axes.iter().any(|axis| axis.per.is_some());
+        let is_free = self.contents.ir.variables.iter().all(|variable| &*variable.name != "row_lengths");
+        let plate = local("plate");
+        let setter = quote! {
+            impl #evidence {
+                /// The length of each row of a ragged plate, for when no array says it: `row_lengths("n", [3, 0, 2])`.
+                pub fn row_lengths(mut self, #plate: &str, lengths: impl ::core::convert::AsRef<[usize]>) -> Self {
+                    __crate::Evidence::put_row_lengths(&mut self.0, #plate, lengths.as_ref());
+                    self
+                }
+            }
+        };
+        (has_rows && is_free).then_some(setter)
     }
 
     fn step(&self) -> Option<Item> {
@@ -182,6 +201,11 @@ impl Emitter<'_> {
             (
                 self.finding_type(variable),
                 in_place(quote!(__crate::Finding::<#kind, #card>::apply(finding, &mut seen.0, #id))),
+            )
+        } else if self.plates_of(variable).ragged > 0 {
+            (
+                self.finding_type(variable),
+                in_place(quote!(__crate::Evidence::put_ragged::<#kind>(&mut seen.0, #id, &finding))),
             )
         } else if self.may_have_steps() && !self.is_cell(variable) {
             (

@@ -2,7 +2,7 @@
 
 use gpm_core::ir::VariableId;
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 use syn::Ident;
 
 use super::learning::serde_impls;
@@ -56,7 +56,10 @@ impl Emitter<'_> {
 
     pub(super) fn partial_state(&self) -> Item {
         let name = self.named("PartialState");
-        let doc = format!("Values for the variables of [`{}`] that `map_over` was asked about.", self.model.name);
+        let doc = format!(
+            "Values for some variables of [`{}`], such as those that `map_over` was asked about.",
+            self.model.name
+        );
         let mut item = self.state_struct(&name, &doc, Extent::Partial);
         item.impls.extend(self.views(&name, Extent::Partial));
         item
@@ -67,10 +70,11 @@ impl Emitter<'_> {
         match (domain, self.contents.ir.variables[variable].axes.len()) {
             (Domain::Vector(Length::Fixed(length)), 0) => quote!([f64; #length]),
             (Domain::Vector(Length::Constant(length)), 0) => quote!([f64; #length]),
-            (Domain::Vector(_), axes) | (_, axes @ 1..) => {
-                let name = format_ident!("Array{}", axes + usize::from(matches!(domain, Domain::Vector(_))));
-                quote!(__crate::ndarray::#name<#kind>)
-            }
+            (Domain::Matrix(Length::Fixed(side)), 0) => quote!([[f64; #side]; #side]),
+            (Domain::Matrix(Length::Constant(side)), 0) => quote!([[f64; #side]; #side]),
+            (Domain::Vector(_), _) => self.plates_of(variable).array(1, &kind),
+            (Domain::Matrix(_), _) => self.plates_of(variable).array(2, &kind),
+            (_, 1..) => self.plates_of(variable).array(0, &kind),
             _ => kind,
         }
     }
@@ -96,9 +100,10 @@ impl Emitter<'_> {
             (kind, Extent::Partial) => quote!(::core::option::Option<#kind>),
         });
         let copy = (!self.has_columns()).then(|| quote!(::core::marker::Copy));
+        let default = (extent == Extent::Partial).then(|| quote!(::core::default::Default,));
         let public = quote! {
             #[doc = #doc]
-            #[derive(::core::clone::Clone, #copy)]
+            #[derive(::core::clone::Clone, #default #copy)]
             #visibility struct #name {
                 #(#docs pub #idents: #types,)*
                 #(#[doc = "The pairs of an edge set."] pub #edges: __crate::__private::std::vec::Vec<(usize, usize)>,)*
@@ -189,6 +194,12 @@ impl Emitter<'_> {
         let sets = 0..edges.len();
         let values = self.variables().map(|variable| match (self.is_cell(variable), extent) {
             (true, _) => self.decoded(variable, extent),
+            (false, Extent::Whole) if self.plates_of(variable).ragged > 0 => {
+                quote!(__gpm::ragged_field(state, #variable))
+            }
+            (false, Extent::Partial) if self.plates_of(variable).ragged > 0 => {
+                quote!(__gpm::partial_ragged_field(state, #variable))
+            }
             (false, Extent::Whole) => quote!(__gpm::field(state, #variable)),
             (false, Extent::Partial) => quote!(__gpm::partial_field(state, #variable)),
         });
@@ -202,10 +213,14 @@ impl Emitter<'_> {
         let sets = 0..edges.len();
         let puts = self.variables().filter(|&variable| !self.is_cell(variable)).map(|variable| {
             let (ident, kind) = (&self.contents.variables[variable].ident, self.type_of(variable));
-            let put = quote!(__gpm::Case::put::<#kind>);
+            let put = |values: TokenStream| match self.plates_of(variable).ragged {
+                0 => quote!(__gpm::Case::put::<#kind>(&mut case, #variable, #values)),
+                _ => quote!(__gpm::Case::put_ragged::<#kind>(&mut case, &__SCHEMA.model, #variable, #values)),
+            };
+            let (whole, partial) = (put(quote!(&self.#ident)), put(quote!(*values)));
             match extent {
-                Extent::Whole => quote!(#put(&mut case, #variable, &self.#ident);),
-                Extent::Partial => quote!(self.#ident.as_ref().inspect(|values| #put(&mut case, #variable, *values));),
+                Extent::Whole => quote!(#whole;),
+                Extent::Partial => quote!(self.#ident.as_ref().inspect(|values| #partial);),
             }
         });
         quote!({

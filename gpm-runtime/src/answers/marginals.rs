@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use gpm_core::ir::{StateName, Variable, VariableId};
+use gpm_core::plates::Offsets;
 use gpm_core::step::{Net, Span};
 use gpm_core::wording::{Probability, bar, with_precision};
 use ndarray::{ArrayView, ArrayView1, ArrayView2, Dimension};
@@ -12,7 +13,7 @@ use ndarray::{ArrayView, ArrayView1, ArrayView2, Dimension};
 use super::flat::{BeliefView, Flat};
 use super::{Posterior, State};
 use crate::Error;
-use crate::evidence::element_number;
+use crate::evidence::nesting::Nesting;
 use crate::plain::{Marginal, Moments, SchemaRef, argmax};
 use crate::step::Outcome;
 use crate::support::storage::{Shared, Storage};
@@ -28,7 +29,7 @@ pub struct Marginals<N = Shared<f64>> {
     pub(crate) ln_score: f64,
     pub(crate) total: f64,
     /// Of the variables that are no cells. Without it, any such are [among the numbers](Flat).
-    posterior: Option<Arc<Posterior>>,
+    pub(super) posterior: Option<Arc<Posterior>>,
     /// The length of the plate of those, or 0.
     steps: usize,
 }
@@ -150,15 +151,16 @@ impl<N: Storage<f64>> Marginals<N> {
     /// The mean and covariance of a real variable or a count, or of an element such as `x[3]`. An `f64` has one coordinate.
     ///
     /// # Errors
-    /// If there is no such variable or element, or it is discrete.
+    /// If there is no such variable or element, or it is discrete. A matrix and a Dirichlet's vector have only
+    /// [`entry_moments`](Self::entry_moments).
     pub fn moments(&self, variable: &str) -> Result<Moments<ArrayView1<'_, f64>, ArrayView2<'_, f64>>, Error> {
-        let (id, element) = self.find_element(variable)?;
-        if self.schema.model.variables[id].is_discrete() {
+        let (id, element) = self.find_real_element(variable)?;
+        let belief @ BeliefView { width, .. } = self.belief(Net::NONE, id);
+        if belief.spread != width * width {
             return Err(Error::wrong_variable(format!(
-                "`{variable}` is discrete, so it has probabilities; `get` them"
+                "`{variable}` has the variance of each entry, and no covariance; ask for its `entry_moments`"
             )));
         }
-        let belief @ BeliefView { width, .. } = self.belief(Net::NONE, id);
         let mean = &belief.means[element * width..][..width];
         let cov = &belief.covs[element * width * width..][..width * width];
         let cov = ArrayView2::from_shape([width; 2], cov).expect("it is square");
@@ -175,9 +177,24 @@ impl<N: Storage<f64>> Marginals<N> {
         }
     }
 
-    fn find_element(&self, text: &str) -> Result<(VariableId, usize), Error> {
+    /// The offsets of a variable's ragged plates.
+    pub(crate) fn rows(&self, variable: VariableId) -> &[Offsets] {
+        self.posterior.as_ref().map_or(&[], |posterior| &posterior.entries[variable].rows)
+    }
+
+    pub(super) fn find_element(&self, text: &str) -> Result<(VariableId, usize), Error> {
         let (variable, indices) = self.schema.find_element(text)?;
-        Ok((variable, element_number(self.schema.model.name_of(variable), self.shape(variable), &indices)?))
+        let model = &self.schema.model;
+        let nesting = Nesting::of(model, variable, self.shape(variable), self.rows(variable));
+        Ok((variable, nesting.element(model.name_of(variable), &indices)?))
+    }
+
+    pub(super) fn find_real_element(&self, text: &str) -> Result<(VariableId, usize), Error> {
+        let (variable, element) = self.find_element(text)?;
+        if self.schema.model.variables[variable].is_discrete() {
+            return Err(Error::wrong_variable(format!("`{text}` is discrete, so it has probabilities; `get` them")));
+        }
+        Ok((variable, element))
     }
 
     /// ln P(evidence) + ln Z. Without cliques, Z is 1.

@@ -2,8 +2,11 @@
 
 pub mod factor;
 pub mod flat;
+mod hierarchical;
+pub mod laws;
 pub mod marginals;
 pub mod posterior;
+pub mod shaped;
 pub mod state;
 
 pub use factor::{Factor, Features, check_distinct, checked_entries, weight_of};

@@ -5,17 +5,18 @@ use std::sync::{Arc, OnceLock};
 
 use gpm_core::family::entries;
 use gpm_core::ir::{Family, Kind, Model, VariableId};
-use gpm_core::plates::element_text;
+use gpm_core::plates::indexed_text;
 use gpm_core::wording::{Probability, Rounded, with_precision};
 use ndarray::{Array1, Array2};
 
 use super::flat::BeliefView;
-use crate::evidence::{Case, Column, IGNORED};
+use crate::evidence::nesting::Nesting;
+use crate::evidence::{Case, Column, IGNORED, value_shape};
 use crate::family::counts::{CountComponent, mode_of_mixture};
 use crate::plain::{Moments, argmax};
 
 /// The marginals of one variable's elements, one after another.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default)]
 pub struct Belief {
     pub probabilities: Vec<f64>,
     pub means: Vec<f64>,
@@ -27,6 +28,16 @@ pub struct Belief {
     pub counts: Vec<CountComponent>,
     /// If the posterior is of its prior's family: that family's fields, for each element. They are NaN where it is not.
     pub laws: Vec<f64>,
+}
+
+impl PartialEq for Belief {
+    fn eq(&self, other: &Self) -> bool {
+        let is_same = |(a, b): (&f64, &f64)| a == b || (a.is_nan() && b.is_nan());
+        (&self.probabilities, &self.means, &self.covs, &self.masses, &self.counts)
+            == (&other.probabilities, &other.means, &other.covs, &other.masses, &other.counts)
+            && self.laws.len() == other.laws.len()
+            && self.laws.iter().zip(&other.laws).all(is_same)
+    }
 }
 
 impl Belief {
@@ -78,10 +89,19 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub(crate) fn elements(&self) -> usize {
+        entries(&self.shape)
+    }
+
+    /// The length of a vector, or the side of a matrix.
+    pub(crate) fn side(&self) -> usize {
+        value_shape(&self.kind, self.width).next().unwrap_or(1)
+    }
+
     /// Whether its belief is a prediction that printing should not bring about.
     fn is_too_large_to_show(&self) -> bool {
         const MOST_NUMBERS: usize = 1 << 16;
-        self.prediction.is_some() && entries(&self.shape).saturating_mul(self.card.max(self.width)) > MOST_NUMBERS
+        self.prediction.is_some() && self.elements().saturating_mul(self.card.max(self.width)) > MOST_NUMBERS
     }
 }
 
@@ -128,13 +148,13 @@ impl Posterior {
     /// The same for only the last step of each variable in the only plate.
     pub(crate) fn last_step(&self) -> Self {
         let entry = |(variable, entry): (usize, &Entry)| {
-            let Belief { probabilities, means, covs, counts, .. } = self.belief(variable);
+            let Belief { probabilities, means, covs, counts, laws, .. } = self.belief(variable);
             let elements = entries(&entry.shape);
-            let [probabilities, means, covs] =
-                [probabilities, means, covs].map(|all| all[all.len() - all.len() / elements..].to_vec());
+            let [probabilities, means, covs, laws] =
+                [probabilities, means, covs, laws].map(|all| all[all.len() - all.len() / elements..].to_vec());
             let last = counts.iter().filter(|component| component.element + 1 == elements);
             let counts = last.map(|component| CountComponent { element: 0, ..component.clone() }).collect();
-            let belief = Belief { probabilities, means, covs, counts, ..Belief::default() }.into();
+            let belief = Belief { probabilities, means, covs, counts, laws, ..Belief::default() }.into();
             Entry { shape: Vec::new(), rows: Vec::new(), belief, prediction: None, kind: entry.kind.clone(), ..*entry }
         };
         Self { entries: self.entries.iter().enumerate().map(entry).collect(), seen: Case::default() }
@@ -146,17 +166,28 @@ impl Posterior {
         BeliefView { probabilities, means, covs, card, width, spread }
     }
 
+    /// The values of a variable that has no gaps. They are far fewer than the numbers of its belief.
+    fn observed(&self, variable: VariableId) -> Option<&Column> {
+        self.seen.columns.get(variable)?.as_deref().filter(|column| column.summary.gaps == 0 && column.has_values())
+    }
+
     /// Each element's most probable state or count, or its mean.
     pub(crate) fn modes(&self) -> Case {
-        let column = |(variable, Entry { shape, card, width, kind, .. }): (usize, &Entry)| {
+        let column = |(variable, Entry { shape, rows, card, width, kind, .. }): (usize, &Entry)| {
+            let shape = shape.iter().copied().chain(value_shape(kind, *width)).collect();
+            let rows = rows.clone();
             if let (Kind::Sparse(_), Some(given)) = (kind, self.seen.columns.get(variable)) {
-                return given.as_deref().map(|given| Column { shape: shape.clone(), ..given.clone() }.sealed());
+                return given.as_deref().map(|given| Column { shape, rows, ..given.clone() }.sealed());
+            }
+            if let Some(Column { states, reals, .. }) = self.observed(variable) {
+                return Some(
+                    Column { shape, rows, states: states.clone(), reals: reals.clone(), ..Column::default() }.sealed(),
+                );
             }
             let Belief { probabilities, means, .. } = self.belief(variable);
             let states = probabilities.chunks_exact((*card).max(1)).map(|row| argmax(row) as u32).collect();
             let reals = if *kind == Kind::Count { self.belief(variable).modal_counts() } else { means.clone() };
-            let shape = shape.iter().copied().chain(matches!(kind, Kind::Vector(_)).then_some(*width)).collect();
-            Some(Column { shape, states, reals, ..Column::default() }.sealed())
+            Some(Column { shape, rows, states, reals, ..Column::default() }.sealed())
         };
         let columns = self.entries.iter().enumerate().map(column).collect();
         Case { columns, edges: self.seen.edges.clone(), ..Case::default() }
@@ -188,19 +219,22 @@ impl Posterior {
         let variables = model.variables.iter().zip(&self.entries).enumerate();
         for (id, (variable, entry)) in variables.filter(|(_, (variable, _))| !variable.is_cell()) {
             let Entry { shape, kind, has_gaps, .. } = entry;
+            let nesting = Nesting::of(model, id, shape, &entry.rows);
             if !has_gaps && (!shape.is_empty() || matches!(kind, Kind::Sparse(_))) {
-                lines.push((variable.name.to_string(), format!("observed, of shape {shape:?}")));
+                lines.push((variable.name.to_string(), format!("observed, {}", nesting.describe())));
                 continue;
             }
             if entry.is_too_large_to_show() {
-                lines.push((variable.name.to_string(), format!("predicted when asked for, of shape {shape:?}")));
+                lines.push((variable.name.to_string(), format!("predicted when asked for, {}", nesting.describe())));
                 continue;
             }
             let count = entries(shape);
             for element in (0..count).filter(|&element| element <= ENDS || element + ENDS >= count) {
                 lines.push(match element == ENDS && count > 2 * ENDS + 1 {
                     true => ("…".to_owned(), String::new()),
-                    false => (element_text(&variable.name, shape, element), self.line(id, element, f.precision())),
+                    false => {
+                        (indexed_text(&variable.name, &nesting.indices(element)), self.line(id, element, f.precision()))
+                    }
                 });
             }
         }
@@ -213,7 +247,11 @@ impl Posterior {
 
 impl PartialEq for Posterior {
     fn eq(&self, other: &Self) -> bool {
-        self.entries.len() == other.entries.len()
-            && (0..self.entries.len()).all(|variable| self.belief(variable) == other.belief(variable))
+        let is_equal = |variable: VariableId| match (self.observed(variable), other.observed(variable)) {
+            _ if self.entries[variable].rows != other.entries[variable].rows => false,
+            (Some(this), Some(that)) => this.states == that.states && this.reals == that.reals,
+            _ => self.belief(variable) == other.belief(variable),
+        };
+        self.entries.len() == other.entries.len() && (0..self.entries.len()).all(is_equal)
     }
 }

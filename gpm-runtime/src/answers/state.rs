@@ -114,7 +114,7 @@ impl State {
         Self { indices: Shared::filled(UNSET, schema.variables()), schema: schema.clone(), case: None }
     }
 
-    /// The coordinates of a real variable, or the one number of an `f64` or a count.
+    /// The coordinates of a real variable, or the one number of an `f64` or a count. In a plate, the elements follow each other.
     ///
     /// # Errors
     /// If there is no such variable, it is discrete, or it was not asked for.
@@ -149,7 +149,7 @@ impl State {
             return self.at(id).ok_or_else(|| no_state(variable));
         }
         let column = self.case.as_ref().and_then(|case| case.columns[id].as_ref()).ok_or_else(|| no_state(variable))?;
-        let state = column.states.get(element_number(&declared.name, &column.shape, &indices)?);
+        let state = column.states.get(column.nesting(&self.schema.model, id).element(&declared.name, &indices)?);
         state.map(|&state| state as usize).ok_or_else(|| no_state(variable))
     }
 

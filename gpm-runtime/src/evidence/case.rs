@@ -8,6 +8,7 @@ use gpm_core::plates::{Pairs, element_text};
 
 use super::Sparse;
 use super::cells::Cells;
+use super::nesting::{ListLengths, Nesting, is_ragged};
 use crate::Error;
 use crate::math::vectorised;
 
@@ -26,7 +27,7 @@ pub struct Column {
     pub shape: Vec<usize>,
     /// For each ragged axis of its variable: where each row starts, and then where the last one ends.
     pub rows: Vec<Arc<[usize]>>,
-    /// Whether lists differ in length along an axis that is not ragged.
+    /// Whether lists differ in length along an axis that is not ragged, or are no rows along one that is.
     pub is_ragged: bool,
     pub states: Vec<u32>,
     /// Also counts. NaN is a gap.
@@ -60,6 +61,35 @@ impl Column {
         column.sealed()
     }
 
+    /// The same for a variable whose plates may be ragged.
+    pub fn of_variable<D>(model: &Model, variable: VariableId, cells: &(impl Cells<D> + ?Sized)) -> Arc<Self> {
+        let mut column = Self::default();
+        cells.pour(0, &mut column);
+        column.flatten_rows(model, variable, |lists| cells.measure(0, lists));
+        column.sealed()
+    }
+
+    /// If its variable has ragged plates, turns the shape of the lists that were poured into a flat one and rows. Lists
+    /// that do not fit are left for the query to report.
+    pub fn flatten_rows(&mut self, model: &Model, variable: VariableId, measure: impl FnOnce(&mut ListLengths)) {
+        if !is_ragged(model, variable) {
+            return;
+        }
+        let mut lists = ListLengths::default();
+        measure(&mut lists);
+        let nesting = Nesting::of_lists(model, variable, &lists, &self.shape);
+        self.is_ragged = nesting.is_none();
+        if let Some(nesting) = nesting {
+            self.shape = nesting.shape();
+            self.rows = nesting.rows();
+        }
+    }
+
+    /// How its values are nested.
+    pub fn nesting(&self, model: &Model, variable: VariableId) -> Nesting {
+        Nesting::of(model, variable, &self.shape, &self.rows)
+    }
+
     /// The value of a real variable or a count. In one plate, the values of its elements follow each other.
     pub fn of_reals(model: &Model, variable: VariableId, reals: &[f64], is_set: bool) -> Result<Arc<Self>, Error> {
         let is_count = |&real: &f64| real.is_nan() || f64::from(real as u32) == real;
@@ -70,6 +100,14 @@ impl Column {
             (Kind::Count, _) if plates == 1 && reals.iter().all(is_count) => Some(vec![reals.len()]),
             (&Kind::Vector(Extent::Fixed(length)), _) if plates == 1 && reals.len().is_multiple_of(length) => {
                 Some(vec![reals.len() / length, length])
+            }
+            (&Kind::Matrix(Extent::Fixed(side)), _) if plates == 1 && reals.len().is_multiple_of(side * side) => {
+                Some(vec![reals.len() / (side * side), side, side])
+            }
+            (Kind::Matrix(side), _) if plates == 0 => {
+                let found = reals.len().isqrt();
+                let fits = found * found == reals.len() && !matches!(*side, Extent::Fixed(side) if side != found);
+                fits.then(|| vec![found; 2])
             }
             (Kind::Real, [_]) => Some(Vec::new()),
             (Kind::Count, [count]) if is_count(count) => Some(Vec::new()),
@@ -157,6 +195,8 @@ pub struct Case {
     pub shape: Option<Vec<usize>>,
     /// For each axis, or empty: the offsets of a ragged one's rows, as in a [`Column`], if the user gave their lengths.
     pub rows: Vec<Option<Arc<[usize]>>>,
+    /// What was wrong with lengths that a typed setter was given.
+    pub mistake: Option<Error>,
 }
 
 impl Case {
@@ -170,6 +210,11 @@ impl Case {
     #[inline]
     pub fn put<D>(&mut self, variable: VariableId, cells: &(impl Cells<D> + ?Sized)) {
         self.columns[variable] = Some(Column::of(cells));
+    }
+
+    /// The same for a variable in a ragged plate.
+    pub fn put_ragged<D>(&mut self, model: &Model, variable: VariableId, cells: &(impl Cells<D> + ?Sized)) {
+        self.columns[variable] = Some(Column::of_variable(model, variable, cells));
     }
 
     /// Replaces the pairs of an edge set.
@@ -189,11 +234,12 @@ impl Case {
 
     /// Lists the single values, and gives the shapes of arrays.
     pub fn describe(&self, model: &Model, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let known = self.known(model).filter_map(|(variable, column)| {
+        let known = model.variables.iter().enumerate().filter_map(|(id, variable)| {
+            let column = self.columns.get(id)?.as_deref()?;
             let name = &variable.name;
             let finding = match (&column.states[..], &column.reals[..]) {
                 _ if !variable.axes.is_empty() && !column.shape.is_empty() => {
-                    format!("{name}: an array of shape {:?}", column.shape)
+                    format!("{name}: an array {}", column.nesting(model, id).describe())
                 }
                 (&[state], _) if (state as usize) < variable.states().count() => {
                     format!("{name} = {}", variable.states().name(state as usize))
@@ -202,13 +248,24 @@ impl Case {
                 _ if !column.weights.is_empty() => format!("{name} = Likelihood({:?})", column.weights),
                 _ if !column.has_values() => return None,
                 (&[state], _) => format!("{name} = {state}"),
-                (_, &[real]) if !matches!(variable.kind, Kind::Vector(_)) => format!("{name} = {real}"),
+                (_, &[real]) if !matches!(variable.kind, Kind::Vector(_) | Kind::Matrix(_)) => {
+                    format!("{name} = {real}")
+                }
                 (_, reals) => format!("{name} = {reals:?}"),
             };
             Some(if column.sets(0) { format!("do({finding})") } else { finding })
         });
         let known: Vec<_> = known.collect();
         if known.is_empty() { f.write_str("no evidence") } else { f.write_str(&known.join(", ")) }
+    }
+}
+
+/// The axes of one value that has `width` numbers: one for a vector, two for a matrix, and otherwise none.
+pub fn value_shape(kind: &Kind, width: usize) -> impl Iterator<Item = usize> + Clone + use<> {
+    match kind {
+        Kind::Vector(_) => std::iter::repeat_n(width, 1),
+        Kind::Matrix(_) => std::iter::repeat_n(width.isqrt(), 2),
+        _ => std::iter::repeat_n(width, 0),
     }
 }
 

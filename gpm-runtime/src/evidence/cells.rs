@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use ndarray::{ArrayBase, Data, Dimension};
 
 use super::listed::{Content, Outline};
+use super::nesting::ListLengths;
 use super::{Column, GAP, LARGEST, Sparse};
 use crate::plain::{Discrete, Do, Likelihood, place_weights};
 
@@ -106,7 +107,7 @@ impl Cell for Sparse {
     }
 }
 
-/// A `D`, an `Option` of one, or arrays, slices, `Vec`s and `ndarray`s of those, nested to any depth. As evidence, the
+/// A `D`, an `Option` of one, or arrays, slices, `Vec`s, `ndarray`s and [`Ragged`](crate::Ragged)s of those, nested to any depth. As evidence, the
 /// whole may also be in a [`Do`], or be a [`Likelihood`] with one more axis, over the states. Its entries are
 /// [`Weight`](crate::Weight)s.
 #[diagnostic::on_unimplemented(
@@ -129,6 +130,11 @@ pub trait Cells<D> {
     {
         items.iter().for_each(|item| item.pour(depth, column));
     }
+
+    /// Notes the length of every list from `depth` on.
+    #[doc(hidden)]
+    #[inline]
+    fn measure(&self, _depth: usize, _lists: &mut ListLengths) {}
 
     /// Its shape, if it is a small rectangle of plain numbers.
     #[doc(hidden)]
@@ -214,6 +220,11 @@ macro_rules! lists {
                 pour_all(&[self.len()], [&self[..]], depth, column);
             }
 
+            fn measure(&self, depth: usize, lists: &mut ListLengths) {
+                lists.note(depth, [self.len()]);
+                self.iter().for_each(|item| item.measure(depth + 1, lists));
+            }
+
             #[inline(always)]
             fn outline(&self) -> Option<Outline> {
                 outline_of_all(&self[..])
@@ -237,6 +248,15 @@ impl<D, T: Cells<D>, S: Data<Elem = T>, I: Dimension> Cells<D> for ArrayBase<S, 
         }
     }
 
+    fn measure(&self, depth: usize, lists: &mut ListLengths) {
+        let mut count = 1;
+        for (depth, &length) in (depth..).zip(self.shape()) {
+            lists.note(depth, std::iter::repeat_n(length, count));
+            count *= length;
+        }
+        self.iter().for_each(|item| item.measure(depth + self.ndim(), lists));
+    }
+
     #[inline]
     fn outline(&self) -> Option<Outline> {
         let each = self.first()?.outline().filter(|&each| each == Outline::NUMBER)?;
@@ -253,6 +273,10 @@ impl<D, T: Cells<D>, S: Data<Elem = T>, I: Dimension> Cells<D> for ArrayBase<S, 
 impl<D, T: Cells<D>, S: Data<Elem = T>, I: Dimension> Cells<D> for &ArrayBase<S, I, T> {
     fn pour(&self, depth: usize, column: &mut Column) {
         (**self).pour(depth, column);
+    }
+
+    fn measure(&self, depth: usize, lists: &mut ListLengths) {
+        (**self).measure(depth, lists);
     }
 
     #[inline]
@@ -272,6 +296,10 @@ impl<D, C: Cells<D>> Cells<D> for Do<C> {
     fn pour(&self, depth: usize, column: &mut Column) {
         pour_all(&[], [std::slice::from_ref(&self.0)], depth, column);
         column.is_set = vec![true];
+    }
+
+    fn measure(&self, depth: usize, lists: &mut ListLengths) {
+        self.0.measure(depth, lists);
     }
 
     #[inline(always)]
@@ -338,6 +366,10 @@ impl<D: Discrete, C: Cells<WeightOf<D>>> Cells<D> for Likelihood<C> {
             let entries = states.iter().map(|&state| state as usize).zip(weights.to_vec());
             place_weights::<usize>(entries, weights);
         }
+    }
+
+    fn measure(&self, depth: usize, lists: &mut ListLengths) {
+        self.0.measure(depth, lists);
     }
 
     #[inline(always)]

@@ -102,7 +102,8 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
 
     /// Lists a column of a declared model, if it is small and plain. Says whether it did.
     pub(super) fn list_column(&mut self, variable: VariableId, column: &Column) -> bool {
-        let is_irregular = column.is_ragged || column.summary.has_ignored || !column.sparse.is_empty();
+        let is_irregular =
+            column.is_ragged || !column.rows.is_empty() || column.summary.has_ignored || !column.sparse.is_empty();
         if W::IS_SHARED || is_irregular || self.schema.model.variables[variable].is_cell() {
             return false;
         }

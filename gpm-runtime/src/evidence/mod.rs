@@ -10,6 +10,8 @@ pub mod codes;
 mod findings;
 pub mod listed;
 mod named;
+pub mod nesting;
+pub mod ragged;
 pub mod sparse;
 pub mod table;
 pub mod weights;
@@ -28,7 +30,7 @@ use crate::Error;
 use crate::plain::{Likelihood, Schema, SchemaRef, Weight, place_weights};
 use crate::support::storage::{Shared, Storage};
 
-pub use case::{Case, Column, GAP, IGNORED, LARGEST, Summary, element_number};
+pub use case::{Case, Column, GAP, IGNORED, LARGEST, Summary, element_number, value_shape};
 pub use codes::Codes;
 pub use findings::Findings;
 pub(crate) use findings::LogEvidence;
@@ -130,11 +132,12 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
                 evidence.put_column(variable, column.clone());
             }
         }
-        if !case.edges.is_empty() || case.shape.is_some() || !case.rows.is_empty() {
+        if !case.edges.is_empty() || case.shape.is_some() || !case.rows.is_empty() || case.mistake.is_some() {
             let copy = evidence.case_mut();
             copy.edges = case.edges.clone();
             copy.shape = case.shape.clone();
             copy.rows = case.rows.clone();
+            copy.mistake = case.mistake.clone();
         }
         evidence
     }
@@ -176,6 +179,19 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
     #[inline]
     pub fn put_cells<D>(&mut self, variable: VariableId, cells: &(impl Cells<D> + ?Sized)) {
         self.put_column(variable, Column::of(cells));
+    }
+
+    #[doc(hidden)]
+    pub fn put_ragged<D>(&mut self, variable: VariableId, cells: &(impl Cells<D> + ?Sized)) {
+        self.put_column(variable, Column::of_variable(&self.schema.model, variable, cells));
+    }
+
+    /// A typed setter cannot fail, so its mistake waits for the query.
+    #[doc(hidden)]
+    pub fn put_row_lengths(&mut self, plate: &str, lengths: &[usize]) {
+        if let Err(mistake) = self.set_row_lengths(plate, lengths) {
+            self.case_mut().mistake = Some(mistake);
+        }
     }
 
     #[doc(hidden)]
@@ -285,6 +301,9 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
         let mut evidence = Self { row_weight: seen.row_weight, ..Self::nothing(schema) };
         for (copy, &cell) in evidence.cells.edit().iter_mut().zip(seen.cells) {
             *copy = if matches!(cell, Cell::Listed { .. }) { Cell::Unseen } else { cell };
+        }
+        if let Some(mistake) = seen.case.and_then(|case| case.mistake.clone()) {
+            evidence.case_mut().mistake = Some(mistake);
         }
         evidence.is_plain = seen.cells.iter().all(|cell| matches!(cell, Cell::Unseen | Cell::Seen(_) | Cell::Weighed));
         for (variable, weights) in seen.known().filter_map(|variable| Some((variable, seen.likelihood(variable)?))) {

@@ -1,9 +1,10 @@
 //! Findings that come with a variable's name.
 
-use gpm_core::ir::{Extent, VariableId};
+use gpm_core::ir::{Extent, Kind, VariableId};
 
 use super::bins::StateFinder;
-use super::cells::Tensor;
+use super::cells::{Cells, Tensor};
+use super::nesting::offsets_of;
 use super::weights::{check_order_is_plain, weights_by_name};
 use super::{Cell, Column, Evidence, GAP, check_likelihood};
 use crate::Error;
@@ -13,6 +14,7 @@ use crate::support::storage::Storage;
 /// What [`Evidence::set`] takes: a state's name, an `Option` of one, a [`Likelihood`] or a [`Do`]. For a real variable or
 /// a count, it also takes an `f64`, an array, a slice or a `Vec` of them, in which NaN is missing, or one of those in a `Do`.
 /// A variable in one plate takes a list with a state's name, an `Option` of one, or the numbers of each element.
+/// One in two plates, of which the second may be ragged, takes a `Vec` of such `Vec`s, as does a matrix.
 /// A variable whose states are [bins](crate::Dataset::binned) takes numbers as well as names.
 ///
 /// A likelihood has pairs of a state's name and its weight, or only the weights. `Entry` is inferred, to tell them apart.
@@ -95,6 +97,71 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
         Ok(())
     }
 
+    fn put_rows_of_names(
+        &mut self,
+        variable: VariableId,
+        rows: Vec<Vec<Option<&str>>>,
+        is_set: bool,
+    ) -> Result<(), Error> {
+        let declared = &self.schema.model.variables[variable];
+        if declared.axes.len() != 2 || !declared.is_discrete() {
+            let why =
+                format!("`{}` takes no rows of states, since it is not discrete and in two plates", declared.name);
+            return Err(Error::wrong_variable(why));
+        }
+        let finder = StateFinder::new(declared);
+        let state = |name: &Option<&str>| name.map(|name| finder.find(name).map(|state| state as usize)).transpose();
+        let states = rows.iter().map(|row| row.iter().map(state).collect()).collect::<Result<Vec<Vec<_>>, _>>()?;
+        self.put_rows::<usize, _>(variable, states, is_set);
+        Ok(())
+    }
+
+    fn put_rows_of_reals(&mut self, variable: VariableId, rows: Vec<Vec<f64>>, is_set: bool) -> Result<(), Error> {
+        let model = &self.schema.model;
+        let is_count = |&real: &f64| real.is_nan() || f64::from(real as u32) == real;
+        let fits = match model.variables[variable].kind {
+            Kind::Real | Kind::Vector(_) | Kind::Matrix(_) => true,
+            Kind::Count => rows.iter().flatten().all(is_count),
+            Kind::Discrete(_) | Kind::Sparse(_) => false,
+        };
+        if !fits {
+            let kind = gpm_core::plates::type_text(model, variable);
+            return Err(Error::value(format!(
+                "`{}` is `{kind}`, so it cannot be these numbers",
+                model.name_of(variable)
+            )));
+        }
+        self.put_rows::<f64, _>(variable, rows, is_set);
+        Ok(())
+    }
+
+    fn put_rows<D, R: Cells<D>>(&mut self, variable: VariableId, rows: R, is_set: bool) {
+        if is_set { self.put_ragged(variable, &Do(rows)) } else { self.put_ragged(variable, &rows) }
+    }
+
+    /// Gives the length of each row of a ragged plate, for when no array says so.
+    ///
+    /// # Errors
+    /// If there is no such plate, or it is not ragged.
+    pub fn set_row_lengths(&mut self, plate: &str, lengths: impl AsRef<[usize]>) -> Result<(), Error> {
+        let axes = &self.schema.model.axes;
+        let axis = axes.iter().position(|axis| *axis.name == *plate && axis.per.is_some());
+        let axis = axis.ok_or_else(|| Error::unknown_name(format!("there is no ragged plate `{plate}`")))?;
+        let count = axes.len();
+        let rows = &mut self.case_mut().rows;
+        rows.resize(count, None);
+        rows[axis] = Some(offsets_of(lengths.as_ref().iter().copied()));
+        Ok(())
+    }
+
+    /// Like [`set_row_lengths`](Self::set_row_lengths), for chaining.
+    ///
+    /// # Errors
+    /// As `set_row_lengths`.
+    pub fn with_row_lengths(mut self, plate: &str, lengths: impl AsRef<[usize]>) -> Result<Self, Error> {
+        self.set_row_lengths(plate, lengths).map(|()| self)
+    }
+
     /// The same evidence with the pairs of an edge set.
     ///
     /// # Errors
@@ -131,6 +198,33 @@ macro_rules! listed_findings {
 
 listed_findings!([] &[&str], [] Vec<&str>, [const N: usize] [&str; N]);
 listed_findings!([] &[Option<&str>], [] Vec<Option<&str>>, [const N: usize] [Option<&str>; N]);
+
+/// `Vec`s of `Vec`s of an item, which `$put` takes once they have been through `$convert`.
+macro_rules! rows_of_findings {
+    ($($item:ty => $put:ident($convert:expr)),*) => {$(
+        impl NamedFinding for Vec<Vec<$item>> {
+            fn apply<C: Storage<Cell>, W: Storage<f64>>(self, to: &mut Evidence<C, W>, variable: VariableId) -> Result<(), Error> {
+                to.$put(variable, $convert(self), false)
+            }
+        }
+
+        impl NamedFinding for Do<Vec<Vec<$item>>> {
+            fn apply<C: Storage<Cell>, W: Storage<f64>>(self, to: &mut Evidence<C, W>, variable: VariableId) -> Result<(), Error> {
+                to.$put(variable, $convert(self.0), true)
+            }
+        }
+    )*};
+}
+
+fn without_gaps(rows: Vec<Vec<&str>>) -> Vec<Vec<Option<&str>>> {
+    rows.into_iter().map(|row| row.into_iter().map(Some).collect()).collect()
+}
+
+rows_of_findings!(
+    &str => put_rows_of_names(without_gaps),
+    Option<&str> => put_rows_of_names(std::convert::identity),
+    f64 => put_rows_of_reals(std::convert::identity)
+);
 
 macro_rules! real_findings {
     ($([$($generics:tt)*] $numbers:ty),*) => {$(

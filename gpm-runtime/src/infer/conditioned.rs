@@ -10,6 +10,7 @@ use super::query::{Element, Query};
 use crate::Error;
 use crate::answers::{Marginals, State};
 use crate::evidence::Findings;
+use crate::evidence::nesting::Nesting;
 
 pub enum Conditioned<'a> {
     /// The model is a product of tables.
@@ -121,11 +122,14 @@ impl<'a> Conditioned<'a> {
         }
     }
 
-    /// The lengths of a variable's plates.
-    pub fn shape(&self, variable: usize) -> Vec<usize> {
+    /// Of a variable's plates.
+    pub fn nesting(&self, variable: usize) -> Nesting {
         match self {
-            Self::Cells(..) => Vec::new(),
-            Self::Columns(query) => query.plates.shape(variable).collect(),
+            Self::Cells(..) => Nesting::default(),
+            Self::Columns(query) => {
+                let shape: Vec<_> = query.plates.shape(variable).collect();
+                Nesting::of(query.model.ir(), variable, &shape, &query.plates.offsets_of(variable))
+            }
         }
     }
 

@@ -129,6 +129,7 @@ impl Query<'_> {
             edges: self.case.edges.clone(),
             shape,
             rows: self.plates.all_offsets().to_vec(),
+            ..Case::default()
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gpm_core::ir::{AxisId, Index, Kind, Model, Variable, VariableId};
+use gpm_core::ir::{AxisId, Index, Model, Variable, VariableId};
 use gpm_core::plates::{Offsets, Unrolling, check_pairs};
 use gpm_core::wording::{Count, Many, OverBudget, Quoted};
 
@@ -10,7 +10,7 @@ use super::rows::{KnownRows, known_rows};
 use super::{Element, NOTHING, Notes, Query, open_axes};
 use crate::Error;
 use crate::evidence::weights::check_weights;
-use crate::evidence::{Case, Column, IGNORED, LARGEST};
+use crate::evidence::{Case, Column, IGNORED, LARGEST, value_shape};
 use crate::infer::Distribution;
 use crate::infer::distribution::OPEN_DECISION;
 use crate::model::SizedModel;
@@ -30,9 +30,11 @@ fn lengths_in<'a>(model: &SizedModel, variable: VariableId, column: &'a Column) 
         _ if column.is_ragged => Err(Error::shape(format!("the rows of `{}` have different lengths", declared.name))),
         Some((lengths, [])) if last == 1 || lengths.contains(&0) => Ok(lengths),
         Some((lengths, &[found])) if found == last => Ok(lengths),
+        Some((lengths, rest @ [_, _])) if value_shape(&declared.kind, last).eq(rest.iter().copied()) => Ok(lengths),
         _ => {
             let axes = declared.axes.iter().map(|&axis| model.ir().axes[axis].name.to_string());
-            let last = (is_likelihood || matches!(declared.kind, Kind::Vector(_))).then(|| last.to_string());
+            let last = value_shape(&declared.kind, last).chain(is_likelihood.then_some(last));
+            let last = last.map(|length| length.to_string());
             let name = &declared.name;
             let needed = axes.chain(last).collect::<Vec<_>>().join(", ");
             let what = if is_likelihood { "the likelihood of " } else { "" };

@@ -26,7 +26,7 @@ use gpm_core::plates::{Unrolling, indexed_text};
 use super::Distribution;
 use super::exact::Notes;
 use crate::Error;
-use crate::evidence::{Case, Column, IGNORED, Summary, element_number};
+use crate::evidence::{Case, Column, IGNORED, Summary, element_number, value_shape};
 use crate::model::{Instance, Levelling, MOST_COORDINATES, Prepared, SizedModel, Writer};
 
 pub use accumulator::{Accumulator, Spread, Statistics, mix, mix_variances};
@@ -335,8 +335,8 @@ impl<'a> Query<'a> {
 
     /// The lengths that a column of a variable has.
     pub fn column_shape(&self, variable: VariableId) -> Vec<usize> {
-        let is_vector = matches!(self.model.ir().variables[variable].kind, Kind::Vector(_));
-        self.plates.shape(variable).chain(is_vector.then_some(self.width(variable))).collect()
+        let kind = &self.model.ir().variables[variable].kind;
+        self.plates.shape(variable).chain(value_shape(kind, self.width(variable))).collect()
     }
 
     /// A column of a variable's shape and rows, with no values yet.

@@ -1,6 +1,6 @@
 //! The rows of the ragged plates, on which all the evidence must agree.
 
-use gpm_core::ir::{AxisId, Model};
+use gpm_core::ir::{AxisId, Model, Variable};
 use gpm_core::plates::Offsets;
 
 use crate::Error;
@@ -31,6 +31,9 @@ pub fn known_rows<'a>(model: &'a Model, case: &'a Case) -> Result<Vec<Option<Kno
     let mut known: Vec<_> = (0..model.axes.len()).map(without_values).collect();
     for (variable, column) in case.known(model) {
         let ragged_axes = variable.axes.iter().filter(|&&axis| model.axes[axis].per.is_some());
+        if ragged_axes.clone().next().is_some() && column.is_ragged {
+            return Err(misnested(model, variable));
+        }
         for (&axis, offsets) in ragged_axes.zip(&column.rows) {
             let found = KnownRows { offsets, source: format!("`{}`", variable.name) };
             match &known[axis] {
@@ -42,11 +45,20 @@ pub fn known_rows<'a>(model: &'a Model, case: &'a Case) -> Result<Vec<Option<Kno
     }
     match (0..model.axes.len()).find(|&axis| model.axes[axis].per.is_some() && known[axis].is_none()) {
         Some(axis) => Err(Error::missing(format!(
-            "nothing says how long the rows of the plate `{}` are; observe a variable in it, or give their lengths",
+            "nothing says how long the rows of the plate `{}` are; observe a variable in it, or call `row_lengths`",
             model.axes[axis].name
         ))),
         None => Ok(known),
     }
+}
+
+fn misnested(model: &Model, variable: &Variable) -> Error {
+    let plates: Vec<_> = variable.axes.iter().map(|&axis| model.axes[axis].name.to_string()).collect();
+    Error::shape(format!(
+        "`{}` should be lists nested as [{}], whose lengths differ only along a ragged plate, and only from row to row",
+        variable.name,
+        plates.join(", ")
+    ))
 }
 
 fn disagreement(

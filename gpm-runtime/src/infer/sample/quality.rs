@@ -6,7 +6,7 @@ use gpm_core::wording::Rounded;
 
 use super::estimands::Estimands;
 use crate::Error;
-use crate::evidence::case::element_number;
+use crate::evidence::nesting::Nesting;
 use crate::infer::conditioned::Conditioned;
 use crate::plain::SchemaRef;
 
@@ -34,8 +34,8 @@ pub struct SamplingQuality {
     standard_errors: Vec<f64>,
     /// Where each variable's start; last, their number.
     offsets: Vec<usize>,
-    /// The lengths of each variable's plates.
-    shapes: Vec<Vec<usize>>,
+    /// Of each variable's plates.
+    nestings: Vec<Nesting>,
 }
 
 impl SamplingQuality {
@@ -51,9 +51,9 @@ impl SamplingQuality {
         if indices.is_empty() {
             return Ok(errors);
         }
-        let shape = &self.shapes[variable];
-        let element = element_number(self.schema.model.name_of(variable), shape, &indices)?;
-        let width = errors.len() / shape.iter().product::<usize>();
+        let nesting = &self.nestings[variable];
+        let element = nesting.element(self.schema.model.name_of(variable), &indices)?;
+        let width = errors.len() / nesting.shape().iter().product::<usize>();
         Ok(&errors[element * width..][..width])
     }
 
@@ -219,7 +219,7 @@ impl Uncertainty {
             schema: given.distribution().schema().clone(),
             standard_errors: self.variances.into_iter().map(f64::sqrt).collect(),
             offsets: estimands.segments.iter().map(|segment| segment.start).chain([estimands.len()]).collect(),
-            shapes: (0..estimands.segments.len()).map(|variable| given.shape(variable)).collect(),
+            nestings: (0..estimands.segments.len()).map(|variable| given.nesting(variable)).collect(),
         }
     }
 }

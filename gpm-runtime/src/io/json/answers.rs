@@ -1,32 +1,43 @@
 //! `Serialize` for answers, each as a map by name.
 
-use gpm_core::ir::{Kind, VariableId};
+use gpm_core::ir::{Family, Kind, VariableId};
+use gpm_core::plates::Offsets;
 use serde::ser::{Error as _, SerializeStruct};
 use serde::{Serialize, Serializer};
 
 use super::named::Named;
-use crate::answers::{Factor, Marginals, MeanAndCov};
+use crate::answers::{Factor, Marginals, MeanAndCov, Posterior};
+use crate::evidence::nesting::{Nesting, offsets_of};
+use crate::evidence::value_shape;
 use crate::infer::sample::quality::SamplingQuality;
 use crate::support::storage::Storage;
 
-/// Numbers as lists nested to a shape.
-#[derive(Clone, Copy)]
+/// Numbers as nested lists.
 struct Array<'a> {
-    shape: &'a [usize],
     numbers: &'a [f64],
+    /// For each depth of the plates, where the items of each list start among those of the next depth.
+    plates: &'a [Offsets],
+    /// Which list of the first depth it is.
+    list: usize,
+    /// Of one element.
+    shape: &'a [usize],
     /// If there are any, the last axis is a map with these keys.
     keys: &'a [String],
 }
 
 impl Serialize for Array<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.shape {
-            [] => serializer.serialize_f64(self.numbers[0]),
-            [_] if !self.keys.is_empty() => serializer.collect_map(self.keys.iter().zip(self.numbers)),
-            [length, shape @ ..] => {
-                let size: usize = shape.iter().product();
-                let item = |index: usize| Array { shape, numbers: &self.numbers[index * size..][..size], ..*self };
-                serializer.collect_seq((0..*length).map(item))
+        let list = self.list;
+        match (self.plates, self.shape) {
+            ([offsets, plates @ ..], _) => {
+                serializer.collect_seq((offsets[list]..offsets[list + 1]).map(|list| Array { plates, list, ..*self }))
+            }
+            (_, []) => serializer.serialize_f64(self.numbers[list]),
+            (_, [length]) if !self.keys.is_empty() => {
+                serializer.collect_map(self.keys.iter().zip(&self.numbers[list * length..]))
+            }
+            (_, [length, shape @ ..]) => {
+                serializer.collect_seq((list * length..(list + 1) * length).map(|list| Array { shape, list, ..*self }))
             }
         }
     }
@@ -52,24 +63,67 @@ struct OfVariable<'a, N> {
 impl<N: Storage<f64>> Serialize for OfVariable<'_, N> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { marginals, variable } = *self;
-        let plates = marginals.shape(variable);
-        let kind = &marginals.schema.model.variables[variable].kind;
+        let model = &marginals.schema.model;
+        let nesting = Nesting::of(model, variable, marginals.shape(variable), marginals.rows(variable));
+        let plates: Vec<_> = nesting.list_lengths().into_iter().map(offsets_of).collect();
+        let array = |numbers, shape| Array { numbers, plates: &plates, list: 0, shape, keys: &[] };
+        let kind = &model.variables[variable].kind;
         if let Kind::Discrete(states) = kind {
             let keys: Vec<_> = states.iter().map(|state| state.to_string()).collect();
-            let shape = [plates, &[keys.len()]].concat();
-            return Array { shape: &shape, numbers: marginals.at(variable), keys: &keys }.serialize(serializer);
+            let shape = [keys.len()];
+            return Array { keys: &keys, ..array(marginals.at(variable), &shape) }.serialize(serializer);
         }
         let belief = marginals.belief(gpm_core::step::Net::NONE, variable);
-        let width = belief.width;
-        let coordinates: &[usize] = if let Kind::Vector(_) = kind { &[width] } else { &[] };
-        let mean = Array { shape: &[plates, coordinates].concat(), numbers: belief.means, keys: &[] };
-        let cov = Array { shape: &[plates, coordinates, coordinates].concat(), numbers: belief.covs, keys: &[] };
-        serialize_moments(mean, cov, serializer)
+        let coordinates: Vec<_> = value_shape(kind, belief.width).collect();
+        let twice = coordinates.repeat(2);
+        let posterior = marginals.conjugate_posterior(variable);
+        let prior = posterior.and_then(|posterior| posterior.entries[variable].prior);
+
+        let mut fields = serializer.serialize_struct("Moments", 2 + usize::from(posterior.is_some()))?;
+        fields.serialize_field("mean", &array(belief.means, &coordinates))?;
+        if prior == Some(Family::Dirichlet) || matches!(kind, Kind::Matrix(_)) {
+            fields.serialize_field("var", &array(belief.covs, &coordinates))?;
+        } else {
+            fields.serialize_field("cov", &array(belief.covs, &twice))?;
+        }
+        if let Some(posterior) = posterior {
+            let laws = (0..posterior.entries[variable].elements()).map(|at| NestedLaws::of(posterior, variable, at));
+            fields.serialize_field("law", &nesting.nest(laws.collect(), NestedLaws::List))?;
+        }
+        fields.end()
+    }
+}
+
+/// The fields of each element's posterior in its prior's family.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum NestedLaws<'a> {
+    Missing(()),
+    Beta { a: f64, b: f64 },
+    Dirichlet { alpha: &'a [f64] },
+    Gamma { shape: f64, rate: f64 },
+    Wishart { dof: f64, scale: Vec<&'a [f64]> },
+    List(Vec<Self>),
+}
+
+impl<'a> NestedLaws<'a> {
+    fn of(posterior: &'a Posterior, variable: VariableId, element: usize) -> Self {
+        let entry = &posterior.entries[variable];
+        match entry.prior.zip(posterior.law_fields(variable, element)) {
+            Some((Family::Beta, &[a, b])) => Self::Beta { a, b },
+            Some((Family::Dirichlet, alpha)) => Self::Dirichlet { alpha },
+            Some((Family::Gamma, &[shape, rate])) => Self::Gamma { shape, rate },
+            Some((Family::Wishart, [dof, scale @ ..])) => {
+                Self::Wishart { dof: *dof, scale: scale.chunks(entry.side()).collect() }
+            }
+            _ => Self::Missing(()),
+        }
     }
 }
 
 impl<N: Storage<f64>> Serialize for Marginals<N> {
     /// As `{"wet": {"false": 0.25, "true": 0.75}, "depth": {"mean": 1.5, "cov": 2.0}}`, with a list for each plate.
+    /// A matrix or a Dirichlet's vector has `var` for `cov`. One with a conjugate prior also has a `law`, which may be `null`.
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let variables = self.schema.model.variables.iter().enumerate();
         let variables = variables.filter(|(_, declared)| !matches!(declared.kind, Kind::Sparse(_)));

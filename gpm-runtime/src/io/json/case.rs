@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use gpm_core::ir::{Extent, Kind, Model, States, Variable};
+use gpm_core::ir::{Extent, Kind, Model, States, Variable, VariableId};
 use serde::{Deserialize, Serialize};
 
 use super::named::Named;
@@ -11,8 +11,9 @@ use crate::Error;
 use crate::answers::{State, no_state};
 use crate::evidence::bins::StateFinder;
 use crate::evidence::cells::Cell;
+use crate::evidence::nesting::{ListLengths, lengths_of, offsets_of};
 use crate::evidence::weights::{check_order_is_plain, weights_by_name};
-use crate::evidence::{Case, Column, Evidence, GAP, Sparse};
+use crate::evidence::{Case, Column, Evidence, GAP, Sparse, value_shape};
 use crate::plain::{Schema, SchemaRef};
 use crate::support::storage::Storage;
 
@@ -21,6 +22,15 @@ const SHAPE: &str = "[shape]";
 
 /// Under this name, with a variable's and `]` after it, is a shape that nested lists cannot show.
 const SHAPE_OF: &str = "[shape of ";
+
+/// Under this name, with a ragged plate's and `]` after it, are the lengths that `row_lengths` gave.
+const ROWS_OF: &str = "[rows of ";
+
+/// The ragged plate `n` in `[rows of n]`.
+fn rows_owner(model: &Model, name: &str) -> Option<usize> {
+    let plate = name.strip_prefix(ROWS_OF)?.strip_suffix(']')?;
+    model.axes.iter().position(|axis| *axis.name == *plate && axis.per.is_some())
+}
 
 /// The `x` in `[shape of x]`.
 fn shape_owner(name: &str) -> Option<&str> {
@@ -72,14 +82,6 @@ pub enum NestedWeights {
     ByName(Named<f64>),
 }
 
-/// Lists nested to a shape, which has an entry for each of the `cells`.
-fn nest<T>(shape: &[usize], cells: &mut dyn Iterator<Item = T>, list: fn(Vec<T>) -> T) -> T {
-    match shape.split_first() {
-        None => cells.next().unwrap_or_else(|| list(Vec::new())),
-        Some((&length, inner)) => list((0..length).map(|_| nest(inner, cells, list)).collect()),
-    }
-}
-
 impl NestedWeights {
     /// Turns each innermost list with a weight for every state into a map.
     fn name(&mut self, states: &[String]) {
@@ -88,6 +90,17 @@ impl NestedWeights {
         match weights.collect::<Option<Vec<_>>>().filter(|weights| weights.len() == states.len()) {
             Some(weights) => *self = Self::ByName(Named(states.iter().cloned().zip(weights).collect())),
             None => items.iter_mut().for_each(|item| item.name(states)),
+        }
+    }
+
+    fn measure(&self, depth: usize, lists: &mut ListLengths) {
+        match self {
+            Self::Weight(_) => {}
+            Self::List(items) => {
+                lists.note(depth, [items.len()]);
+                items.iter().for_each(|item| item.measure(depth + 1, lists));
+            }
+            Self::ByName(Named(named)) => lists.note(depth, [named.len()]),
         }
     }
 
@@ -118,14 +131,16 @@ impl NestedWeights {
 }
 
 impl NestedCells {
-    fn of(variable: &Variable, column: &Column) -> Result<Self, Error> {
+    fn of(model: &Model, id: VariableId, column: &Column) -> Result<Self, Error> {
+        let variable = &model.variables[id];
+        let nesting = column.nesting(model, id);
         if column.is_ragged || column.summary.overflow.is_some() {
             let why = format!("`{}` has rows of different lengths, or a value that is too large", variable.name);
             return Err(Error::shape(why));
         }
         if !column.weights.is_empty() {
-            let weights = &mut column.weights.iter().copied().map(NestedWeights::Weight);
-            return Ok(Self::Likelihood { likelihood: nest(&column.shape, weights, NestedWeights::List) });
+            let weights = column.weights.iter().copied().map(NestedWeights::Weight).collect();
+            return Ok(Self::Likelihood { likelihood: nesting.nest(weights, NestedWeights::List) });
         }
         let state = |&state: &u32| match variable.states() {
             _ if state == GAP => Self::Missing(()),
@@ -143,8 +158,21 @@ impl NestedCells {
         let states = column.states.iter().map(state);
         let sparse = column.sparse.iter().zip(&column.reals).map(sparse);
         let reals = column.reals.iter().skip(column.sparse.len()).map(real);
-        let nested = nest(&column.shape, &mut states.chain(sparse).chain(reals), Self::List);
+        let nested = nesting.nest(states.chain(sparse).chain(reals).collect(), Self::List);
         Ok(if column.sets(0) { Self::Do { r#do: Box::new(nested) } } else { nested })
+    }
+
+    /// Notes the length of every list.
+    fn measure(&self, depth: usize, lists: &mut ListLengths) {
+        match self {
+            Self::List(items) => {
+                lists.note(depth, [items.len()]);
+                items.iter().for_each(|item| item.measure(depth + 1, lists));
+            }
+            Self::Do { r#do } => r#do.measure(depth, lists),
+            Self::Likelihood { likelihood } => likelihood.measure(depth, lists),
+            _ => {}
+        }
     }
 
     /// Adds the cells to a column.
@@ -193,12 +221,12 @@ impl NestedCells {
             }
             (Self::Missing(()), Kind::Sparse(_)) => Sparse::push(None, column),
             (Self::Missing(()), _) => column.reals.push(f64::NAN),
-            (&Self::Whole(count), Kind::Real | Kind::Vector(_) | Kind::Count)
+            (&Self::Whole(count), Kind::Real | Kind::Vector(_) | Kind::Matrix(_) | Kind::Count)
                 if *kind != Kind::Count || count <= u32::MAX.into() =>
             {
                 column.reals.push(count as f64)
             }
-            (&Self::Real(real), Kind::Real | Kind::Vector(_)) => column.reals.push(real),
+            (&Self::Real(real), Kind::Real | Kind::Vector(_) | Kind::Matrix(_)) => column.reals.push(real),
             _ => return Err(Error::value(format!("this is not a value of `{}`", variable.name))),
         }
         Ok(())
@@ -219,8 +247,9 @@ impl NamedCase {
             NestedCells::List(indices.iter().map(|&index| NestedCells::Whole(index as u64)).collect())
         };
         let mut entries = Vec::new();
-        for (variable, column) in case.known(model) {
-            entries.push((variable.name.to_string(), NestedCells::of(variable, column)?));
+        for (id, (variable, column)) in model.variables.iter().zip(&case.columns).enumerate() {
+            let Some(column) = column else { continue };
+            entries.push((variable.name.to_string(), NestedCells::of(model, id, column)?));
             if has_hidden_lengths(&column.shape) {
                 entries.push((format!("{SHAPE_OF}{}]", variable.name), indices(&column.shape)));
             }
@@ -230,6 +259,10 @@ impl NamedCase {
             (set.name.to_string(), NestedCells::List(pairs.iter().map(|pair| indices(pair)).collect()))
         }));
         entries.extend(case.shape.as_ref().map(|shape| (SHAPE.to_owned(), indices(shape))));
+        for (axis, offsets) in model.axes.iter().zip(&case.rows) {
+            let lengths = offsets.as_deref().map(|offsets| lengths_of(offsets).collect::<Vec<_>>());
+            entries.extend(lengths.map(|lengths| (format!("{ROWS_OF}{}]", axis.name), indices(&lengths))));
+        }
         Ok(Self(entries))
     }
 
@@ -254,6 +287,9 @@ impl NamedCase {
             let malformed = || Error::shape(format!("`{name}` should be a list of whole numbers, or of pairs of them"));
             if name == SHAPE && !model.axes.is_empty() {
                 case.shape = Some(nested.indices().ok_or_else(malformed)?);
+            } else if let Some(axis) = rows_owner(model, name) {
+                case.rows.resize(model.axes.len(), None);
+                case.rows[axis] = Some(offsets_of(nested.indices().ok_or_else(malformed)?));
             } else if let Some(set) = model.edge_sets.iter().position(|set| *set.name == **name) {
                 let NestedCells::List(pairs) = nested else { return Err(malformed()) };
                 let pairs = pairs.iter().map(|pair| <[usize; 2]>::try_from(pair.indices()?).ok());
@@ -262,6 +298,7 @@ impl NamedCase {
                 let id = schema.find(name)?;
                 let mut column = Column::default();
                 nested.pour(&StateFinder::new(&model.variables[id]), 0, &mut column)?;
+                column.flatten_rows(model, id, |lists| nested.measure(0, lists));
                 if let Some(shape) = shapes.get(name.as_str()) {
                     restore_shape(&model.variables[id], shape, &mut column)?;
                 }
@@ -290,10 +327,13 @@ impl NamedCase {
     pub fn into_state(self, schema: &SchemaRef) -> Result<State, Error> {
         let mut case = self.into_case(schema)?;
         for (variable, column) in schema.model.variables.iter().zip(&mut case.columns) {
-            let axes = variable.axes.len() + usize::from(matches!(variable.kind, Kind::Vector(_)));
             let column = column.as_mut().ok_or_else(|| no_state(&variable.name))?;
-            let has_length =
-                !matches!(variable.kind, Kind::Vector(Extent::Fixed(length)) if column.shape.last() != Some(&length));
+            let axes = variable.axes.len() - column.rows.len() + value_shape(&variable.kind, 0).count();
+            let has_length = match variable.kind {
+                Kind::Vector(Extent::Fixed(length)) => column.shape.ends_with(&[length]),
+                Kind::Matrix(Extent::Fixed(side)) => column.shape.ends_with(&[side, side]),
+                _ => true,
+            };
             let has_axes =
                 (column.shape.len() == axes && has_length) || (column.shape.len() < axes && column.shape.contains(&0));
             let has_only_values = column.summary.gaps == 0 && column.weights.is_empty() && column.is_set.is_empty();
