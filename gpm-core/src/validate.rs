@@ -150,7 +150,8 @@ impl Checker<'_> {
                     self.report(culprit, message, "use fewer, or put it in a plate");
                 }
                 Kind::Matrix(Extent::Fixed(side)) if side.saturating_mul(side) > limits::COORDINATES => {
-                    let message = format!("`{name}` has {side} x {side} entries, over the limit of {}", limits::COORDINATES);
+                    let message =
+                        format!("`{name}` has {side} x {side} entries, over the limit of {}", limits::COORDINATES);
                     self.report(culprit, message, "use a smaller matrix");
                 }
                 _ => {}

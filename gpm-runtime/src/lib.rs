@@ -115,6 +115,7 @@ pub use {
     gpm_core::size::Size,
     infer::approx::{Approximate, Expansion, MarginalMethod, Method, Trws},
     infer::exact::plan::{Declined, Kernel, PartPlan, QueryPlan, Question, Schedule},
+    infer::hierarchy::ep::Ep,
     infer::hierarchy::variational::{EvidenceBound, Variational},
     infer::sample::exact::ExactDraws,
     infer::sample::gibbs::Gibbs,
@@ -158,8 +159,8 @@ pub mod prelude {
     pub use crate::Csv;
     #[cfg(feature = "std")]
     pub use crate::{
-        Cd, DiagonalNormal, Expansion, Gibbs, LikelihoodWeighting, LoopyBp, MaxMargin, Network, Normal, Pcd, Poisson,
-        Prior, PseudoLikelihood, Quadratic, Softmax, Sparse, StudentT, Trws, Variational, Vocabulary, ndarray,
+        Cd, DiagonalNormal, Ep, Expansion, Gibbs, LikelihoodWeighting, LoopyBp, MaxMargin, Network, Normal, Pcd,
+        Poisson, Prior, PseudoLikelihood, Quadratic, Softmax, Sparse, StudentT, Trws, Variational, Vocabulary, ndarray,
     };
     pub use crate::{Do, Domain, Likelihood, model, rand};
 }

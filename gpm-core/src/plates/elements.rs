@@ -18,7 +18,8 @@ pub fn work(model: &Model, lengths: &[usize]) -> usize {
         open.fold(1_usize, |count, (&axis, _)| count.saturating_mul(lengths[axis]))
     };
     let places = model.factors.iter().map(|factor| {
-        let of_one = (0..factor.scope.len()).map(|position| candidates(factor, position)).fold(0, usize::saturating_add);
+        let of_one =
+            (0..factor.scope.len()).map(|position| candidates(factor, position)).fold(0, usize::saturating_add);
         count(&factor.repeat.axes, of_one)
     });
     elements.chain(places).fold(0, usize::saturating_add)

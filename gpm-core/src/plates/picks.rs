@@ -37,7 +37,8 @@ impl Model {
     pub(super) fn axes_indexed_by_givens(&self) -> Vec<AxisId> {
         let accesses = self.factors.iter().flat_map(|factor| factor.scope.iter().zip(&factor.repeat.accesses));
         let indices = accesses.flat_map(|(&variable, access)| self.variables[variable].axes.iter().zip(access));
-        let is_given = |index: Index| matches!(index, Index::Lookup(id) if self.variables[self.lookups[id].variable].given);
+        let is_given =
+            |index: Index| matches!(index, Index::Lookup(id) if self.variables[self.lookups[id].variable].given);
         let mut axes: Vec<_> = indices.filter(|&(_, &index)| is_given(index)).map(|(&axis, _)| axis).collect();
         axes.sort_unstable();
         axes.dedup();

@@ -43,7 +43,8 @@ pub fn root_guard(root: &Factor, arrow: &Factor) -> Option<Guard> {
 /// These positions of the scope, after those of the selectors that are their indices. Also how many of those there are.
 fn with_indices(model: &Model, factor: &Factor, members: Vec<usize>) -> (Vec<usize>, usize) {
     let indices = members.iter().flat_map(|&position| model.nested_indices(factor.repeat.access(position)));
-    let position_of = |index: Index| if let Index::Lookup(id) = index { factor.position_of(&model.lookups[id]) } else { None };
+    let position_of =
+        |index: Index| if let Index::Lookup(id) = index { factor.position_of(&model.lookups[id]) } else { None };
     let mut kept: Vec<_> = indices.filter_map(position_of).filter(|&position| position < factor.selectors).collect();
     kept.sort_unstable();
     kept.dedup();

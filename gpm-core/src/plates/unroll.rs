@@ -128,7 +128,12 @@ fn instances(numbering: &Numbering<'_>) -> Result<(Vec<Factor>, Vec<Slot>), Erro
 
 /// An instance's scope with all that its indices could pick, and the number of its selectors. One candidate of each access
 /// stays in its place, so that the factor keeps its shape. The others become selectors.
-fn with_candidates(numbering: &Numbering<'_>, factor: &Factor, at: &[usize], mut scope: Vec<usize>) -> (Vec<usize>, usize) {
+fn with_candidates(
+    numbering: &Numbering<'_>,
+    factor: &Factor,
+    at: &[usize],
+    mut scope: Vec<usize>,
+) -> (Vec<usize>, usize) {
     let open: Vec<_> = (0..scope.len()).filter(|&position| has_lookup(factor.repeat.access(position))).collect();
     if open.is_empty() {
         return (scope, factor.selectors);
@@ -138,7 +143,9 @@ fn with_candidates(numbering: &Numbering<'_>, factor: &Factor, at: &[usize], mut
     for position in open {
         let mut candidates = numbering.candidates(factor, position, at, Picks::Any);
         candidates.retain(|&element| Some(element) != child);
-        let is_free = |element: &&usize| (factor.selectors..scope.len()).all(|other| other == position || scope[other] != **element);
+        let is_free = |element: &&usize| {
+            (factor.selectors..scope.len()).all(|other| other == position || scope[other] != **element)
+        };
         if let Some(&element) = candidates.iter().find(is_free) {
             scope[position] = element;
         }

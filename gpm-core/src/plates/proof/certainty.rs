@@ -50,7 +50,8 @@ impl Setting<'_> {
     pub(super) fn may_fall_short(&self, axis: AxisId) -> bool {
         let model = self.model;
         let Some(outer) = model.axes[axis].per else { return false };
-        let has_one_row = self.profiles[outer].constants == 0 && self.profiles[outer].narrowest().iter().all(|case| case.length == 1);
+        let has_one_row =
+            self.profiles[outer].constants == 0 && self.profiles[outer].narrowest().iter().all(|case| case.length == 1);
         let names_axis = |axis: AxisId| {
             let mut named = self.sets.iter().flatten().filter(|elements| elements.access.is_some());
             named.any(|elements| model.variables[elements.variable].axes.contains(&axis))

@@ -81,7 +81,8 @@ fn never_separated(setting: &Setting<'_>) -> Result<(), Refutation> {
     let mut is_proved = setting.profiles.iter().all(|profile| profile.is_covered());
     for_each_choice(&cases, |cases| {
         let stays_open = setting.with_sample(cases, Wiring::Certain, |sample| {
-            sets(setting, sample).is_none_or(|[a, b, given]| stretchable(setting, sample, cases).open_path(&a, &b, &given).is_some())
+            sets(setting, sample)
+                .is_none_or(|[a, b, given]| stretchable(setting, sample, cases).open_path(&a, &b, &given).is_some())
         })?;
         if stays_open {
             return Ok(());

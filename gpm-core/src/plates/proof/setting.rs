@@ -6,9 +6,9 @@ use super::cases::{Case, Profile};
 use super::{Elements, Refutation};
 use crate::graph::Graph;
 use crate::ir::{Factor, Index, Model};
+use crate::plates::elements::{Numbering, work};
 use crate::plates::picks::Picks;
 use crate::plates::{Unrolling, has_lookup};
-use crate::plates::elements::{Numbering, work};
 use crate::wording::Quoted;
 
 /// Elements and links that one proof may go through: a few seconds, in a macro that is not optimised.

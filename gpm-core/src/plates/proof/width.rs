@@ -81,7 +81,8 @@ fn lower_bounds(model: &Model) -> impl Iterator<Item = (usize, Vec<usize>)> {
 
 fn upper_bound(model: &Model) -> Option<usize> {
     let fixed: Option<Vec<_>> = (0..model.axes.len()).map(|axis| fixed_length(model, axis)).collect();
-    let unrolled = fixed.filter(|_| model.edge_sets.is_empty()).and_then(|lengths| graph_at(model, lengths, Picks::Any));
+    let unrolled =
+        fixed.filter(|_| model.edge_sets.is_empty()).and_then(|lengths| graph_at(model, lengths, Picks::Any));
     unrolled.map(|graph| graph.treewidth().at_most).into_iter().chain(chain_by_chain(model)).min()
 }
 

@@ -19,6 +19,7 @@ mod cohort;
 mod components;
 mod conditioning;
 mod conjugate;
+pub mod ep;
 mod evaluation;
 pub mod exact;
 mod listing;
