@@ -41,10 +41,11 @@ impl Model {
         Self { name, variables, factors, slots, sizes, axes, edge_sets, lookups }
     }
 
-    /// Whether it has no plates, and every variable has a known number of states.
+    /// Whether it has no plates and no densities, and every variable has a known number of states.
     pub fn is_product_of_tables(&self) -> bool {
         self.axes.is_empty()
             && self.variables.iter().all(|variable| variable.is_cell() && variable.states().count() > 0)
+            && self.slots.iter().all(|slot| slot.family.is_tabular())
     }
 
     /// Whether an index is a variable or a plate is ragged, so that an instance's elements do not follow from its place alone.

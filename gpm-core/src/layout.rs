@@ -62,13 +62,13 @@ impl SlotLayout {
     /// The positions in the flat list that can be set or learned.
     pub fn adjustable(&self) -> impl Iterator<Item = usize> + Clone + use<> {
         let count = self.adjustable_len();
-        self.range.clone().step_by(self.block_len).flat_map(move |start| start..start + count)
+        self.range.clone().step_by(self.block_len.max(1)).flat_map(move |start| start..start + count)
     }
 
     /// The other positions: a log-linear clique's features, a `scale` or a `cap`.
     pub fn fixed(&self) -> impl Iterator<Item = usize> + use<> {
         let (count, length) = (self.adjustable_len(), self.block_len);
-        self.range.clone().step_by(length).flat_map(move |start| start + count..start + length)
+        self.range.clone().step_by(length.max(1)).flat_map(move |start| start + count..start + length)
     }
 
     /// The number of blocks.

@@ -10,7 +10,8 @@ const MOST_WORK: usize = 4500;
 
 /// `None` unless the model, which must be valid, is small and the macro can see all its sizes.
 pub fn small_circuit(model: &Model) -> Option<(Ground, Circuit)> {
-    if !model.sizes.is_empty() || model.variables.len() > MOST_WORK / 4 {
+    let has_density = model.slots.iter().any(|slot| !slot.family.is_tabular());
+    if has_density || !model.sizes.is_empty() || model.variables.len() > MOST_WORK / 4 {
         return None;
     }
     let ground = Some(Ground::of(model, &Layout::of(model))).filter(|ground| ground.table_entries() <= MOST_WORK)?;

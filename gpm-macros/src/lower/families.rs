@@ -16,7 +16,7 @@ use super::statement::Statement;
 use super::values::{features, is_one_row, tabulation, when_present};
 use super::weighted;
 use crate::mistakes::{all, both, mistake, mistake_in, suggestion};
-use crate::syntax::{Form, Values};
+use crate::syntax::{self, Form, Values};
 
 /// Only the Rust compiler can count a clique's features, and nothing in the macro depends on their number.
 const FAMILIES: [(&str, Family); 20] = [
@@ -62,6 +62,28 @@ fn named(name: &Ident, statement: &Statement, contents: &Contents) -> syn::Resul
         None => {
             Err(mistake(name.span(), format!("there is no family `{name}`"), suggestion(&text, "families", &names)))
         }
+    }
+}
+
+/// Whether a statement writes `Logistic` or `Probit`, the only densities that need no real variable.
+pub fn names_binary_family(statement: &syntax::Factor) -> bool {
+    let whole = statement.values.iter().filter_map(|values| match &values.form {
+        Form::Family(family) => Some(family),
+        _ => None,
+    });
+    let literals = family_literals(statement);
+    let mut names = statement.family.iter().chain(whole).map(|family| &family.name).chain(literals.iter().map(name_of));
+    names.any(|name| name == "Logistic" || name == "Probit")
+}
+
+/// Makes `x = Flat` name the family, if `x` is not discrete. The parser cannot tell it from a state of that name.
+pub fn read_flat(statement: &mut syntax::Factor, child: VariableId, contents: &Contents) {
+    if let Some(Values { form, .. }) = &mut statement.values
+        && let Form::Expr(syn::Expr::Path(path)) = form
+        && let Some(name) = path.path.get_ident().filter(|name| *name == "Flat")
+        && !contents.ir.variables[child].is_discrete()
+    {
+        *form = Form::Family(syntax::Family { name: name.clone(), argument: None, fields: Vec::new() });
     }
 }
 

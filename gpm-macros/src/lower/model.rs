@@ -30,8 +30,8 @@ pub struct Contents {
     pub file: Option<ImportedFile>,
     /// Checks that only the Rust compiler can make.
     pub size_checks: Vec<SizeCheck>,
-    /// Whether some declaration writes a real, a count or a vector. It counts even if its variable was refused and so
-    /// is broken or absent in `variables`: one mistake must not change how the other statements are read.
+    /// Whether some declaration writes a real, a count or a vector, or a statement a `Logistic` or a `Probit`. It
+    /// counts even if its variable was refused and so is broken or absent in `variables`: one mistake must not change how the other statements are read.
     pub(super) declares_non_discrete_type: bool,
     /// The IR's sizes are these, then the derived ones, then those that only the Rust compiler can count.
     pub sizes: Vec<(Vec<Attribute>, Ident)>,

@@ -94,6 +94,9 @@ impl Statement {
         if role == Role::Conditional && members.last().is_none_or(Option::is_none) {
             return None;
         }
+        if let Some(Some(child)) = members.last() {
+            super::families::read_flat(&mut syntax, child.variable, contents);
+        }
         let ties = match &syntax.name {
             Some(name) => mistakes.keep(plates::ties(name, &syntax.within, contents)),
             None => Some(Vec::new()),

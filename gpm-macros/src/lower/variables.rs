@@ -32,7 +32,7 @@ pub fn declare(model: &Ident, all: &mut Statements, contents: &mut Contents, mis
     let domains: Vec<_> = domains.map(|domain| domain.unwrap_or(Domain::Broken)).collect();
     contents.declares_non_discrete_type = domains.iter().any(|domain| {
         matches!(domain, Domain::Real | Domain::Count | Domain::Vector(_) | Domain::Matrix(_) | Domain::Sparse(_))
-    });
+    }) || all.factors.iter().any(super::families::names_binary_family);
     if reserves_plated_suffixes(contents) {
         for Enum { ident, .. } in &contents.enums {
             if PLATED_SUFFIXES.iter().any(|suffix| *ident == format!("{model}{suffix}")) {

@@ -62,7 +62,7 @@ fn is_nearly_singular(at: &Distribution, id: SlotId, statistics: &Statistics) ->
     const COV: usize = 2;
     let slot = &at.model.slots[id];
     let Some(sets) = slot.sets.as_ref().filter(|sets| sets.is_gaussian && !slot.is_clique()) else { return false };
-    let cov = ranges(&sets.fields).nth(COV).expect("a normal has a covariance");
+    let Some(cov) = ranges(&sets.fields).nth(COV) else { return false };
     let (inputs, side) = (sets.dimensions.inputs, sets.dimensions.outputs);
     let blocks = at.values()[slot.layout.range.clone()].chunks_exact(slot.layout.block_len);
     blocks.zip(&statistics.0[id].sets).any(|(set, gathered)| {

@@ -99,7 +99,10 @@ impl OpaqueSlopes<'_> {
         let opacity = &self.likelihood.opacity;
         for (slot, _) in model.slots.iter().zip(&opacity.slots).filter(|&(_, &is_opaque)| is_opaque) {
             for (field, ranges) in field_places(slot).into_iter().filter(|(field, _)| field.is_parameter) {
-                let is_matrix = field.place == Place::Field("cov") && slot.layout.family != Family::DiagonalNormal;
+                let is_matrix = match slot.layout.family {
+                    Family::Wishart => field.place == Place::Field("scale"),
+                    family => field.place == Place::Field("cov") && family != Family::DiagonalNormal,
+                };
                 ranges.for_each(|range| self.write_field(range, is_matrix, by_values));
             }
         }

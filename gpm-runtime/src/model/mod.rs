@@ -318,7 +318,8 @@ impl VariableForm {
         let mut variables: Vec<_> = ir.variables.iter().map(describe).collect();
         for (id, factor) in ir.factors.iter().enumerate() {
             let has_outcomes = ir.family_of(factor).has_outcomes();
-            let inner = factor.scope.len() - usize::from(factor.child().is_some() && !has_outcomes);
+            let inner = factor.scope.len()
+                - usize::from(factor.child().is_some() && !has_outcomes && ir.family_of(factor) != ir::Family::Flat);
             factor.scope[..inner].iter().for_each(|&variable| variables[variable].is_leaf = false);
             if let Some(child) = factor.child() {
                 variables[child].conditionals.push(id);

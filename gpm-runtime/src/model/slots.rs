@@ -94,6 +94,15 @@ impl SizedModel {
         row.iter().any(|&position| self.variables[scope[position]].indices > 0)
     }
 
+    pub fn is_flat(&self, factor: FactorId) -> bool {
+        self.slot_of(factor).layout.family == Family::Flat
+    }
+
+    /// Whether its density need not fall in every direction.
+    pub fn may_be_improper(&self) -> bool {
+        self.has_cliques || (0..self.factors.len()).any(|factor| self.is_flat(factor))
+    }
+
     /// For each slot, whether some factor has it. A part of a model has all the model's slots.
     pub fn used_slots(&self) -> Vec<bool> {
         let mut is_used = vec![false; self.slots.len()];

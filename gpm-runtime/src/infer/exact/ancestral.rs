@@ -7,6 +7,7 @@ use rand::Rng;
 
 use crate::Error;
 use crate::evidence::{Case, GAP};
+use crate::infer::gaussian::unbounded;
 use crate::infer::query::{Choice, Element, FactorView, Place, Query, for_each_run};
 use crate::kernels::log_tree::choose;
 use crate::model::Prepared;
@@ -291,7 +292,7 @@ fn fill_child(
     }
     let value = &row[inputs..][..width];
     if value.iter().any(|real| !real.is_finite()) {
-        return Err(out_of_range(query, child));
+        return Err(if query.model.is_flat(factor) { unbounded(query, child) } else { out_of_range(query, child) });
     }
     match query.is_discrete(variable) {
         true => choice.states[variable][element] = value[0] as u32,

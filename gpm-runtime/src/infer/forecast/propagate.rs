@@ -15,7 +15,7 @@ use crate::Error;
 use crate::infer::exact::ancestral::Lineage;
 use crate::infer::exact::unrolled::intractable;
 use crate::infer::filter::is_global;
-use crate::infer::gaussian::{beyond_range, is_gaussian};
+use crate::infer::gaussian::{beyond_range, is_gaussian, unbounded};
 use crate::infer::query::{Element, Place, Query};
 
 /// What a regime takes beside its moments.
@@ -150,6 +150,9 @@ impl<'a, 't> Propagation<'a, 't> {
             self.check_room_for(child)?;
         }
         let conditional = BoundConditional::new(query, factor, place, &self.mixture)?;
+        if query.model.is_flat(factor) {
+            return Err(unbounded(query, child));
+        }
         let has_normal_noise = is_gaussian(query, factor);
         let width = query.width(child.0);
         let mut prediction = Prediction::default();

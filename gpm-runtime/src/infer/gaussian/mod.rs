@@ -32,13 +32,15 @@ pub fn is_gaussian(query: &Query<'_>, factor: FactorId) -> bool {
 
 /// The error for a direction along which the density does not fall.
 pub fn unbounded(query: &Query<'_>, element: Element) -> Error {
-    if !query.model.has_cliques {
+    if !query.model.may_be_improper() {
         return beyond_range(query, element, "variance");
     }
-    let name = query.name(element);
-    Error::improper(format!(
-        "`{name}` has no proper distribution: the precisions of its cliques leave some direction unbounded"
-    ))
+    let why = if query.model.has_cliques {
+        "the precisions of its cliques leave some direction unbounded"
+    } else {
+        "a `Flat` prior leaves some direction unbounded; observe more, or write a prior such as `Normal`"
+    };
+    Error::improper(format!("`{}` has no proper distribution: {why}", query.name(element)))
 }
 
 /// The error for an element's mean, variance or value that a float cannot hold.

@@ -258,6 +258,7 @@ impl<'a> Query<'a> {
                 return refuse(element, &format!("has a likelihood that is not valid: {why}"));
             }
         }
+        self.check_matrices(id)?;
         let is_partly_set = |&element: &usize| {
             column.sets(element) && self.has_gap((id, element)) && !self.reals(id, element).iter().all(|x| x.is_nan())
         };

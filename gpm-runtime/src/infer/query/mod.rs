@@ -7,6 +7,7 @@ mod computed;
 mod expectations;
 pub mod factor_view;
 mod gather;
+mod matrices;
 mod parts;
 mod posterior;
 pub mod roles;

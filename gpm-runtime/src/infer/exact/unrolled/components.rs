@@ -51,7 +51,7 @@ pub fn group<'a>(
     for instance in listing.instances(query) {
         let child = query.child(instance.factor).map(|_| instance.last(query));
         match instance.scope(query).find(is_hidden) {
-            Some(hidden) if Some(hidden) != child || uses[id(hidden)] > 1 => {
+            Some(hidden) if Some(hidden) != child || uses[id(hidden)] > 1 || query.model.is_flat(instance.factor) => {
                 if !is_gaussian(query, instance.factor) {
                     return Err(uncovered(query, instance.factor, hidden));
                 }

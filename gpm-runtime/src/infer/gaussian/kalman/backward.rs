@@ -259,7 +259,7 @@ impl KalmanChain<'_> {
         match stage.triangle.unbounded(layout.current) {
             None => Ok(true),
             // Rounding may be all that left it unbounded.
-            Some(_) if has_dropped || !self.query.model.has_cliques => Ok(false),
+            Some(_) if has_dropped || !self.query.model.may_be_improper() => Ok(false),
             Some(column) => Err(unbounded(self.query, (layout.hidden[column].variable, step))),
         }
     }

@@ -151,7 +151,7 @@ impl Component<'_> {
             match pass.triangle.unbounded(front.pivots) {
                 None => triangles.push(pass.finish_front(front)),
                 // Rounding may be all that left it unbounded.
-                Some(_) if pass.has_dropped || !query.model.has_cliques => return Ok(None),
+                Some(_) if pass.has_dropped || !query.model.may_be_improper() => return Ok(None),
                 Some(column) => return Err(unbounded(query, self.unknowns[front.columns[column]].0)),
             }
         }
