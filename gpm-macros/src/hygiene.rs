@@ -14,6 +14,11 @@ pub fn generated(span: Span) -> Span {
     Span::call_site().located_at(span)
 }
 
+/// A local name that the user's expressions cannot see, and that none of their constants has.
+pub fn local(name: &str) -> Ident {
+    Ident::new(&format!("__{name}"), Span::mixed_site())
+}
+
 fn rewritten(tokens: TokenStream, change: &impl Fn(&mut TokenTree)) -> TokenStream {
     let rewrite = |mut token: TokenTree| {
         if let TokenTree::Group(group) = &token {

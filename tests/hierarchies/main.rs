@@ -1,6 +1,11 @@
 //! Models whose parameters are random variables, whose indices are variables, or whose plates are ragged.
 
+mod declarations;
 mod families;
 mod indices;
 mod laws;
+mod mentions;
 mod ragged_arrays;
+#[path = "../api/support.rs"]
+#[allow(dead_code)]
+mod support;

@@ -3,7 +3,7 @@
 
 use gpm_core::ir::{Factor, Family, VariableId};
 use gpm_core::layout::statement;
-use gpm_core::limits::{COORDINATES, PARAMETERS};
+use gpm_core::limits::{COORDINATES, PARAMETERS, STATES};
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -15,7 +15,7 @@ use crate::lower::{Domain, Length};
 struct Dimensions {
     /// The number of states of each discrete variable.
     cards: Vec<TokenStream>,
-    /// The coordinates of a real child, or 0.
+    /// The coordinates of a real child, the side of a matrix, or 0.
     outputs: TokenStream,
     /// The coordinates of the other real variables.
     inputs: TokenStream,
@@ -53,10 +53,19 @@ impl Emitter<'_> {
 
     fn vector_limit(&self, variable: VariableId) -> Option<TokenStream> {
         let declared = &self.contents.variables[variable];
-        let Domain::Vector(length @ (Length::Fixed(_) | Length::Constant(_))) = &declared.domain else { return None };
+        let ir = &self.contents.ir;
+        let is_dirichlet =
+            |factor: &Factor| factor.child() == Some(variable) && ir.family_of(factor) == Family::Dirichlet;
+        let (length, most, units) = match &declared.domain {
+            Domain::Vector(Length::Size(_)) | Domain::Matrix(Length::Size(_)) => return None,
+            Domain::Vector(length) if ir.factors.iter().any(is_dirichlet) => (length, STATES, "coordinates"),
+            Domain::Vector(length) => (length, COORDINATES, "coordinates"),
+            Domain::Matrix(side) => (side, COORDINATES.isqrt(), "rows"),
+            _ => return None,
+        };
         let length = self.length_of(variable, length);
-        let message = format!("`{}` must have from 1 to {COORDINATES} coordinates", declared.ident);
-        Some(compile_time_check(declared.ident.span(), &quote!(::core::matches!(#length, 1..=#COORDINATES)), &message))
+        let message = format!("`{}` must have from 1 to {most} {units}", declared.ident);
+        Some(compile_time_check(declared.ident.span(), &quote!(::core::matches!(#length, 1..=#most)), &message))
     }
 
     fn dimensions(&self, factor: &Factor) -> Dimensions {
@@ -67,7 +76,7 @@ impl Emitter<'_> {
             let coordinates = if is_child { &mut dimensions.outputs } else { &mut dimensions.inputs };
             match &self.contents.variables[variable].domain {
                 Domain::Real | Domain::Count => coordinates.extend(quote!(+ 1.0)),
-                Domain::Vector(length) => {
+                Domain::Vector(length) | Domain::Matrix(length) => {
                     let length = self.length_of(variable, length);
                     coordinates.extend(quote!(+ #length as f64));
                 }
@@ -97,7 +106,8 @@ impl Emitter<'_> {
         let text = statement(ir, factor);
 
         // The child of a softmax takes a place among the coordinates.
-        let most = COORDINATES - usize::from(ir.family_of(factor).has_outcomes());
+        let family = ir.family_of(factor);
+        let most = if family == Family::Dirichlet { STATES } else { COORDINATES - usize::from(family.has_outcomes()) };
         let message = format!("`{text}` has more real coordinates than the limit of {most}");
         let mut checks = compile_time_check(span, &quote!(#outputs + #inputs <= #most as f64), &message);
 
@@ -167,6 +177,11 @@ impl Emitter<'_> {
             (Family::DiagonalNormal, _) => quote!(#outputs * (2.0 + #inputs)),
             (Family::StudentT, _) => quote!(#outputs * (1.0 + #inputs + #outputs) + 1.0),
             (Family::Softmax, _) => quote!(1.0 + #inputs),
+            // The child's two states share one set.
+            (Family::Logistic | Family::Probit, _) => quote!((1.0 + #inputs) / 2.0),
+            (Family::Beta | Family::Gamma, _) => quote!(2.0),
+            (Family::Dirichlet, _) => outputs,
+            (Family::Wishart, _) => quote!(1.0 + #outputs * #outputs),
             (Family::Quadratic, _) => quote!(#inputs * (1.0 + #inputs)),
             _ => quote!(1.0),
         };

@@ -26,13 +26,13 @@ use std::collections::HashSet;
 use docs::{as_text, docs_or};
 pub use enums::domain_impl;
 use gpm_core::ir::VariableId;
-use proc_macro2::{Literal, Span, TokenStream};
+use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::Ident;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
-use crate::hygiene::{adopted, bindable, generated, with_adopted_names};
+use crate::hygiene::{adopted, bindable, generated, local, with_adopted_names};
 use crate::lower::{Contents, Domain, Length, Model};
 
 /// A model with up to this many states keeps evidence and marginals inline.
@@ -76,11 +76,6 @@ fn number(value: usize) -> Literal {
 /// The name of a variant without fields.
 fn variant_name(variant: impl std::fmt::Debug) -> Ident {
     format_ident!("{}", format!("{variant:?}"))
-}
-
-/// A local name that the user's expressions cannot see, and that none of their constants has.
-fn local(name: &str) -> Ident {
-    Ident::new(&format!("__{name}"), Span::mixed_site())
 }
 
 /// The local that holds a size's number.

@@ -40,8 +40,9 @@ fn places(circuit: &Circuit, sums: &[&[Term]]) -> (Vec<Option<usize>>, usize) {
 impl Emitter<'_> {
     /// The `STRAIGHT_LINE` item of the `Model` impl, if the model is small.
     pub(super) fn straight_line(&self) -> Option<TokenStream> {
-        let (ground, circuit) = (self.model.is_sound && self.contents.sizes.is_empty() && !self.has_columns())
-            .then(|| small_circuit(&self.contents.ir))??;
+        let (ground, circuit) =
+            (self.model.is_sound && self.contents.sizes.is_empty() && self.contents.ir.is_product_of_tables())
+                .then(|| small_circuit(&self.contents.ir))??;
         let (sums, tables) = (sums(&circuit), Circuit::WEIGHTS + circuit.states);
         let (places, kept) = places(&circuit, &sums);
         let read = |at: u16, stage: usize| {

@@ -4,12 +4,13 @@ use gpm_core::ir::VariableId;
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, ExprClosure, ExprRepeat, Ident};
+use syn::{Expr, ExprClosure, ExprRepeat, Ident, ReturnType};
 
 use super::{Emitter, local, number};
 use crate::hygiene::{adopted, bindable, generated};
 use crate::lower::{
-    Alternative, Domain, Form, Leaf, Meaning, Number, Part, Pattern, Size, SizeCheck, Slot, Stage, Tabulation,
+    Alternative, Domain, Form, Leaf, Local, Meaning, Mention, Number, Part, Pattern, Size, SizeCheck, Slot, Stage,
+    Tabulation, returning_results,
 };
 
 fn float(value: &Number) -> TokenStream {
@@ -76,8 +77,8 @@ impl Emitter<'_> {
         // In a model with plates, only the types of the sizes, the indices and the givens matter here.
         let sizes =
             self.contents.sizes.iter().map(|(_, name)| name).chain(slot.reads.indices.iter().map(|(name, _)| name));
-        let read = slot.reads.givens.iter().map(|(given, _, name)| {
-            let kind = self.given_type(*given);
+        let read = slot.reads.plain.iter().map(|Mention { variable, name, .. }| {
+            let kind = self.given_type(*variable);
             quote!(let #name: #kind = __gpm::never();)
         });
         let bindable = bindable(sizes.clone().chain(givens.iter().copied()));
@@ -109,6 +110,26 @@ impl Emitter<'_> {
         quote!(for #at in __gpm::joint_states([#(#cards),*]) { #(#bindings)* #body })
     }
 
+    /// A loop over the joint states of the discrete parents that a slot's values only mention.
+    pub(super) fn for_each_mentioned_state(&self, slot: &Slot, body: TokenStream) -> TokenStream {
+        let at = local("mentioned");
+        let over: Vec<_> = slot.parents.states.iter().map(|state| state.variable).collect();
+        let names = slot.parents.states.iter().map(|state| &state.name);
+        let states = (0..over.len()).map(|position| self.value_at(&over, &at, position));
+        self.for_each_state(&over, &at, slot, quote!(#(let #names = #states;)* #body))
+    }
+
+    /// Writes an entry for each joint state of the variables that a statement lists.
+    pub(super) fn entries(&self, tabulation: &Tabulation, slot: &Slot) -> TokenStream {
+        let (over, at) = (&tabulation.over, local("at"));
+        let read = slot.parents.written_states.iter().filter(|_| !over.is_empty()).map(|(position, name)| {
+            let state = self.value_at(over, &at, *position);
+            quote!(let #name = #state;)
+        });
+        let entry = self.entry_within(tabulation, &tabulation.form, 0);
+        self.for_each_state(over, &at, slot, quote!(#(#read)* #entry))
+    }
+
     fn value_at(&self, over: &[VariableId], at: &Ident, position: usize) -> TokenStream {
         let (kind, position) = (self.type_of(over[position]), number(position));
         quote!(<#kind as __crate::Discrete>::from_state(#at[#position]))
@@ -134,21 +155,19 @@ impl Emitter<'_> {
                 let weights =
                     weights.map_or_else(|| quote!(#values.skip(#width);), |leaf| self.leaf(leaf, Meaning::Numbers));
                 let features = if stage == if *computes_features { Stage::Computed } else { Stage::Declared } {
-                    let table = self.for_each_state(&features.over, &local("at"), slot, self.entry(features));
-                    self.for_each_state(shared, &local("shared"), slot, table)
+                    self.for_each_state(shared, &local("shared"), slot, self.entries(features, slot))
                 } else {
                     self.skip(&[shared, &features.over].concat(), Meaning::Numbers)
                 };
                 quote!({ const __WIDTH: usize = #width; #weights #features })
             }
             Part::Field { .. } => unreachable!("only a density has such fields"),
-            Part::Known(tabulation) if is_due(part) => {
-                self.for_each_state(&tabulation.over, &local("at"), slot, self.entry(tabulation))
-            }
+            Part::Known(tabulation) if is_due(part) => self.entries(tabulation, slot),
             Part::Known(Tabulation { over, meaning, .. }) => self.skip(over, *meaning),
             Part::Unknown(over) => self.skip(over, Meaning::Weight),
         });
-        let blocks = self.for_each_state(selectors, &local("selected"), slot, parts.collect());
+        let block = self.for_each_mentioned_state(slot, parts.collect());
+        let blocks = self.for_each_state(selectors, &local("selected"), slot, block);
         quote!(#values.slot(#id); #blocks)
     }
 
@@ -160,17 +179,14 @@ impl Emitter<'_> {
             Meaning::Row(child) => self.card_of(child),
             Meaning::Numbers => quote!(__WIDTH),
             Meaning::Chance | Meaning::Weight | Meaning::Energy | Meaning::Utility => quote!(1),
-            Meaning::Field | Meaning::Set => unreachable!("a density's sets are passed over one at a time"),
+            Meaning::Field | Meaning::Set | Meaning::Call => {
+                unreachable!("a density's sets are passed over one at a time")
+            }
         };
         quote!(#values.skip(1_usize #(.saturating_mul(#cards))*.saturating_mul(#length));)
     }
 
-    /// Writes the entry for the joint state `at`.
-    pub(super) fn entry(&self, tabulation: &Tabulation) -> TokenStream {
-        self.entry_within(tabulation, &tabulation.form, 0)
-    }
-
-    /// The same from a `form` that is over the variables from position `first` on.
+    /// Writes the entry for the joint state `at`, from a `form` that is over the variables from position `first` on.
     fn entry_within(&self, tabulation: &Tabulation, form: &Form, first: usize) -> TokenStream {
         let Tabulation { over, meaning, span, .. } = tabulation;
         let at = local("at");
@@ -197,6 +213,10 @@ impl Emitter<'_> {
                     quote_spanned!(generated(expr.span())=> ::core::clone::Clone::clone(&#nested #([#states])*));
                 let write = self.write(&entry, *meaning, expr.span());
                 quote!(let #nested: &#shape = &#expr; #write)
+            }
+            Form::Closure(closure) if let Some(body) = self.linked_rows(&closure.body, *meaning) => {
+                let closure = ExprClosure { body: Box::new(body), output: ReturnType::Default, ..(**closure).clone() };
+                self.write(&call(&Form::Closure(Box::new(closure)), &arguments), Meaning::Call, *span)
             }
             Form::Closure(_) | Form::Function(_) => self.write(&call(form, &arguments), *meaning, *span),
             Form::Arms(arms) => self.arms(arms, over, *meaning, &arguments, *span),
@@ -302,10 +322,26 @@ impl Emitter<'_> {
         }
     }
 
+    /// If `expr` may give a row that is a random variable: the same with each of its results as a call that writes the row.
+    fn linked_rows(&self, expr: &Expr, meaning: Meaning) -> Option<Expr> {
+        let Meaning::Row(child) = meaning else { return None };
+        let mut calls = Local::Linked.is_in(expr).then(|| expr.clone())?;
+        let (values, card) = (local("values"), self.card_of(child));
+        for result in returning_results(&mut calls) {
+            let write = match Local::Linked.as_whole(result) {
+                Some(variable) => quote!(#values.linked_row(#variable, #card);),
+                None => self.write(&quote!(#result), meaning, result.span()),
+            };
+            *result = Expr::Verbatim(quote!({ #write }));
+        }
+        Some(calls)
+    }
+
     fn write(&self, value: &TokenStream, meaning: Meaning, span: Span) -> TokenStream {
         let (values, span) = (local("values"), generated(span));
         match meaning {
             Meaning::Field => quote_spanned!(span=> #values.field(__FIELD, &(#value));),
+            Meaning::Call => quote!(#value;),
             Meaning::Set => quote_spanned!(span=> #values.set(#value);),
             Meaning::Row(child) if self.is_sized(child) => {
                 let card = self.card_of(child);
@@ -359,6 +395,7 @@ impl Emitter<'_> {
                     }
                 }
             }
+            (Leaf::Expr(expr), _) if let Some(calls) = self.linked_rows(expr, meaning) => quote!(#calls;),
             (Leaf::Expr(expr), Meaning::Row(child)) if let Expr::Repeat(repeat) = &**expr => {
                 let (values, card, ExprRepeat { expr, len, .. }) = (local("values"), self.card_of(child), repeat);
                 if self.is_sized(child) {

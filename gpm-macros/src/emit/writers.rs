@@ -7,7 +7,7 @@ use syn::spanned::Spanned;
 
 use super::{Emitter, local, number, size_local};
 use crate::hygiene::{bindable, generated};
-use crate::lower::{Domain, FieldValues, Length, Part, Slot, Stage};
+use crate::lower::{Domain, FieldValues, Length, Mention, Part, Slot, Stage};
 
 impl Emitter<'_> {
     /// Writes those parts of a density that belong to one stage.
@@ -15,7 +15,7 @@ impl Emitter<'_> {
         let (values, id) = (local("values"), number(id));
         let parts = slot.parts.iter().filter_map(|part| match part {
             _ if self.contents.stage(slot, part) != stage => None,
-            Part::Known(sets) => Some(self.for_each_state(&sets.over, &local("at"), slot, self.entry(sets))),
+            Part::Known(sets) => Some(self.entries(sets, slot)),
             Part::Field { name, values: written, .. } => {
                 let name = syn::ext::IdentExt::unraw(name).to_string();
                 Some(match written {
@@ -23,14 +23,19 @@ impl Emitter<'_> {
                         quote_spanned!(generated(expr.span())=> #values.every(#name, &(#expr));)
                     }
                     FieldValues::Each(each) => {
-                        let each = self.for_each_state(&each.over, &local("at"), slot, self.entry(each));
+                        let each = self.entries(each, slot);
                         quote!({ const __FIELD: &str = #name; #each })
                     }
                 })
             }
             _ => None,
         });
-        parts.map(|part| quote!(#values.slot(#id); #part)).collect()
+        let choosers = slot.parents.states.len();
+        let choosers = (choosers > 0).then(|| quote!(#values.mentioned_choosers(#choosers);));
+        let reals = slot.parents.reals.iter().enumerate();
+        let reals = reals.map(|(place, Mention { name, .. })| quote!(let #name = #values.mentioned_parent(#place);));
+        let start = quote!(#values.slot(#id); #choosers #(#reals)*);
+        parts.flat_map(|part| [start.clone(), self.for_each_mentioned_state(slot, part)]).collect()
     }
 
     fn written(&self, id: usize, slot: &Slot, stage: Stage) -> TokenStream {
@@ -80,7 +85,7 @@ impl Emitter<'_> {
         })
     }
 
-    /// The type that one element of a given has in a value.
+    /// The type that one element of a variable has in plain Rust.
     pub(super) fn given_type(&self, given: usize) -> TokenStream {
         match &self.contents.variables[given].domain {
             Domain::Vector(Length::Size(_)) => quote!(&[f64]),
@@ -88,22 +93,39 @@ impl Emitter<'_> {
                 let length = self.length_of(given, length);
                 quote!([f64; #length])
             }
+            Domain::Matrix(Length::Size(_)) => quote!(&__crate::ndarray::ArrayView2<'_, f64>),
+            Domain::Matrix(side) => {
+                let side = self.length_of(given, side);
+                quote!([[f64; #side]; #side])
+            }
             Domain::Sparse(_) => quote!(&__crate::Sparse),
             _ => self.type_of(given),
         }
     }
 
+    /// Where something that a slot's values mention is in the scope of its factor.
+    fn position(&self, slot: &Slot, mention: &Mention) -> Literal {
+        let factor = &self.contents.ir.factors[slot.factor];
+        let is_this = |&at: &usize| mention.is(factor.scope[at], factor.repeat.access(at));
+        number((0..factor.scope.len()).find(is_this).unwrap_or(0))
+    }
+
     /// Binds what a slot's values mention to what one instance has.
     fn bindings(&self, slot: &Slot) -> TokenStream {
-        let (instance, factor) = (local("instance"), &self.contents.ir.factors[slot.factor]);
-        let givens = slot.reads.givens.iter().map(|(variable, access, name)| {
-            let is_this = |&at: &usize| factor.scope[at] == *variable && factor.repeat.access(at) == &access[..];
-            let position = number((0..factor.scope.len()).find(is_this).unwrap_or(0));
+        let [instance, values] = ["instance", "values"].map(local);
+        let linked = slot.reads.linked.iter().map(|mention @ Mention { name, .. }| {
+            let position = self.position(slot, mention);
+            quote!(let #name = #values.linked(#instance, #position);)
+        });
+        let plain = slot.reads.plain.iter().map(|mention @ Mention { variable, name, .. }| {
+            let position = self.position(slot, mention);
             let kind = self.given_type(*variable);
             let value = match &self.contents.variables[*variable].domain {
                 Domain::Real | Domain::Count => quote!(#instance.reals(#position)[0] as #kind),
                 Domain::Vector(Length::Size(_)) => quote!(#instance.reals(#position)),
                 Domain::Vector(_) => quote!(*__gpm::exactly(#instance.reals(#position))),
+                Domain::Matrix(Length::Size(_)) => quote!(&#instance.matrix(#position)),
+                Domain::Matrix(_) => quote!(#instance.square(#position)),
                 Domain::Sparse(_) => quote!(#instance.sparse(#position)),
                 _ => quote!(#instance.state::<#kind>(#position)),
             };
@@ -116,7 +138,7 @@ impl Emitter<'_> {
         });
         let bindable = bindable(slot.reads.indices.iter().map(|(name, _)| name));
         let params = self.param_bindings(&self.params_read([slot], Stage::Computed), &quote!(#instance.params()));
-        quote!(#bindable #(#givens)* #(#indices)* #params)
+        quote!(#bindable #(#plain)* #(#linked)* #(#indices)* #params)
     }
 
     /// For a user's own family: its rule, and the checks that its fields exist.
@@ -194,6 +216,11 @@ impl Emitter<'_> {
             let (factor, names) = (slot.factor, slot.computed_fields());
             quote!((#factor, &[#(#names),*]))
         });
+        let reads = sound.clone().flat_map(|(_, slot)| slot.computing()).map(|slot| {
+            let positions = slot.reads.plain.iter().map(|mention| self.position(slot, mention));
+            let (factor, index) = (slot.factor, !slot.reads.indices.is_empty());
+            quote!((#factor, __gpm::Reads { positions: &[#(#positions),*], index: #index }))
+        });
         let (rules, custom_checks): (Vec<_>, Vec<_>) = sound.filter_map(|(id, slot)| self.custom(id, slot)).unzip();
         let functions = self.value_functions([quote!(__gpm::Writer), quote!(__gpm::Instance)]);
         let derived = self.derived_values();
@@ -206,7 +233,7 @@ impl Emitter<'_> {
             static __BLUEPRINT: __gpm::Blueprint = __gpm::Blueprint::new(
                 &__SCHEMA,
                 __declared_values,
-                __gpm::Source { compute: __computed_values, computed: &[#(#fields),*], reads: &[], custom: __crate::List::Static(__CUSTOM), params: #params },
+                __gpm::Source { compute: __computed_values, computed: &[#(#fields),*], reads: &[#(#reads),*], custom: __crate::List::Static(__CUSTOM), params: #params },
             ) #decisions;
             #(#custom_checks)*
             // What the declaration mentions is in use, even if the model is not.

@@ -4,9 +4,12 @@ use gpm_core::ir::{Extent, Family, Kind, VariableId};
 use syn::{Expr, Ident};
 
 use super::blanks::asymmetric;
+use super::family_names::stored_field;
 use super::fields::{check_field_names, family_literals, fields_of, name_of, names_of};
 use super::leaf::param_named;
+use super::linked;
 use super::literals::{elements, fold, is_number};
+use super::locals::Local;
 use super::model::{Contents, Param, ParamType};
 use super::names::text_of;
 use super::part::{FieldValues, Meaning, Part};
@@ -20,10 +23,12 @@ use crate::syntax::Form;
 type Shape = Vec<Option<usize>>;
 
 struct Layout {
+    family: Family,
     /// A family's fields, each with its shape. `None` for a user's own family.
     fields: Option<Vec<(&'static str, Shape)>>,
     /// Of the discrete parents.
     cards: Vec<Option<usize>>,
+    has_mentioned_reals: bool,
 }
 
 /// The discrete variables that choose among sets of parameters.
@@ -33,7 +38,8 @@ pub fn choosers(family: Family, variables: &[VariableId], contents: &Contents) -
 }
 
 impl Layout {
-    fn of(family: Family, variables: &[VariableId], contents: &Contents) -> Self {
+    fn of(family: Family, statement: &Statement, contents: &Contents) -> Self {
+        let variables = statement.written_variables();
         let width = |&variable: &VariableId| match contents.ir.variables[variable].kind {
             Kind::Discrete(_) => Some(0),
             Kind::Vector(Extent::Fixed(length)) | Kind::Matrix(Extent::Fixed(length)) => Some(length),
@@ -55,6 +61,7 @@ impl Layout {
             Family::StudentT => Some([normal(vec![n, n]), vec![("dof", Vec::new())]].concat()),
             Family::Poisson if inputs == Some(0) => Some(vec![("rate", Vec::new())]),
             Family::Poisson => Some(vec![("rate", Vec::new()), ("weights", vec![inputs])]),
+            Family::Softmax if inputs == Some(0) => Some(vec![("bias", vec![states])]),
             Family::Softmax => Some(vec![("weights", vec![states, inputs]), ("bias", vec![states])]),
             Family::Quadratic => Some(vec![("precision", vec![total, total]), ("shift", vec![total])]),
             Family::Beta => Some(vec![("a", Vec::new()), ("b", Vec::new())]),
@@ -67,16 +74,27 @@ impl Layout {
             _ => None,
         };
         let cards = choosers(family, variables, contents).into_iter().map(|variable| contents.card(variable));
-        Self { fields, cards: cards.collect() }
+        Self { family, fields, cards: cards.collect(), has_mentioned_reals: !statement.dependences.all.is_empty() }
     }
 
     /// `whole` is the family's name, if every field must be there.
     fn check_names(&self, written: &[&Ident], whole: Option<&Ident>) -> syn::Result<()> {
-        let names: Vec<_> = match &self.fields {
+        let mut names: Vec<_> = match &self.fields {
             Some(fields) => fields.iter().map(|(name, _)| (*name).to_owned()).collect(),
             None => written.iter().copied().map(text_of).collect(),
         };
+        if let Some(inverse) = written.iter().find(|name| stored_field(self.family, &text_of(name)) != text_of(name)) {
+            if written.iter().any(|name| **name == "cov") {
+                let help = "`precision` is the inverse of `cov`; keep one";
+                return Err(mistake(inverse.span(), "this normal has both `cov` and `precision`", help));
+            }
+            names.iter_mut().filter(|name| *name == "cov").for_each(|name| *name = text_of(inverse));
+        }
         match written.iter().find(|name| **name == "weights" && !names.contains(&text_of(name))) {
+            Some(name) if self.has_mentioned_reals => {
+                let help = "remove `weights`, and write each coefficient beside its variable";
+                Err(mistake(name.span(), "a real parent that a value mentions has no column in `weights`", help))
+            }
             Some(name) => Err(mistake(name.span(), "there are no real parents to weigh", "remove `weights`")),
             None => check_field_names(written, &names, whole),
         }
@@ -84,14 +102,26 @@ impl Layout {
 
     /// Checks what a literal shows of a field. With `may_vary`, it may have leading axes over the discrete parents.
     fn check_value(&self, name: &Ident, value: &Expr, may_vary: bool, contents: &Contents) -> syn::Result<()> {
-        let Some((field, shape)) = self.fields.iter().flatten().find(|(field, _)| name == field) else { return Ok(()) };
+        let written = text_of(name);
+        let stored = stored_field(self.family, &written);
+        let Some((field, shape)) = self.fields.iter().flatten().find(|(field, _)| *field == stored) else {
+            return Ok(());
+        };
         let is_too_low = |number: f64| match *field {
+            _ if self.family.is_prior() || written != stored => number <= 0.0,
             "cov" | "precision" | "rate" => number < 0.0,
             _ => *field == "dof" && number <= 0.0,
         };
         if let Some(number) = fold(value).filter(|&number| !number.is_finite() || is_too_low(number)) {
-            let help = "give a finite number, above 0 for a variance, a rate or `dof`";
-            return Err(mistake_in(value, format!("`{field}` cannot be {number}"), help));
+            let help = match self.family.is_prior() || written != stored {
+                true => "give a finite number above 0",
+                false => "give a finite number, above 0 for a variance, a rate or `dof`",
+            };
+            return Err(mistake_in(value, format!("`{name}` cannot be {number}"), help));
+        }
+        // Its first entry may be a number that stands for a whole vector.
+        if Local::Parent.is_in(value) {
+            return Ok(());
         }
         let mut found = Vec::new();
         let mut inner = value;
@@ -118,7 +148,7 @@ impl Layout {
             && let Some(blank) = asymmetric(value)
         {
             let help = "write `_` on both sides of the diagonal, or on neither";
-            return Err(mistake_in(blank, format!("`{field}` is symmetric, and this `_` has no mirror image"), help));
+            return Err(mistake_in(blank, format!("`{name}` is symmetric, and this `_` has no mirror image"), help));
         }
         let squeezed = |shape: &[usize]| shape.iter().copied().filter(|&length| length != 1).collect::<Vec<_>>();
         let is_square = shape.len() == 2 && shape[0] == shape[1];
@@ -134,14 +164,14 @@ impl Layout {
         } else {
             "give a number for each coordinate"
         };
-        Err(mistake_in(value, format!("`{field}` has the shape {found:?}, but needs {shape:?}"), help))
+        Err(mistake_in(value, format!("`{name}` has the shape {found:?}, but needs {shape:?}"), help))
     }
 }
 
 /// The parts of one copy of the slot's values, as `statement` writes them.
 pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> syn::Result<Vec<Part>> {
-    let layout = Layout::of(family, &statement.variables, contents);
-    let over = choosers(family, &statement.variables, contents);
+    let layout = Layout::of(family, statement, contents);
+    let over = choosers(family, statement.written_variables(), contents);
     if let Some(values) = statement.bare_values() {
         let is_numbers = |expr: &Expr| {
             fold(expr).is_some()
@@ -164,6 +194,11 @@ pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> 
                 layout.check_names(&names, Some(name_of(literal)))?;
                 all(fields_of(literal).map(|(name, value)| layout.check_value(name, value, false, contents)))
             }));
+        if linked::are_taken_apart(values) {
+            checked?;
+            let mut parts = linked::literal_parts(family, values, &over, statement, contents)?;
+            return compute_weights_together(&mut parts, &layout).map(|()| parts);
+        }
         return both(checked, tabulation(values, &over, Meaning::Set, contents))
             .map(|(_, sets)| vec![Part::Known(sets)]);
     }
@@ -171,7 +206,10 @@ pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> 
     let whole = statement.whole_family();
     let fields = statement.fields();
     let checked = layout.check_names(&names_of(fields), whole.map(|family| &family.name));
-    let parts = all(fields.iter().map(|(name, values)| {
+    let parts = all(fields.iter().map(|field @ (name, values)| {
+        if linked::are_taken_apart(values) {
+            return linked::field_parts(family, field, &over, statement, contents);
+        }
         let lowered = match &values.form {
             Form::Expr(expr) if over.is_empty() || !is_function(expr, contents) => {
                 layout.check_value(name, expr, true, contents)?;
@@ -179,14 +217,47 @@ pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> 
             }
             _ => FieldValues::Each(tabulation(values, &over, Meaning::Field, contents)?),
         };
-        Ok(Part::Field { name: name.clone(), values: lowered, is_computed: statement.mentions.are_in(values) })
+        let stored = stored_field(family, &text_of(name)).to_owned();
+        let is_computed = statement.mentions.are_in(values);
+        Ok(vec![Part::Field { name: name.clone(), stored, values: lowered, is_computed }])
     }));
     let is_whole = whole.is_some() || layout.fields.as_ref().is_some_and(|all| all.len() == fields.len());
-    let ((), mut parts) = both(checked, parts)?;
+    let mut parts: Vec<_> = both(checked, parts)?.1.into_iter().flatten().collect();
+    compute_weights_together(&mut parts, &layout)?;
     if !is_whole {
         parts.push(Part::Unknown(Vec::new()));
     }
     Ok(parts)
+}
+
+/// The coefficients of an affine field and the written `weights` are stored as one field. So if either is computed for each
+/// instance, both are, and neither can be learned.
+fn compute_weights_together(parts: &mut [Part], layout: &Layout) -> syn::Result<()> {
+    let of_weights = parts.iter_mut().filter_map(|part| match part {
+        Part::Field { name, stored, is_computed, .. } if stored == "weights" => Some((&*name, is_computed)),
+        _ => None,
+    });
+    let of_weights: Vec<_> = of_weights.collect();
+    let Some(&(computed, _)) = of_weights.iter().find(|(_, is_computed)| **is_computed) else { return Ok(()) };
+    let has_written_parents = layout.fields.iter().flatten().any(|(field, _)| *field == "weights");
+    if has_written_parents && of_weights.iter().all(|(name, _)| *name != "weights") {
+        let message =
+            format!("the coefficients in `{computed}` differ for each instance, so `weights` cannot be left to learn");
+        return Err(mistake(computed.span(), message, "declare a `param`, and write it as the `weights`"));
+    }
+    of_weights.into_iter().for_each(|(_, is_computed)| *is_computed = true);
+    Ok(())
+}
+
+/// Whether a statement writes a normal's `precision`.
+pub fn has_precision(family: Family, statement: &Statement) -> bool {
+    let literals = family_literals(&statement.syntax);
+    let in_literals = literals.iter().flat_map(fields_of).map(|(name, _)| name);
+    names_of(statement.fields())
+        .into_iter()
+        .chain(in_literals)
+        .map(text_of)
+        .any(|name| stored_field(family, &name) != name)
 }
 
 /// The fields that a statement writes for a user's own family, and where it gives them all.

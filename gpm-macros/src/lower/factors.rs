@@ -12,7 +12,7 @@ use super::scope::Scope;
 use super::slot::Slot;
 use super::statement::Statement;
 use super::tying::{group_by_name, lower_slot, separate_scales, share_within_runs};
-use super::{ranges, repeats};
+use super::{ranges, repeats, support};
 use crate::mistakes::{Mistakes, mistake};
 use crate::syntax;
 
@@ -66,7 +66,11 @@ pub fn declare(
     contents.ir.slots = slots.into();
 
     let is_valid = report_structure(&statements, purpose, all_resolved, contents, mistakes);
-    repeats::add_starts(&mut names, contents);
+    let unwritten_starts = repeats::add_starts(&statements, &mut names, contents);
+    if is_valid && all_resolved {
+        unwritten_starts.into_iter().for_each(|error| mistakes.add(error));
+        support::check(&statements, contents, mistakes);
+    }
     Declared { statements, is_whole: is_valid && all_resolved }
 }
 
@@ -129,7 +133,10 @@ pub fn span_of<'a>(
         Culprit::Factor(factor) => written(factor).map(|(statement, _)| statement.span()),
         Culprit::Access(factor, position) => written(factor).map(|(statement, factor)| {
             let mentioned = factor.scope.len() - statement.variables.len();
-            position.checked_sub(mentioned).map_or(statement.span(), |written| statement.spans[written])
+            match position.checked_sub(mentioned) {
+                Some(written) => statement.spans[written],
+                None => statement.selectors(contents).get(position).map_or(statement.span(), |selector| selector.span),
+            }
         }),
     };
     span.unwrap_or_else(Span::call_site)

@@ -2,10 +2,8 @@
 
 use gpm_core::ir::{Family, Kind, Role, VariableId};
 use gpm_core::plates::{Misfit, check_family, default_family};
-use gpm_core::wording::near_miss;
 use syn::{Ident, Path};
 
-use super::densities;
 use super::fields::{check_field_names, family_literals, name_of, names_of};
 use super::leaf::leaf;
 use super::model::Contents;
@@ -14,83 +12,38 @@ use super::part::{Meaning, Part};
 use super::rules::struct_literals_name_families;
 use super::statement::Statement;
 use super::values::{features, is_one_row, tabulation, when_present};
-use super::weighted;
+use super::{densities, family_names, weighted};
 use crate::mistakes::{all, both, mistake, mistake_in, suggestion};
-use crate::syntax::{self, Form, Values};
-
-/// Only the Rust compiler can count a clique's features, and nothing in the macro depends on their number.
-const FAMILIES: [(&str, Family); 20] = [
-    ("Table", Family::Table),
-    ("NoisyOr", Family::NoisyOr),
-    ("NoisyMax", Family::NoisyMax),
-    ("NoisyMin", Family::NoisyMin),
-    ("LogLinear", Family::LogLinear { features: 1 }),
-    ("Potts", Family::Potts),
-    ("TruncatedLinear", Family::TruncatedLinear),
-    ("Normal", Family::Normal),
-    ("DiagonalNormal", Family::DiagonalNormal),
-    ("StudentT", Family::StudentT),
-    ("Poisson", Family::Poisson),
-    ("Softmax", Family::Softmax),
-    ("Quadratic", Family::Quadratic),
-    ("Beta", Family::Beta),
-    ("Dirichlet", Family::Dirichlet),
-    ("Gamma", Family::Gamma),
-    ("Wishart", Family::Wishart),
-    ("Logistic", Family::Logistic),
-    ("Probit", Family::Probit),
-    ("Flat", Family::Flat),
-];
+use crate::syntax::{Form, Values};
 
 /// Any other name is a user's own family, if the child could have one and the name is no slip for one of these.
-fn named(name: &Ident, statement: &Statement, contents: &Contents) -> syn::Result<Family> {
+fn named(name: &Ident, path: &Path, statement: &Statement, contents: &Contents) -> syn::Result<Family> {
     let text = name.to_string();
-    let names = FAMILIES.map(|(name, _)| name);
     let child = statement.variables.last().map(|&child| &contents.ir.variables[child].kind);
-    let is_slip = near_miss(&text, names).is_some_and(|meant| meant.len().abs_diff(text.len()) <= 1);
-    match FAMILIES.iter().find(|(known, _)| *known == text) {
-        Some((_, Family::LogLinear { .. }))
+    let may_be_own = statement.role == Role::Conditional && matches!(child, Some(Kind::Real | Kind::Count));
+    match family_names::built_in(path) {
+        Some(Family::LogLinear { .. })
             if statement.features().is_none()
                 && statement.variables.iter().any(|&id| !contents.ir.variables[id].is_discrete()) =>
         {
             Ok(Family::Linear { inputs: 0 })
         }
-        Some(&(_, family)) => Ok(family),
-        None if statement.role == Role::Conditional && matches!(child, Some(Kind::Real | Kind::Count)) && !is_slip => {
-            Ok(Family::Custom)
+        Some(family) => Ok(family),
+        None if may_be_own && !family_names::is_slip(&text) => Ok(Family::Custom),
+        None if family_names::names().contains(&&*text) => {
+            let message = "a family of your own needs an `f64` or `u32` child";
+            Err(mistake_in(path, message, format!("for gpm's, write just `{name}`")))
         }
         None => {
-            Err(mistake(name.span(), format!("there is no family `{name}`"), suggestion(&text, "families", &names)))
+            let help = suggestion(&text, "families", &family_names::names());
+            Err(mistake(name.span(), format!("there is no family `{name}`"), help))
         }
-    }
-}
-
-/// Whether a statement writes `Logistic` or `Probit`, the only densities that need no real variable.
-pub fn names_binary_family(statement: &syntax::Factor) -> bool {
-    let whole = statement.values.iter().filter_map(|values| match &values.form {
-        Form::Family(family) => Some(family),
-        _ => None,
-    });
-    let literals = family_literals(statement);
-    let mut names = statement.family.iter().chain(whole).map(|family| &family.name).chain(literals.iter().map(name_of));
-    names.any(|name| name == "Logistic" || name == "Probit")
-}
-
-/// Makes `x = Flat` name the family, if `x` is not discrete. The parser cannot tell it from a state of that name.
-pub fn read_flat(statement: &mut syntax::Factor, child: VariableId, contents: &Contents) {
-    if let Some(Values { form, .. }) = &mut statement.values
-        && let Form::Expr(syn::Expr::Path(path)) = form
-        && let Some(name) = path.path.get_ident().filter(|name| *name == "Flat")
-        && !contents.ir.variables[child].is_discrete()
-    {
-        *form = Form::Family(syntax::Family { name: name.clone(), argument: None, fields: Vec::new() });
     }
 }
 
 /// The name and the path of each family that a statement writes.
 fn written_families(statement: &Statement, contents: &Contents) -> Vec<(Ident, Path)> {
-    let mut written: Vec<_> =
-        statement.families().map(|family| (family.name.clone(), family.name.clone().into())).collect();
+    let mut written: Vec<_> = statement.families().map(|family| (family.name.clone(), family.path.clone())).collect();
     if struct_literals_name_families(contents) {
         let literals = family_literals(&statement.syntax);
         written.extend(literals.into_iter().map(|literal| (name_of(&literal).clone(), literal.path)));
@@ -107,7 +60,7 @@ pub fn family(group: &[&Statement], contents: &Contents) -> syn::Result<(Family,
     let mut agreed: Option<(Family, Path)> = None;
     for statement in group {
         for (name, path) in written_families(statement, contents) {
-            let family = named(&name, statement, contents)?;
+            let family = named(&name, &path, statement, contents)?;
             let (_, agreed_path) = agreed.get_or_insert((family, path));
             if let Some(first) = last_name(agreed_path)
                 && *first != name
@@ -158,7 +111,7 @@ fn alias_help(statement: &Statement, family: Family, contents: &Contents) -> Opt
 
 /// The parts of one block of the slot's values, as `statement` writes them.
 pub fn parts(family: Family, statement: &Statement, contents: &mut Contents) -> syn::Result<Vec<Part>> {
-    let variables = &statement.variables[..];
+    let variables = statement.written_variables();
     let whole = statement.whole_family();
     let (&child, parents) = variables.split_last().expect("a resolved statement has a variable");
     if let (Some(family), Some(_)) = (&statement.syntax.family, &statement.syntax.values)

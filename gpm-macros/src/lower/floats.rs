@@ -1,24 +1,12 @@
 //! Where only a float can stand, an integer literal is one: `1 - P`, `[1 / 3; N]`, `|a, b| if a == b { 3 } else { 1 }`.
 
-use syn::{BinOp, Block, Expr, Lit, LitFloat, Stmt, UnOp};
+use syn::{BinOp, Expr, Lit, LitFloat, UnOp};
+
+use super::results::results;
 
 /// Applies `change` to each expression that may give the value of `expr`.
 pub fn each_result(expr: &mut Expr, change: &dyn Fn(&mut Expr)) {
-    let tail = |block: &mut Block| {
-        if let Some(Stmt::Expr(last, None)) = block.stmts.last_mut() {
-            each_result(last, change);
-        }
-    };
-    match expr {
-        Expr::Paren(inner) => each_result(&mut inner.expr, change),
-        Expr::Block(inner) => tail(&mut inner.block),
-        Expr::If(choice) => {
-            tail(&mut choice.then_branch);
-            choice.else_branch.iter_mut().for_each(|(_, other)| each_result(other, change));
-        }
-        Expr::Match(choice) => choice.arms.iter_mut().for_each(|arm| each_result(&mut arm.body, change)),
-        result => change(result),
-    }
+    results(expr).into_iter().for_each(change);
 }
 
 /// `expr` is a float, or arrays of floats.

@@ -10,6 +10,7 @@ use super::blanks::{self, is_blank};
 use super::fields::as_fields;
 use super::floats;
 use super::literals::{bare, elements, fold, integer, is_literal, is_number};
+use super::locals::Local;
 use super::model::{Contents, Domain, Param};
 use super::names::text_of;
 use super::part::{Leaf, Meaning, Number, Pattern};
@@ -22,6 +23,7 @@ impl Meaning {
     pub fn with_floats(self, expr: &Expr, contents: &Contents) -> Box<Expr> {
         let mut expr = Box::new(expr.clone());
         match self {
+            Self::Call => return expr,
             Self::Set => as_fields(&mut expr),
             Self::Row(child) if !matches!(contents.variables[child].domain, Domain::Bool) => floats::in_rows(&mut expr),
             _ => floats::everywhere(&mut expr),
@@ -53,7 +55,7 @@ pub fn is_param(expr: &Expr, contents: &Contents) -> bool {
 fn is_constant(expr: &Expr, contents: &Contents) -> bool {
     match bare(expr) {
         Expr::Lit(_) => true,
-        _ if is_param(expr, contents) => false,
+        _ if is_param(expr, contents) || Local::State.is_in(expr) => false,
         Expr::Path(path) if lower_case_names_vary(contents) => {
             path.path.get_ident().is_none_or(|name| !text_of(name).contains(char::is_lowercase))
         }
@@ -82,7 +84,7 @@ pub fn leaf(expr: &Expr, meaning: Meaning, contents: &Contents) -> syn::Result<L
         _ if is_blank(expr) => Ok(Leaf::Blank(expr.span())),
         Meaning::Row(child) => distribution(expr, child, contents),
         Meaning::Numbers => numbers(expr, contents),
-        Meaning::Field | Meaning::Set => Ok(Leaf::Expr(meaning.with_floats(expr, contents))),
+        Meaning::Field | Meaning::Set | Meaning::Call => Ok(Leaf::Expr(meaning.with_floats(expr, contents))),
         Meaning::Chance => number(row::check_probability, PROBABILITY),
         Meaning::Weight => {
             number(row::check_weight, "a clique's weights are 0 or more; for costs, write `= energy ...`")

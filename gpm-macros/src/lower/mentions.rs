@@ -9,6 +9,7 @@ use syn::parse::Parser;
 use syn::spanned::Spanned;
 
 use super::literals::bound_names;
+use super::locals::{Local, Mention};
 use super::lookups::{self, Site};
 use super::model::{Contents, Domain};
 use super::slot::Mentions;
@@ -61,14 +62,7 @@ pub fn rewrite(
 impl Rewriter<'_> {
     /// The local name that stands for one element of a given.
     fn local(&mut self, variable: VariableId, indices: Vec<Index>, span: Span) -> Ident {
-        let givens = &mut self.found.givens;
-        let span = generated(span);
-        let known = givens.iter().position(|(id, access, _)| *id == variable && *access == indices);
-        let position = known.unwrap_or_else(|| {
-            givens.push((variable, indices, format_ident!("__given_{}", givens.len(), span = span)));
-            givens.len() - 1
-        });
-        Ident::new(&givens[position].2.to_string(), span)
+        Mention::add(&mut self.found.plain, Local::Given, variable, indices, span)
     }
 
     /// Turns `|y, x| body`, or a function of both, into `|y| { let x = ..; body }`.
@@ -108,12 +102,6 @@ impl Rewriter<'_> {
     }
 
     fn values(&mut self, values: &mut Values) -> syn::Result<()> {
-        if let Form::Expr(_) = values.form
-            && let Some(name) = self.random_real_in(&values.tokens)
-        {
-            let help = "a real parent enters through `weights`: the child's mean is `mean` + `weights` · real parents";
-            return Err(mistake(name.span(), format!("`{name}` is not given, so a value cannot read it"), help));
-        }
         match &mut values.form {
             Form::Family(family) => self.family(family),
             _ => {
@@ -122,16 +110,6 @@ impl Rewriter<'_> {
                 Ok(())
             }
         }
-    }
-
-    /// The first name, outside any brackets, of a variable that is neither given nor discrete.
-    fn random_real_in(&self, stream: &TokenStream) -> Option<Ident> {
-        let tokens: Vec<_> = stream.clone().into_iter().collect();
-        tokens.iter().enumerate().find_map(|(at, token)| {
-            let TokenTree::Ident(name) = token else { return None };
-            let variable = &self.contents.ir.variables[self.site.scope.get(name)?];
-            (is_free_name(&tokens, at) && !variable.given && !variable.is_discrete()).then(|| name.clone())
-        })
     }
 
     fn tokens(&mut self, stream: TokenStream, bound: &[Ident]) -> syn::Result<TokenStream> {
@@ -172,9 +150,12 @@ impl Rewriter<'_> {
         let variable = &self.contents.ir.variables[id];
         // Brackets after a variable in no plate are Rust's own indexing.
         let brackets = if variable.axes.is_empty() { None } else { brackets };
-        if !variable.given || variable.is_decision {
-            let help =
-                "a value can read only givens and indices; make this a parent, and match on it or give it `weights`";
+        // A random variable's name is still here only if the value has bound it, or it means a function or a state.
+        if !variable.given {
+            return Ok((name.clone().into(), 1));
+        }
+        if variable.is_decision {
+            let help = "a value cannot read a decision; make this a parent, and match on it";
             return match brackets {
                 Some(_) => Err(mistake(name.span(), format!("`{name}` is not given"), help)),
                 None => Ok((name.clone().into(), 1)),

@@ -4,10 +4,14 @@
 
 // Reading Rust tokens.
 mod blanks;
+mod family_names;
 mod fields;
 mod floats;
+mod linear;
 mod literals;
+mod locals;
 mod names;
+mod results;
 mod scope;
 
 // The checked model.
@@ -27,9 +31,13 @@ mod variables;
 mod densities;
 mod families;
 mod leaf;
+mod linked;
 mod mentions;
+mod parents;
 mod patterns;
+mod random;
 mod ranges;
+mod sorting;
 mod statement;
 mod values;
 mod weighted;
@@ -40,13 +48,16 @@ mod decisions;
 mod factors;
 mod identifiability;
 mod repeats;
+mod support;
 mod tying;
 
 pub use densities::choosers;
 use gpm_core::validate::Purpose;
+pub use locals::{Local, Mention};
 pub use model::{Contents, Decisions, Domain, Enum, Length, Model, Param, ParamType, Size, SizeCheck, Variable};
 pub use names::raw_if_keyword;
 pub use part::{Alternative, FieldValues, Form, Leaf, Meaning, Number, Part, Pattern, Tabulation};
+pub use results::returning_results;
 pub use slot::{Slot, Stage};
 use syn::Ident;
 

@@ -30,9 +30,11 @@ pub struct Contents {
     pub file: Option<ImportedFile>,
     /// Checks that only the Rust compiler can make.
     pub size_checks: Vec<SizeCheck>,
-    /// Whether some declaration writes a real, a count or a vector, or a statement a `Logistic` or a `Probit`. It
-    /// counts even if its variable was refused and so is broken or absent in `variables`: one mistake must not change how the other statements are read.
+    /// Whether some declaration writes a real, a count or a vector. It counts even if its variable was refused and so
+    /// is broken or absent in `variables`: one mistake must not change how the other statements are read.
     pub(super) declares_non_discrete_type: bool,
+    /// Whether some statement names a density, which discrete variables alone may then have.
+    pub(super) names_density: bool,
     /// The IR's sizes are these, then the derived ones, then those that only the Rust compiler can count.
     pub sizes: Vec<(Vec<Attribute>, Ident)>,
     /// Such as `2 * d`.
@@ -187,6 +189,7 @@ impl Contents {
             file: None,
             size_checks: Vec::new(),
             declares_non_discrete_type: false,
+            names_density: false,
             sizes: Vec::new(),
             derived_sizes: Vec::new(),
             bounds: Vec::new(),
@@ -206,6 +209,7 @@ impl Contents {
             file: None,
             size_checks: Vec::new(),
             declares_non_discrete_type: self.declares_non_discrete_type,
+            names_density: self.names_density,
             sizes: self.sizes.clone(),
             derived_sizes: self.derived_sizes.clone(),
             bounds: self.bounds.clone(),

@@ -20,6 +20,8 @@ pub enum Part {
     /// One field of all the sets of a density.
     Field {
         name: Ident,
+        /// The field that it writes to: `cov` for a `precision`, and `weights` for the coefficients of an affine field.
+        stored: String,
         values: FieldValues,
         is_computed: bool,
     },
@@ -96,6 +98,8 @@ pub enum Meaning {
     Field,
     /// All its fields.
     Set,
+    /// A call that writes one field.
+    Call,
 }
 
 #[derive(Clone)]

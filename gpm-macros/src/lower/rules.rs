@@ -6,7 +6,8 @@
 use super::model::Contents;
 
 fn is_flat(contents: &Contents) -> bool {
-    !contents.declares_non_discrete_type && contents.sizes.is_empty() && contents.ir.axes.is_empty()
+    let has_only_tables = !contents.declares_non_discrete_type && !contents.names_density;
+    has_only_tables && contents.sizes.is_empty() && contents.ir.axes.is_empty()
 }
 
 /// Whether values that mention givens or indices are computed for each instance, rather than written out for each

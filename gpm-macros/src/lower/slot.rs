@@ -5,6 +5,7 @@ use proc_macro2::Span;
 use syn::{Attribute, Ident, Path};
 
 use super::literals::bound_names;
+use super::locals::Mention;
 use super::part::Part;
 use crate::syntax::{Values, free_names};
 
@@ -28,6 +29,10 @@ pub struct Slot {
     pub factor: usize,
     /// In a model with plates, what its values are computed from, in place of the next three fields.
     pub reads: Mentions,
+    /// The parents that its values read by name.
+    pub parents: MentionedParents,
+    /// Whether it is a normal that is written by its `precision`.
+    pub has_precision: bool,
     /// A user's own family, with each list of fields that is written for it.
     pub custom: Option<(Path, Vec<WrittenFields>)>,
     pub docs: Vec<Attribute>,
@@ -64,7 +69,7 @@ impl Slot {
         let mut names = Vec::new();
         for part in &self.parts {
             match part {
-                Part::Field { name, is_computed: true, .. } => names.push(name.to_string()),
+                Part::Field { stored, is_computed: true, .. } => names.push(stored.clone()),
                 Part::Number { name, is_computed: true, .. } => names.push((*name).to_owned()),
                 Part::LogLinear { is_computed: [weights, features], .. } => {
                     if *weights {
@@ -101,6 +106,8 @@ impl Slot {
             factor,
             parts,
             reads: Mentions::default(),
+            parents: MentionedParents::default(),
+            has_precision: false,
             custom: None,
             docs: Vec::new(),
             mentions: Vec::new(),
@@ -111,11 +118,31 @@ impl Slot {
     }
 }
 
-/// What the values of one statement read.
+/// The random parents that the values of one statement read by name. Those need no instance.
+#[derive(Clone, Default)]
+pub struct MentionedParents {
+    /// The discrete ones that are not written after `<-`.
+    pub states: Vec<Mention>,
+    /// For one that is: its place among the discrete parents there, and its local name.
+    pub written_states: Vec<(usize, Ident)>,
+    /// The reals in its affine field.
+    pub reals: Vec<Mention>,
+}
+
+impl MentionedParents {
+    /// Those that come before the variables that the statement lists.
+    pub fn leading(&self) -> impl Iterator<Item = &Mention> {
+        self.states.iter().chain(&self.reals)
+    }
+}
+
+/// What the values of one statement read from each instance.
 #[derive(Clone, Default)]
 pub struct Mentions {
-    /// Each element, and the local name that now stands for it.
-    pub givens: Vec<(VariableId, Vec<Index>, Ident)>,
+    /// What they read as plain Rust: givens, and the random reals in opaque fields.
+    pub plain: Vec<Mention>,
+    /// The random reals that are rows, scale a field, or are in an affine field of a user's family.
+    pub linked: Vec<Mention>,
     pub indices: Vec<(Ident, Index)>,
     /// Whether its `scale` is not that of the statements tied to it, and so counts as computed.
     pub has_own_scale: bool,
@@ -123,12 +150,16 @@ pub struct Mentions {
 
 impl Mentions {
     pub fn is_empty(&self) -> bool {
-        self.givens.is_empty() && self.indices.is_empty() && !self.has_own_scale
+        self.plain.is_empty() && self.linked.is_empty() && self.indices.is_empty() && !self.has_own_scale
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = &Mention> {
+        self.plain.iter().chain(&self.linked)
     }
 
     /// Whether some values, once rewritten, read any of these.
     pub fn are_in(&self, values: &Values) -> bool {
-        let names = self.givens.iter().map(|(.., name)| name).chain(self.indices.iter().map(|(name, _)| name));
+        let names = self.variables().map(|mention| &mention.name).chain(self.indices.iter().map(|(name, _)| name));
         let free = free_names(values.tokens.clone());
         let bound = bound_names(values);
         names.into_iter().any(|name| free.contains(name) && !bound.contains(name))

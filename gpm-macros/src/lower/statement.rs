@@ -1,19 +1,22 @@
 //! One arrow or clique, with its variables and indices resolved.
 
 use gpm_core::definition::default_name;
-use gpm_core::ir::{AxisId, Index, Lookup, Role, VariableId};
+use gpm_core::ir::{AxisId, Family, Index, Lookup, Role, VariableId};
 use gpm_core::plates::{plain_access, running_axes};
 use proc_macro2::Span;
 use syn::Ident;
+use syn::parse::Parser;
 
 use super::lookups::{self, Site};
 use super::mentions::{Input, Rewritten, rewrite};
 use super::model::{Contents, Domain};
 use super::names::text_of;
-use super::plates;
+use super::parents::{self, Member};
 use super::rules::computes_values_for_each_instance;
 use super::scope::Scope;
-use super::slot::Mentions;
+use super::slot::{MentionedParents, Mentions};
+use super::sorting::Dependences;
+use super::{family_names, plates, random};
 use crate::mistakes::Mistakes;
 use crate::syntax::{self, Access, Form, Head, Values};
 
@@ -21,7 +24,7 @@ use crate::syntax::{self, Access, Form, Head, Values};
 pub struct Statement {
     pub syntax: syntax::Factor,
     pub role: Role,
-    /// Those of its variables that exist.
+    /// The parents that only its values mention, and then those of its listed variables that exist.
     pub variables: Vec<VariableId>,
     pub spans: Vec<Span>,
     /// The indices of each.
@@ -30,15 +33,10 @@ pub struct Statement {
     pub ties: Vec<(AxisId, Index)>,
     /// In a model with plates, what its values read.
     pub mentions: Mentions,
+    pub parents: MentionedParents,
+    pub dependences: Dependences,
     /// Whether all its variables exist, with types and indices that make sense.
     pub is_resolved: bool,
-}
-
-/// One variable of a statement, looked up.
-struct Member {
-    variable: VariableId,
-    span: Span,
-    indices: Vec<Index>,
 }
 
 impl Member {
@@ -71,6 +69,16 @@ impl Member {
     }
 }
 
+/// `x = Flat;` needs no braces. The parser cannot tell it from a state of that name.
+fn read_flat_as_family(statement: &mut syntax::Factor) {
+    if let Some(Values { form: form @ Form::Expr(syn::Expr::Path(_)), tokens }) = &mut statement.values
+        && let Ok(family) = syntax::family.parse2(tokens.clone())
+        && family_names::built_in(&family.path) == Some(Family::Flat)
+    {
+        *form = Form::Family(family);
+    }
+}
+
 impl Statement {
     /// `None` if the child is unknown.
     pub fn resolve(
@@ -94,13 +102,16 @@ impl Statement {
         if role == Role::Conditional && members.last().is_none_or(Option::is_none) {
             return None;
         }
-        if let Some(Some(child)) = members.last() {
-            super::families::read_flat(&mut syntax, child.variable, contents);
-        }
         let ties = match &syntax.name {
             Some(name) => mistakes.keep(plates::ties(name, &syntax.within, contents)),
             None => Some(Vec::new()),
         };
+        let child = members.last().and_then(Option::as_ref).filter(|_| role == Role::Conditional);
+        let child = child.map(|child| child.variable);
+        if child.is_some_and(|child| !contents.ir.variables[child].is_discrete()) {
+            read_flat_as_family(&mut syntax);
+        }
+        let random = mistakes.keep(random::find(&mut syntax, child, site, contents));
         let mut mentions = Some(Mentions::default());
         if computes_values_for_each_instance(contents) {
             let inputs: Vec<_> = members.iter().map(|member| member.as_ref()?.as_input(role, contents)).collect();
@@ -112,11 +123,18 @@ impl Statement {
             mentions = rewritten.map(|rewritten| rewritten.mentions);
         }
         let are_usable = members.iter().all(|member| member.as_ref().is_some_and(|member| member.is_usable(contents)));
-        let members: Vec<_> = members.into_iter().flatten().collect();
+        let mut members: Vec<_> = members.into_iter().flatten().collect();
+        let placed = random.zip(mentions.as_mut()).filter(|_| are_usable).and_then(|(random, mentions)| {
+            mistakes.keep(parents::place(&mut syntax, role, &random, &mut members, mentions, contents))
+        });
+        let is_resolved = placed.is_some() && ties.is_some();
+        let (parents, dependences) = placed.unwrap_or_default();
         let statement = Self {
             syntax,
             role,
-            is_resolved: are_usable && ties.is_some() && mentions.is_some(),
+            is_resolved,
+            parents,
+            dependences,
             variables: members.iter().map(|member| member.variable).collect(),
             spans: members.iter().map(|member| member.span).collect(),
             accesses: members.into_iter().map(|member| member.indices).collect(),
@@ -141,6 +159,8 @@ impl Statement {
             accesses: vec![plain_access(&contents.ir.variables[variable])],
             ties: Vec::new(),
             mentions: Mentions::default(),
+            parents: MentionedParents::default(),
+            dependences: Dependences::default(),
             is_resolved: true,
         }
     }
@@ -156,13 +176,41 @@ impl Statement {
 
     /// The indices of its variables, and of those that its values mention.
     fn indices(&self) -> impl Iterator<Item = &Index> {
-        let mentioned = self.mentions.givens.iter().flat_map(|(_, access, _)| access);
+        let mentioned = self.mentions.variables().flat_map(|mention| &mention.access);
         self.accesses.iter().flatten().chain(mentioned)
     }
 
     /// The variables that it has as indices.
     pub fn lookups<'a>(&'a self, contents: &'a Contents) -> Vec<&'a Lookup> {
         lookups::elements(self.indices(), &contents.ir)
+    }
+
+    /// The variables that it lists, but for the reals that its values mention.
+    pub fn written_variables(&self) -> &[VariableId] {
+        &self.variables[self.parents.leading().count()..]
+    }
+
+    /// What comes before its variables in its factor's scope: its indices, and what its values read from each instance.
+    pub fn selectors(&self, contents: &Contents) -> Vec<Member> {
+        let looked_up = self.lookups(contents).into_iter().map(|lookup| Member {
+            variable: lookup.variable,
+            span: self.span(),
+            indices: lookup.access.to_vec(),
+        });
+        let mut selectors = Vec::<Member>::new();
+        for member in looked_up.chain(self.mentions.variables().map(Member::of)) {
+            let is_same = |(&variable, indices): (&VariableId, &Vec<Index>)| {
+                variable == member.variable && *indices == member.indices
+            };
+            // A random real must show as a selector even if it is a parent too, since no query may then leave it hidden.
+            let variable = &contents.ir.variables[member.variable];
+            let is_in_scope =
+                (variable.given || variable.is_discrete()) && self.variables.iter().zip(&self.accesses).any(is_same);
+            if !is_in_scope && !selectors.iter().map(|known| (&known.variable, &known.indices)).any(is_same) {
+                selectors.push(member);
+            }
+        }
+        selectors
     }
 
     /// An arrow's child, and its indices.
@@ -207,15 +255,12 @@ impl Statement {
 
     /// The families after `~` and after `=`.
     pub fn families(&self) -> impl Iterator<Item = &syntax::Family> {
-        self.syntax.family.iter().chain(self.whole_family())
+        self.syntax.families()
     }
 
     /// The family after `=`, which must give every field.
     pub fn whole_family(&self) -> Option<&syntax::Family> {
-        match &self.syntax.values.as_ref()?.form {
-            Form::Family(family) => Some(family),
-            _ => None,
-        }
+        self.syntax.whole_family()
     }
 
     /// The values after `=`, unless they are a family.

@@ -99,6 +99,7 @@ pub fn lower_slot(
         _ => family,
     };
     let mut slot = Slot::plain(ident, position(writer, all), parts.unwrap_or_else(|| vec![Part::Unknown(Vec::new())]));
+    slot.parents = writer.parents.clone();
     slot.docs = group.iter().flat_map(|statement| statement.syntax.docs.clone()).collect();
     if !computes_values_for_each_instance(contents) {
         write_out_for_givens(&mut slot, writer, family, scope, contents);
@@ -106,6 +107,8 @@ pub fn lower_slot(
     }
 
     slot.reads = writer.mentions.clone();
+    slot.has_precision =
+        family.is_some_and(|family| group.iter().any(|statement| densities::has_precision(family, statement)));
     if family == Some(Family::Custom) {
         slot.custom = path.flatten().map(|path| (path, densities::custom_fields(writer)));
     }
@@ -116,7 +119,7 @@ pub fn lower_slot(
             && let Some(parts) = mistakes.keep(self::parts(family, other, contents))
         {
             let plain = Slot::plain(slot.ident.clone(), position(other, all), parts);
-            slot.others.push(Slot { reads: other.mentions.clone(), ..plain });
+            slot.others.push(Slot { reads: other.mentions.clone(), parents: other.parents.clone(), ..plain });
         }
     }
     mistakes.keep(check_slot(&slot, group, family));
@@ -142,7 +145,7 @@ fn check_blanks_are_shared(slot: &Slot) -> syn::Result<()> {
         let mut computed = computing.parts.iter().filter(|part| computing.computes(part));
         if let Some(blank) = computed.find_map(Part::first_blank) {
             let message =
-                "this `_` is among values that mention a given or an index, which are computed for each instance";
+                "this `_` is among values that mention a variable or an index, which are computed for each instance";
             return Err(mistake(blank, message, "declare a `param`, and write its name here"));
         }
     }

@@ -7,6 +7,7 @@ use gpm_core::ir::{self, Extent, Kind, States};
 use quote::ToTokens;
 use syn::{Ident, LitStr};
 
+use super::family_names::first_written;
 use super::literals::length_argument;
 use super::model::{Contents, Domain, Enum, Length, Variable, Variant};
 use super::names::text_of;
@@ -32,7 +33,11 @@ pub fn declare(model: &Ident, all: &mut Statements, contents: &mut Contents, mis
     let domains: Vec<_> = domains.map(|domain| domain.unwrap_or(Domain::Broken)).collect();
     contents.declares_non_discrete_type = domains.iter().any(|domain| {
         matches!(domain, Domain::Real | Domain::Count | Domain::Vector(_) | Domain::Matrix(_) | Domain::Sparse(_))
-    }) || all.factors.iter().any(super::families::names_binary_family);
+    });
+    let has_outcomes = |statement| {
+        first_written(statement).is_some_and(|family| matches!(family, ir::Family::Logistic | ir::Family::Probit))
+    };
+    contents.names_density = all.factors.iter().any(has_outcomes);
     if reserves_plated_suffixes(contents) {
         for Enum { ident, .. } in &contents.enums {
             if PLATED_SUFFIXES.iter().any(|suffix| *ident == format!("{model}{suffix}")) {

@@ -11,7 +11,7 @@ pub use plates::{Access, Axis, Edges, Index, Position, indices};
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Expr, ExprClosure, Ident, LitStr, Pat, Path, Token, Visibility};
-pub use values::values;
+pub use values::{SHARED_FAMILY_NAMES, family, values};
 
 use crate::mistakes::{Mistakes, mistake, mistake_in};
 
@@ -146,12 +146,37 @@ impl Factor {
         }
         all
     }
+
+    /// The same, to be changed.
+    pub fn all_values_mut(&mut self) -> Vec<&mut Values> {
+        let mut all: Vec<_> = self.family.iter_mut().flat_map(Family::all_values_mut).collect();
+        match &mut self.values {
+            Some(Values { form: Form::Family(family), .. }) => all.extend(family.all_values_mut()),
+            values => all.extend(values),
+        }
+        all
+    }
+
+    /// The families after `~` and after `=`.
+    pub fn families(&self) -> impl Iterator<Item = &Family> {
+        self.family.iter().chain(self.whole_family())
+    }
+
+    /// The family after `=`, which must give every field.
+    pub fn whole_family(&self) -> Option<&Family> {
+        match &self.values.as_ref()?.form {
+            Form::Family(family) => Some(family),
+            _ => None,
+        }
+    }
 }
 
 /// `NoisyOr { leak: 0.1 }` or `LogLinear(features) { weights: [1.0] }`
 #[derive(Clone)]
 pub struct Family {
+    /// The last segment of its path.
     pub name: Ident,
+    pub path: Path,
     pub argument: Option<Box<Values>>,
     pub fields: Vec<(Ident, Values)>,
 }
@@ -159,6 +184,10 @@ pub struct Family {
 impl Family {
     fn all_values(&self) -> impl Iterator<Item = &Values> {
         self.fields.iter().map(|(_, values)| values).chain(self.argument.as_deref())
+    }
+
+    fn all_values_mut(&mut self) -> impl Iterator<Item = &mut Values> {
+        self.fields.iter_mut().map(|(_, values)| values).chain(self.argument.as_deref_mut())
     }
 }
 

@@ -1,8 +1,10 @@
 //! What follows `=` or `~`.
 
 use proc_macro2::{Delimiter, Spacing, Span, TokenTree};
-use syn::parse::ParseStream;
-use syn::{Expr, Ident, Pat, Token, token};
+use quote::{ToTokens, quote_spanned};
+use syn::parse::{ParseStream, Parser};
+use syn::spanned::Spanned;
+use syn::{Expr, Ident, Pat, Path, Token, token};
 
 use super::{Family, Form, Values, consumed, is_punctuation};
 use crate::mistakes::mistake;
@@ -10,6 +12,24 @@ use crate::mistakes::mistake;
 mod keyword {
     syn::custom_keyword!(energy);
     syn::custom_keyword!(LogLinear);
+}
+
+/// The families whose names a user's own may have too. That one is then written by its path.
+pub const SHARED_FAMILY_NAMES: [&str; 7] = ["Beta", "Dirichlet", "Gamma", "Wishart", "Logistic", "Probit", "Flat"];
+
+impl Values {
+    /// Makes its tokens those of its form, after a change to that.
+    pub fn refresh(&mut self) {
+        self.tokens = match &self.form {
+            Form::Arms(arms) => {
+                let (patterns, bodies): (Vec<_>, Vec<_>) = arms.iter().map(|(pattern, body)| (pattern, body)).unzip();
+                quote_spanned!(self.tokens.span()=> { #(#patterns => #bodies,)* })
+            }
+            Form::Closure(closure) => closure.to_token_stream(),
+            Form::Expr(expr) => expr.to_token_stream(),
+            Form::Family(_) => return,
+        };
+    }
 }
 
 /// The word `energy`, unless it starts an expression such as `energy(x)`.
@@ -37,7 +57,18 @@ fn peek_arms(input: ParseStream<'_>) -> bool {
 /// `Name { .. }` or `Name(..) { .. }`; without braces, only `LogLinear(..)` is told from a function call.
 fn peek_family(input: ParseStream<'_>) -> bool {
     let has_argument = input.peek2(token::Paren) && (input.peek3(token::Brace) || input.peek(keyword::LogLinear));
-    input.peek(Ident) && (input.peek2(token::Brace) || has_argument)
+    (input.peek(Ident) && (input.peek2(token::Brace) || has_argument)) || peek_family_by_path(input)
+}
+
+/// `my::Gamma { .. }`. Any other path with braces is Rust's own literal.
+fn peek_family_by_path(input: ParseStream<'_>) -> bool {
+    let ahead = input.fork();
+    let is_shared = |path: Path| SHARED_FAMILY_NAMES.iter().any(|name| last_segment(&path) == name);
+    ahead.call(Path::parse_mod_style).is_ok_and(is_shared) && ahead.peek(token::Brace)
+}
+
+fn last_segment(path: &Path) -> &Ident {
+    &path.segments.last().expect("a path has a segment").ident
 }
 
 pub fn values(input: ParseStream<'_>) -> syn::Result<Values> {
@@ -80,9 +111,10 @@ fn arms(input: ParseStream<'_>) -> syn::Result<Vec<(Pat, Expr)>> {
     Ok(arms)
 }
 
-/// `Name`, perhaps with `(VALUES)`, perhaps with `{ field: VALUES, .. }`
+/// `Name` or a path, perhaps with `(VALUES)`, perhaps with `{ field: VALUES, .. }`
 pub fn family(input: ParseStream<'_>) -> syn::Result<Family> {
-    let mut family = Family { name: input.parse()?, argument: None, fields: Vec::new() };
+    let path = input.call(Path::parse_mod_style)?;
+    let mut family = Family { name: last_segment(&path).clone(), path, argument: None, fields: Vec::new() };
     if input.peek(token::Paren) {
         let content;
         let parentheses = syn::parenthesized!(content in input);
@@ -97,7 +129,11 @@ pub fn family(input: ParseStream<'_>) -> syn::Result<Family> {
         let content;
         syn::braced!(content in input);
         let field = |input: ParseStream<'_>| {
-            let name = input.parse()?;
+            let name: Ident = input.parse()?;
+            if input.is_empty() || input.peek(Token![,]) {
+                let same_name = values.parse2(name.to_token_stream())?;
+                return Ok((name, same_name));
+            }
             input.parse::<Token![:]>()?;
             Ok((name, values(input)?))
         };

@@ -6,7 +6,7 @@
 /// What a factor's code reads as plain Rust. An index is not read, nor is a variable that only has [`Link`]s.
 #[derive(Debug, Clone, Copy)]
 pub struct Reads {
-    /// Positions in its scope.
+    /// Positions in its scope: those of givens, and of the random variables in opaque fields.
     pub positions: &'static [usize],
     /// Whether it also reads the running index of a plate.
     pub index: bool,
@@ -25,7 +25,7 @@ pub enum LinkForm {
     /// A constant times the variable at this position of the scope. What is written has that variable at 1, or at the
     /// identity. A row is the variable itself, and is written uniform.
     Scaled(usize),
-    /// One number of a family that has no `weights`: what is written, plus these terms.
+    /// One number of a family that has no `weights`: what is written, plus these terms. A coordinate may have several.
     Affine(Vec<Term>),
 }
 

@@ -11,7 +11,7 @@ use syn::Ident;
 
 use super::accessors::Answer;
 use super::{Emitter, Item, docs_or};
-use crate::lower::Domain;
+use crate::lower::{Domain, Slot};
 use crate::mistakes::mistake;
 
 impl Emitter<'_> {
@@ -41,10 +41,25 @@ impl Emitter<'_> {
             Some(format!("it has no values for {}", Quoted(&unknown)))
         } else if self.has_columns() && (ir.axes.len() != 1 || self.variables().any(|id| is_outside(&id))) {
             Some("it is neither discrete with no plate, nor a chain with every variable in its one plate".to_owned())
+        } else if let Some(why) = contents.slots.iter().find_map(|slot| self.unwritable(slot)) {
+            Some(why)
         } else {
             let unserved = ir.factors.iter().find(|factor| !is_served(factor))?;
             Some(format!("`{}` has no form without it", statement(ir, unserved)))
         }
+    }
+
+    /// Why the writer of such a model could not write a slot's values.
+    fn unwritable(&self, slot: &Slot) -> Option<String> {
+        let ir = &self.contents.ir;
+        let factor = &ir.factors[slot.factor];
+        let parents = slot.parents.leading().filter(|_| !ir.family_of(factor).is_tabular());
+        let mut mentions = parents.chain(slot.reads.variables());
+        if let Some(random) = mentions.find(|mention| !ir.variables[mention.variable].given) {
+            let name = ir.name_of(random.variable);
+            return Some(format!("a value mentions the random `{name}`, and does not only have it after `<-`"));
+        }
+        slot.has_precision.then(|| format!("`{}` has a `precision` in place of `cov`", statement(ir, factor)))
     }
 
     pub(super) fn embedded_items(&self) -> (Vec<Item>, TokenStream) {
