@@ -15,6 +15,18 @@ model! {
         tight = Wishart { dof: 5, scale: [[2.0, 0.5], [0.5, 1.0]] };
     }
 
+    pub struct Weather {
+        plate t {
+            stormy[t]: bool;
+            share[t]: [f64; 2];
+            tight[t]: [[f64; 2]; 2];
+            stormy[0] = 0.5;
+            stormy[t] <- stormy[t - 1] = [0.25, 0.75];
+            share[t] <- stormy[t] = { false => Dirichlet { alpha: [1, 3] }, true => Dirichlet { alpha: [3, 1] } };
+            tight[t] = Wishart { dof: 4, scale: 1 };
+        }
+    }
+
     pub struct Plated {
         size k;
         plate d {
@@ -85,5 +97,75 @@ fn in_plates_they_have_the_plates_as_their_first_axes() -> Result<(), Error> {
     assert_eq!(belief.bias().law(), None::<Ragged<Array1<Beta>>>);
     let tight: Array3<f64> = belief.modes().tight;
     assert_eq!(tight[[2, 1, 0]], 0.25);
+    Ok(())
+}
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64) {
+    assert!((found - expected).abs() < 1e-12, "{found} is not {expected}");
+}
+
+#[test]
+fn with_nothing_observed_each_law_is_its_prior() -> Result<(), Box<dyn std::error::Error>> {
+    let belief = Priors::new().marginals(&Priors::evidence())?;
+    assert_eq!(belief.bias().law(), Some(Beta { a: 2.0, b: 3.0 }));
+    assert_eq!(belief.law("rate")?, Some(Gamma { shape: 2.0, rate: 4.0 }));
+    assert_eq!(belief.share().law().unwrap().alpha.to_vec(), [1.0, 2.0, 5.0]);
+    assert_near(belief.share().var[1], 0.25 * 0.75 / 9.0);
+    assert_eq!(belief.tight().law(), Some(Priors::new().params().tight));
+    // Var(X₀₁) = dof · (scale₀₁² + scale₀₀ · scale₁₁)
+    assert_near(belief.tight().var[[0, 1]], 5.0 * (0.25 + 2.0));
+    assert_near(belief.entry_moments("tight")?.var[1], 5.0 * (0.25 + 2.0));
+
+    let json = serde_json::to_value(&belief)?;
+    assert_eq!(json["bias"]["law"], serde_json::json!({"a": 2.0, "b": 3.0}));
+    assert_eq!(json["tight"]["law"], serde_json::json!({"dof": 5.0, "scale": [[2.0, 0.5], [0.5, 1.0]]}));
+    Ok(())
+}
+
+#[test]
+fn laws_in_plates_are_arrays_unless_an_element_has_none() -> Result<(), Error> {
+    let model = Plated::new(PlatedSizes { k: 2 })?;
+    let belief = model.marginals(&Plated::evidence().row_lengths("n", [0, 2]))?;
+    assert_eq!(belief.mix().law().unwrap()[1].alpha.to_vec(), [2.0; 2]);
+    assert_eq!(belief.bias().law().unwrap().row(1)[1], Beta { a: 1.0, b: 3.0 });
+
+    let belief = model.marginals(&Plated::evidence().bias(vec![vec![], vec![0.5, f64::NAN]]))?;
+    assert_eq!((belief.bias().law(), belief.law::<Beta>("bias[1, 0]")?), (None, None));
+    assert_eq!(belief.law("bias[1, 1]")?, Some(Beta { a: 1.0, b: 3.0 }));
+    assert_eq!(belief, belief.clone());
+    Ok(())
+}
+
+#[test]
+fn draws_give_the_variance_of_each_entry_and_no_law() -> Result<(), Error> {
+    let belief = Priors::new().marginals_with(LikelihoodWeighting::default(), &Priors::evidence())?;
+    assert!((belief.share().var[1] / (0.25 * 0.75 / 9.0) - 1.0).abs() < 0.1);
+    assert!((belief.tight().var[[0, 1]] / 11.25 - 1.0).abs() < 0.1);
+    assert_eq!((belief.share().law(), belief.bias().law()), (None, None));
+    Ok(())
+}
+
+/// Of the first share under an even mixture of Dirichlet(1, 3) and Dirichlet(3, 1).
+const MIXED_VARIANCE: f64 = 0.25 * 0.75 / 5.0 + 0.25 * 0.25;
+
+#[test]
+fn a_mixture_has_moments_and_no_law() -> Result<(), Error> {
+    let belief = Weather::new().marginals(&Weather::evidence().shape(2))?;
+    assert_near(belief.share().var[[1, 0]], MIXED_VARIANCE);
+    assert_eq!(belief.share().law(), None);
+    Ok(())
+}
+
+#[test]
+fn a_filter_and_a_forecast_take_and_give_matrices() -> Result<(), Error> {
+    let model = Weather::new();
+    let now = model.filter().step(&Weather::step().tight(TIGHT))?;
+    assert_eq!(now.tight().mean[[0, 1]], 0.25);
+    assert_near(now.share().var[0], MIXED_VARIANCE);
+
+    let ahead = model.forecast(&Weather::evidence().tight([TIGHT; 2]), 3)?;
+    assert_near(ahead.share().var[[2, 1]], MIXED_VARIANCE);
+    assert_near(ahead.tight().mean[[2, 1, 1]], 4.0);
     Ok(())
 }

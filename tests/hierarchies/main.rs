@@ -2,8 +2,10 @@
 
 mod declarations;
 mod families;
+mod files;
 mod indices;
 mod laws;
+mod long_tables;
 mod mentions;
 mod ragged_arrays;
 #[path = "../api/support.rs"]

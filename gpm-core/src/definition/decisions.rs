@@ -46,6 +46,12 @@ impl Draft {
         if !decision.is_decision {
             return Err(Error::bad_structure(format!("`{}` is not a decision; give it a table", decision.name)));
         }
+        if scope.has_lookups() {
+            return Err(Error::bad_structure(format!(
+                "in what `{}` sees, a variable cannot be an index",
+                decision.name
+            )));
+        }
         self.arrows.push(scope.into_factor(0));
         Ok(())
     }

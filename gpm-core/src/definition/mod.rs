@@ -1,6 +1,7 @@
 //! A model and its values, put together at run time by a reader or a builder.
 
 mod decisions;
+mod lookups;
 mod plates;
 
 use decisions::DraftUtility;
@@ -10,7 +11,7 @@ pub use plates::Scope;
 
 use crate::decisions::DecisionDefinition;
 use crate::ground::Ground;
-use crate::ir::{Axis, EdgeSet, Factor, Family, Kind, Model, Role, Slot, SlotId, States, Variable, VariableId};
+use crate::ir::{Axis, EdgeSet, Factor, Family, Kind, Lookup, Model, Role, Slot, SlotId, States, Variable, VariableId};
 use crate::layout::{Layout, statement};
 use crate::plates::{add_guards, constants};
 use crate::validate::{Culprit, Purpose, mistakes_for};
@@ -70,6 +71,7 @@ pub struct Draft {
     ids: HashMap<String, VariableId>,
     axes: Vec<Axis>,
     edge_sets: Vec<EdgeSet>,
+    lookups: Vec<Lookup>,
     factors: Vec<Factor>,
     slots: Vec<Slot>,
     slot_names: UniqueNames,
@@ -181,7 +183,12 @@ impl Draft {
     pub fn model_with(&self, name: &str, mut factors: Vec<Factor>, slots: Vec<Slot>) -> Model {
         add_guards(&mut factors);
         let flat = Model::flat(name.to_owned().into(), self.variables.clone().into(), factors.into(), slots.into());
-        Model { axes: self.axes.clone().into(), edge_sets: self.edge_sets.clone().into(), ..flat }
+        Model {
+            axes: self.axes.clone().into(),
+            edge_sets: self.edge_sets.clone().into(),
+            lookups: self.lookups.clone().into(),
+            ..flat
+        }
     }
 
     /// Each slot's values unless they are all unknown, and whether its adjustable ones are placeholders.

@@ -1,10 +1,14 @@
 //! The plates of a draft, and text such as `y[r + 1, c]` that indexes them.
 
 use super::Draft;
+use super::lookups::Access;
 use crate::ir::{Axis, AxisId, EdgeSet, Extent, Factor, Index, Repeat, Role, SlotId, VariableId};
 use crate::plates::{running_axes, running_axis};
 use crate::wording::{Count, Quoted};
 use crate::{Error, List, limits};
+
+/// The most indices that can be inside one another.
+const MOST_NESTED: usize = 32;
 
 /// The variables of a statement, and how it repeats.
 #[derive(Debug, Clone)]
@@ -13,26 +17,54 @@ pub struct Scope {
     pub role: Role,
     /// A conditional's child is last.
     pub variables: Vec<VariableId>,
-    /// Without guards.
+    /// The variables that are only indices of those.
+    pub selectors: Vec<VariableId>,
+    /// Without guards. Its accesses begin with those of the selectors.
     pub repeat: Repeat,
 }
 
 impl Scope {
     /// The factor that has its parameters in this slot.
     pub fn into_factor(self, slot: SlotId) -> Factor {
-        Factor { role: self.role, scope: self.variables.into(), selectors: 0, slot, repeat: self.repeat }
+        let selectors = self.selectors.len();
+        let scope = self.selectors.into_iter().chain(self.variables).collect();
+        Factor { role: self.role, scope, selectors, slot, repeat: self.repeat }
+    }
+
+    /// Whether one of its indices is a variable.
+    pub fn has_lookups(&self) -> bool {
+        self.repeat.accesses.iter().flatten().any(|index| matches!(index, Index::Lookup(_)))
     }
 
     /// Of variables outside plates.
     pub fn single(role: Role, variables: Vec<VariableId>) -> Self {
-        Self { role, variables, repeat: Repeat::ONCE }
+        Self { role, variables, selectors: Vec::new(), repeat: Repeat::ONCE }
     }
 }
 
-/// The name before the brackets, and the indices in them.
+/// The name before the last brackets, and the indices in them, which may have brackets of their own.
 fn split(text: &str) -> Option<(&str, Vec<&str>)> {
-    let (name, indices) = text.trim_end().strip_suffix(']')?.rsplit_once('[')?;
-    Some((name.trim(), indices.split(',').map(str::trim).collect()))
+    let text = text.trim_end().strip_suffix(']')?;
+    let mut indices = Vec::new();
+    let mut end = text.len();
+    let mut depth = 0_usize;
+    for (at, letter) in text.char_indices().rev() {
+        match (letter, depth) {
+            (',' | '[', 0) => {
+                indices.push(text[at + 1..end].trim());
+                end = at;
+                if letter == '[' {
+                    indices.reverse();
+                    return Some((text[..at].trim(), indices));
+                }
+            }
+            (']', MOST_NESTED) => return None,
+            (']', _) => depth += 1,
+            ('[', _) => depth -= 1,
+            _ => {}
+        }
+    }
+    None
 }
 
 impl Draft {
@@ -90,6 +122,27 @@ impl Draft {
         Ok(self.axes.len() - 1)
     }
 
+    /// Adds a plate whose length differs with the index of an `outer` one.
+    pub fn add_ragged_plate(&mut self, name: &str, outer: &str) -> Result<AxisId, Error> {
+        let outer = self.find_plate(outer)?;
+        let axis = self.add_plate(name, None)?;
+        self.axes[axis].per = Some(outer);
+        self.check_ragged_plates().map(|()| axis)
+    }
+
+    fn check_ragged_plates(&self) -> Result<(), Error> {
+        let has_edges = |axis: AxisId| self.edge_sets.iter().any(|set| set.axis == axis);
+        for (id, axis) in self.axes.iter().enumerate() {
+            if let Some(outer) = axis.per.filter(|&outer| axis.wraps || has_edges(id) || has_edges(outer)) {
+                let (name, outer) = (&axis.name, &self.axes[outer].name);
+                return Err(Error::bad_structure(format!(
+                    "the length of `{name}` differs with `{outer}`, so it cannot wrap, and neither can have edges"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     fn numbers_pairs(&self, axis: AxisId) -> bool {
         self.edge_sets.iter().any(|set| set.pairs == axis)
     }
@@ -105,7 +158,7 @@ impl Draft {
     pub fn wrap(&mut self, plate: &str) -> Result<(), Error> {
         let axis = self.find_plate(plate)?;
         self.axes[axis].wraps = true;
-        Ok(())
+        self.check_ragged_plates()
     }
 
     /// Adds a set of pairs of positions in a plate, with an index for each end.
@@ -118,7 +171,7 @@ impl Draft {
         }
         let ends = ends.map(|end| end.to_owned().into());
         self.edge_sets.push(EdgeSet { name: name.to_owned().into(), axis, pairs, ends });
-        Ok(())
+        self.check_ragged_plates()
     }
 
     /// The name and the axes of a variable that is declared as `w[t]`. Without plates, brackets are part of a name.
@@ -130,6 +183,14 @@ impl Draft {
         let axes = indices.iter().map(|index| self.find_axis(index)).collect::<Result<Vec<_>, _>>()?;
         if (1..axes.len()).any(|position| axes[..position].contains(&axes[position])) {
             return Err(Error::bad_structure(format!("`{text}` has one index twice")));
+        }
+        for (position, &axis) in axes.iter().enumerate() {
+            if let Some(outer) = self.axes[axis].per.filter(|outer| axes[..position].last() != Some(outer)) {
+                let (ragged, outer) = (&self.axes[axis].name, &self.axes[outer].name);
+                return Err(Error::bad_structure(format!(
+                    "in `{text}`, `{ragged}` must come right after `{outer}`, with which its length differs"
+                )));
+            }
         }
         Ok((name, axes))
     }
@@ -152,35 +213,48 @@ impl Draft {
         }
     }
 
-    /// The variable and the indices that text such as `w[t - 1]` names.
-    pub fn access(&self, text: &str) -> Result<(VariableId, Vec<Index>), Error> {
-        let indexed = split(text).filter(|_| self.has_plates() && self.get(text).is_none());
-        let (name, indices) = indexed.unwrap_or((text, Vec::new()));
+    fn name_and_indices<'a>(&self, text: &'a str) -> (&'a str, Vec<&'a str>) {
+        split(text).filter(|_| self.has_plates() && self.get(text).is_none()).unwrap_or((text, Vec::new()))
+    }
+
+    /// The variable that text such as `w[t - 1]` names.
+    pub fn variable_in(&self, text: &str) -> Result<VariableId, Error> {
+        self.find(self.name_and_indices(text).0)
+    }
+
+    /// The same with its indices.
+    fn access(&mut self, text: &str) -> Result<Access, Error> {
+        let (name, indices) = self.name_and_indices(text);
         let variable = self.find(name)?;
-        let axes = &self.variables[variable].axes;
+        let axes = self.variables[variable].axes.to_vec();
         if indices.len() != axes.len() {
             let plates = Count(axes.len(), "plate");
             return Err(Error::bad_structure(format!(
                 "`{name}` is in {plates} and takes an index for each, so it cannot be `{text}`"
             )));
         }
-        let index = |(&written, &axis): (&&str, &AxisId)| {
-            self.index(written, axis).ok_or_else(|| {
-                Error::bad_structure(format!("in `{text}`, `{written}` is no index along `{}`", self.axes[axis].name))
-            })
+        let index = |(written, axis): (&str, AxisId)| match self.index(written, axis) {
+            Some(index) => Ok(index),
+            None if self.variable_in(written).is_ok() => self.access(written).and_then(|at| self.lookup(at, axis)),
+            None => {
+                let plate = &self.axes[axis].name;
+                Err(Error::bad_structure(format!("in `{text}`, `{written}` is no index along `{plate}`")))
+            }
         };
-        Ok((variable, indices.iter().zip(axes).map(index).collect::<Result<_, _>>()?))
+        Ok((variable, indices.into_iter().zip(axes).map(index).collect::<Result<_, _>>()?))
     }
 
     /// A statement over these accesses, whose parameters are untied along some axes.
     pub fn scope<'a>(
-        &self,
+        &mut self,
         role: Role,
         texts: impl Iterator<Item = &'a str>,
         untied: &[AxisId],
     ) -> Result<Scope, Error> {
-        let accessed = texts.map(|text| self.access(text)).collect::<Result<Vec<_>, _>>()?;
-        let (variables, accesses): (Vec<_>, Vec<_>) = accessed.into_iter().unzip();
+        let written = texts.map(|text| self.access(text)).collect::<Result<Vec<_>, _>>()?;
+        let (selectors, mut accesses): (Vec<_>, Vec<_>) = self.index_elements(role, &written)?.into_iter().unzip();
+        let (variables, written): (Vec<_>, Vec<_>) = written.into_iter().unzip();
+        accesses.extend(written);
         if !self.has_plates() {
             return Ok(Scope::single(role, variables));
         }
@@ -191,7 +265,7 @@ impl Draft {
         }
         let accesses = accesses.into_iter().map(List::from).collect();
         let repeat = Repeat { axes: axes.into(), accesses, unless: List::EMPTY, ties: ties.into() };
-        Ok(Scope { role, variables, repeat })
+        Ok(Scope { role, variables, selectors, repeat })
     }
 
     /// A conditional must give each element of its child one distribution.

@@ -5,10 +5,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use gpm_core::ir::Kind;
-
 use super::Dataset;
-use crate::evidence::{Case, Column, GAP};
+use crate::evidence::{Case, Column, GAP, value_shape};
 use crate::infer::query::stack::take_rows;
 use crate::infer::query::{open_axes, plate_lengths};
 use crate::model::SizedModel;
@@ -59,7 +57,7 @@ impl Stack {
             let form = &model.variables[variable];
             let mut column = take_rows(column.as_deref()?, form, self.rows, &[row]);
             column.shape = declared.axes.iter().map(|&axis| self.lengths[axis]).collect();
-            column.shape.extend(matches!(declared.kind, Kind::Vector(_)).then_some(form.width));
+            column.shape.extend(value_shape(&declared.kind, form.width));
             if column.is_set.iter().all(|&is_set| is_set == column.is_set[0]) {
                 column.is_set.truncate(usize::from(column.sets(0)));
             }

@@ -15,7 +15,7 @@ use crate::plain::SchemaRef;
 
 /// Whether a variable has one state or number, as one in no plate or in a plate of length 1 does.
 pub fn is_single(model: &Model, variable: &Variable) -> bool {
-    !matches!(variable.kind, Kind::Vector(_) | Kind::Sparse(_)) && has_one_element(model, variable)
+    !matches!(variable.kind, Kind::Vector(_) | Kind::Matrix(_) | Kind::Sparse(_)) && has_one_element(model, variable)
 }
 
 fn has_one_element(model: &Model, variable: &Variable) -> bool {
@@ -77,7 +77,10 @@ impl Dataset {
         let keeps_lengths = from.axes == to.axes && !self.is_gathered;
         for (case, original) in table.cells.cases.iter_mut().zip(&self.cells.cases) {
             case.edges.iter_mut().zip(&original.edges).for_each(|(edges, pairs)| edges.clone_from(pairs));
-            case.shape = original.shape.clone().filter(|_| keeps_lengths);
+            if keeps_lengths {
+                case.shape.clone_from(&original.shape);
+                case.rows.clone_from(&original.rows);
+            }
         }
         Ok(())
     }
@@ -95,8 +98,8 @@ fn mismatch(from: &Model, source: VariableId, to: &Model, target: VariableId) ->
     };
     let variable = &to.variables[target];
     let advice = if from.axes.is_empty() && !variable.axes.is_empty() {
-        "; gather its rows with `by_subject` or `as_series`"
-    } else if matches!(variable.kind, Kind::Vector(_)) {
+        "; gather its rows with `by_subject` or `as_series`, or in no order of time with `as_plate` or `as_ragged`"
+    } else if matches!(variable.kind, Kind::Vector(_) | Kind::Matrix(_)) {
         "; join the columns of its coordinates with `with_vector`"
     } else {
         ""

@@ -10,7 +10,7 @@ use gpm_core::wording::Count;
 use super::conversion::is_single;
 use super::provenance::Provenance;
 use crate::Error;
-use crate::evidence::{Case, Codes, Column, GAP, StateTable};
+use crate::evidence::{Case, Codes, Column, GAP, StateTable, value_shape};
 use crate::plain::SchemaRef;
 
 /// Rows of categories, reals, counts and arrays, perhaps with gaps and weights. A category takes about a byte, and a number
@@ -42,7 +42,7 @@ pub struct Dataset {
     pub(crate) provenance: Vec<Provenance>,
     /// Whether a cell that is none of a model's states is a gap, and not an error.
     pub(crate) takes_unseen_as_gaps: bool,
-    /// Whether each row was gathered from rows of a long table. Its case then has a shape.
+    /// Whether each row was gathered from rows of a long table. Its case then has a shape, and the rows of any groups.
     pub(crate) is_gathered: bool,
     /// The name of each row, if they were gathered by subject.
     pub(super) subjects: Vec<Arc<str>>,
@@ -62,7 +62,7 @@ pub enum ColumnKind {
     Reals,
     /// A whole number that is not negative.
     Counts,
-    /// A vector, or values along plates.
+    /// A vector, a matrix, or values along plates.
     Array,
 }
 
@@ -100,7 +100,11 @@ pub fn needs_cases(model: &Model) -> bool {
 
 /// How many numbers or states each element has.
 pub fn width(variable: &Variable) -> usize {
-    if let Kind::Vector(Extent::Fixed(width)) = variable.kind { width } else { 1 }
+    match variable.kind {
+        Kind::Vector(Extent::Fixed(width)) => width,
+        Kind::Matrix(Extent::Fixed(side)) => side * side,
+        _ => 1,
+    }
 }
 
 impl Dataset {
@@ -352,7 +356,7 @@ impl Dataset {
         }
         let width = width(declared);
         let mut shape = vec![1; declared.axes.len()];
-        shape.extend(matches!(declared.kind, Kind::Vector(_)).then_some(width));
+        shape.extend(value_shape(&declared.kind, width));
         for (row, case) in self.cells.cases.iter_mut().enumerate() {
             let mut array = Column { shape: shape.clone(), ..Column::default() };
             if declared.is_discrete() {

@@ -61,6 +61,7 @@ impl Dataset {
             case.columns = gather(&original.columns, ids);
             case.edges.clone_from(&original.edges);
             case.shape.clone_from(&original.shape);
+            case.rows.clone_from(&original.rows);
         }
         table
     }

@@ -69,6 +69,7 @@ impl Dataset {
         let declared = self.variable(variable);
         let mut text = match (self.kind_of_elements(variable), &declared.kind) {
             (_, Kind::Vector(_)) => format!("vectors of {}", width(declared)),
+            (_, Kind::Matrix(_)) => format!("matrices of {0} x {0}", width(declared).isqrt()),
             (_, Kind::Sparse(_)) => "sparse vectors".to_owned(),
             (ColumnKind::Categories, _) => "categories".to_owned(),
             (ColumnKind::Ordered, _) => "ordered".to_owned(),
@@ -99,7 +100,7 @@ impl Dataset {
         let is_hidden = self.provenance[variable].presence != Presence::Expected && self.is_hidden(variable);
         let values = match declared.kind {
             Kind::Discrete(_) => self.states_text(variable),
-            Kind::Real | Kind::Count | Kind::Vector(_) if least <= greatest => {
+            Kind::Real | Kind::Count | Kind::Vector(_) | Kind::Matrix(_) if least <= greatest => {
                 format!("{} to {}", short(least), short(greatest))
             }
             _ => String::new(),

@@ -106,7 +106,7 @@ impl<'a> Translation<'a> {
             (_, Kind::Discrete(_)) => {
                 Recoding::NumbersAsStates(Some(states_by_number(&target)).filter(|states| !states.is_empty())?)
             }
-            (Kind::Real | Kind::Vector(_), Kind::Count) => Recoding::RealsAsCounts,
+            (Kind::Real | Kind::Vector(_) | Kind::Matrix(_), Kind::Count) => Recoding::RealsAsCounts,
             _ => Recoding::None,
         };
         Some(Self { table, source, target, recoding })
@@ -219,7 +219,8 @@ impl Dataset {
     /// A column as reals, or as vectors of them.
     pub(super) fn as_reals(&self, source: VariableId) -> Result<Translation<'_>, Error> {
         let declared = self.variable(source);
-        let kind = if let Kind::Vector(_) = declared.kind { declared.kind.clone() } else { Kind::Real };
+        let kind =
+            if let Kind::Vector(_) | Kind::Matrix(_) = declared.kind { declared.kind.clone() } else { Kind::Real };
         Translation::new(self, source, Variable::single(declared.name.clone(), kind, false)).ok_or_else(|| {
             Error::wrong_variable(format!("`{}` is sparse; ask for the rows' `evidence`", declared.name))
         })

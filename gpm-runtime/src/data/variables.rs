@@ -35,6 +35,7 @@ impl NetworkBuilder {
             Kind::Real => self.real(text),
             Kind::Count => self.count(text),
             &Kind::Vector(Extent::Fixed(length)) => self.vector(text, length),
+            &Kind::Matrix(Extent::Fixed(side)) => self.matrix(text, side),
             Kind::Vector(_) | Kind::Matrix(_) | Kind::Sparse(_) => self.attempt(|_| {
                 Err::<(), _>(Error::wrong_variable(format!("`{name}` holds inputs that only `model!` can declare")))
             }),

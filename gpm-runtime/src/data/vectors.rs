@@ -14,7 +14,8 @@ use crate::Error;
 use crate::evidence::Column;
 
 impl Dataset {
-    /// Adds a column of vectors, whose coordinates are these columns of numbers. Those stay in the table.
+    /// Adds a column of vectors, whose coordinates are these columns of numbers. Those stay in the table. A matrix takes such a
+    /// vector of its entries, row by row.
     ///
     /// # Errors
     /// If the name is empty, a column is absent or not of numbers, or only some are arrays.
@@ -31,7 +32,8 @@ impl Dataset {
         }
         let axes = self.variable(ids[0]).axes.clone();
         for coordinate in ids.iter().map(|&id| self.variable(id)) {
-            if coordinate.axes != axes || matches!(coordinate.kind, Kind::Vector(_) | Kind::Sparse(_)) {
+            if coordinate.axes != axes || matches!(coordinate.kind, Kind::Vector(_) | Kind::Matrix(_) | Kind::Sparse(_))
+            {
                 return Err(Error::wrong_variable(format!(
                     "`{}` cannot be a coordinate of `{name}`; each must be a real, and all in the same plates",
                     coordinate.name
@@ -66,11 +68,16 @@ fn side_by_side(coordinates: &[Option<&Column>], vectors: usize) -> Column {
 fn vector_array(coordinates: &[Translation<'_>], row: usize) -> Result<Option<Arc<Column>>, Error> {
     let arrays: Vec<_> = coordinates.iter().map(|coordinate| coordinate.array(row)).collect::<Result<_, _>>()?;
     let Some(first) = arrays.iter().flatten().next() else { return Ok(None) };
-    if arrays.iter().flatten().any(|array| array.shape != first.shape || array.reals.len() != first.reals.len()) {
+    if arrays
+        .iter()
+        .flatten()
+        .any(|array| array.shape != first.shape || array.rows != first.rows || array.reals.len() != first.reals.len())
+    {
         return Err(Error::shape("the coordinates of a vector have arrays of different shapes").in_row(row));
     }
     let columns: Vec<_> = arrays.iter().map(Option::as_deref).collect();
     let mut vectors = side_by_side(&columns, first.reals.len());
     vectors.shape = [&first.shape[..], &[coordinates.len()]].concat();
+    vectors.rows.clone_from(&first.rows);
     Ok(Some(vectors.sealed()))
 }

@@ -227,12 +227,14 @@ fn check_is_one_element(model: &SizedModel, id: VariableId, column: &Column) -> 
     let sized = &model.variables[id];
     let length = if column.weights.is_empty() { sized.width } else { sized.card };
     let fits = column.shape == [length] || column.shape == [1, length] || (column.shape.is_empty() && length == 1);
-    if fits && !column.is_ragged {
+    let variable = &model.ir().variables[id];
+    let is_square = matches!(variable.kind, Kind::Matrix(_)) && column.shape == [sized.width.isqrt(); 2];
+    if (fits || is_square) && !column.is_ragged {
         return Ok(());
     }
-    let variable = &model.ir().variables[id];
     let needed = match variable.kind {
         Kind::Vector(_) => format!("a vector of {}", sized.width),
+        Kind::Matrix(_) => format!("a matrix of {0} x {0}", sized.width.isqrt()),
         _ => "one value".to_owned(),
     };
     Err(Error::shape(format!("in one step, `{}` is {needed}, not an array of shape {:?}", variable.name, column.shape)))

@@ -38,6 +38,11 @@ pub fn check_same_variables(found: &ir::Model, expected: &ir::Model) -> Result<(
     })
 }
 
+/// Each with the plate that it is `per`.
+fn ragged_plates(model: &ir::Model) -> Vec<(ir::AxisId, ir::AxisId)> {
+    model.axes.iter().enumerate().filter_map(|(id, axis)| Some((id, axis.per?))).collect()
+}
+
 /// The first difference between the structures, whatever the models are called.
 pub fn check_same_structure(found: &ir::Model, expected: &ir::Model) -> Result<(), String> {
     check_same_variables(found, expected)?;
@@ -49,6 +54,11 @@ pub fn check_same_structure(found: &ir::Model, expected: &ir::Model) -> Result<(
         let is_implied = factor.child().is_some_and(|child| model.name_of(child) == name);
         let named = if is_implied { String::new() } else { format!(" as {name}") };
         format!("{}{named}{}", statement(model, factor), selectors.collect::<String>())
+    })?;
+    let [found_rows, expected_rows] = [found, expected].map(ragged_plates);
+    first_difference("ragged plate", [&found_rows, &expected_rows], |side, &(axis, outer)| {
+        let axes = &[found, expected][side].axes;
+        format!("{} per {}", axes[axis].name, axes[outer].name)
     })?;
     first_difference("set of parameters", [&found.slots, &expected.slots], |_, slot: &ir::Slot| {
         format!("{} ~ {:?}", slot.name, slot.family)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gpm_core::ir::{Kind, Variable, VariableId};
+use gpm_core::ir::{Variable, VariableId};
 use gpm_core::wording::Many;
 
 use super::steps::{MOST_STEPS_FOR_A_ROW, TimeColumn};
@@ -10,7 +10,7 @@ use super::{Subject, subject_text};
 use crate::Error;
 use crate::data::Dataset;
 use crate::data::dataset::width;
-use crate::evidence::{Column, GAP};
+use crate::evidence::{Column, GAP, value_shape};
 
 /// So many values are allowed however many of them are gaps.
 const ALWAYS_ALLOWED: f64 = (1 << 26) as f64;
@@ -83,11 +83,16 @@ impl Dataset {
 }
 
 impl Arrangement {
+    /// Along one plate, with an element for each of these rows.
+    pub fn in_order(rows: &[usize]) -> Self {
+        Self { lengths: vec![rows.len()], rows: rows.iter().copied().map(Some).collect() }
+    }
+
     /// A subject's array, from the `values` of all rows.
     pub fn array(&self, variable: &Variable, values: &Column) -> Arc<Column> {
         let width = width(variable);
         let mut array = Column { shape: self.lengths.clone(), ..Column::default() };
-        array.shape.extend(matches!(variable.kind, Kind::Vector(_)).then_some(width));
+        array.shape.extend(value_shape(&variable.kind, width));
         if variable.is_discrete() {
             array.states = self.rows.iter().map(|row| row.map_or(GAP, |row| values.states[row])).collect();
             return array.sealed();

@@ -4,6 +4,8 @@ mod arrangement;
 mod coded;
 mod dates;
 mod flat;
+mod groups;
+mod observations;
 mod placement;
 mod steps;
 mod times;
@@ -13,6 +15,7 @@ use std::sync::Arc;
 use gpm_core::ir::{Axis, Model, Variable, VariableId};
 use gpm_core::limits;
 
+use arrangement::Arrangement;
 pub use placement::Placement;
 pub use steps::TimeColumn;
 
@@ -102,14 +105,29 @@ impl Dataset {
 
     /// Without a name for the `plate`, each is called as its column is.
     fn gathered(&self, subject: Option<&str>, indices: &[TimeColumn], plate: Option<&str>) -> Result<Self, Error> {
-        let keys = self.find_keys(subject, indices)?;
+        self.check_can_be_gathered()?;
+        if !(1..=limits::AXES).contains(&indices.len()) {
+            return Err(Error::shape(format!("a grid has from 1 to {} indices, not {}", limits::AXES, indices.len())));
+        }
+        let keys = self.find_keys(&indices.iter().map(TimeColumn::column).chain(subject).collect::<Vec<_>>())?;
         let subject = subject.map(|_| keys[indices.len()]);
         let subjects = self.subjects_in(subject, self.keyed_rows(&keys)?)?;
         let arrangements = self.arrangements(&subjects, indices, &keys[..indices.len()])?;
+        let plates = indices.iter().map(|index| plate.unwrap_or(index.column())).collect();
+        self.arranged(subjects, arrangements, &keys, subject, plates)
+    }
 
+    /// A row for each subject. `keys` are the columns that placed the rows, of which that of the `subject` is left out.
+    fn arranged(
+        &self,
+        subjects: Vec<Subject>,
+        arrangements: Vec<Arrangement>,
+        keys: &[VariableId],
+        subject: Option<VariableId>,
+        plates: Vec<&str>,
+    ) -> Result<Self, Error> {
         let kept: Vec<_> = (0..self.schema.variables()).filter(|&id| Some(id) != subject).collect();
-        let plates = indices.iter().map(|index| plate.unwrap_or(index.column()));
-        let mut table = Self::of_gaps(&self.gathered_schema(&kept, plates.collect()), subjects.len());
+        let mut table = Self::of_gaps(&self.gathered_schema(&kept, plates), subjects.len());
         for (id, &source) in kept.iter().enumerate() {
             table.provenance[id] = self.provenance[source];
             table.provenance[id].is_index = keys.contains(&source);
@@ -133,15 +151,16 @@ impl Dataset {
         Ok(table)
     }
 
-    /// The columns of the indices, and then that of the subject.
-    fn find_keys(&self, subject: Option<&str>, indices: &[TimeColumn]) -> Result<Vec<VariableId>, Error> {
-        let names = indices.iter().map(TimeColumn::column).chain(subject);
+    fn check_can_be_gathered(&self) -> Result<(), Error> {
         if !self.schema.model.axes.is_empty() || self.schema.model.variables.iter().any(Variable::is_sparse) {
             return Err(Error::unsupported("only a table without plates or sparse vectors can have its rows gathered"));
-        } else if !(1..=limits::AXES).contains(&indices.len()) {
-            return Err(Error::shape(format!("a grid has from 1 to {} indices, not {}", limits::AXES, indices.len())));
         }
-        let keys = self.find_distinct(&names.map(str::to_owned).collect::<Vec<_>>())?;
+        Ok(())
+    }
+
+    /// The columns that place the rows.
+    fn find_keys(&self, names: &[&str]) -> Result<Vec<VariableId>, Error> {
+        let keys = self.find_distinct(&names.iter().map(|&name| name.to_owned()).collect::<Vec<_>>())?;
         match keys.iter().map(|&key| self.variable(key)).find(|variable| is_array(variable)) {
             Some(vector) => Err(Error::wrong_variable(format!("`{}` is a vector, so it names no row", vector.name))),
             None => Ok(keys),

@@ -4,15 +4,17 @@
 use std::sync::Arc;
 
 use gpm_core::family::advance;
-use gpm_core::ir::{AxisId, Extent, Kind, Model, Variable, VariableId};
+use gpm_core::ir::{AxisId, Extent, Model, Variable, VariableId};
 use gpm_core::wording::{Count, Quoted};
 
+use super::groups::{Grouping, groupings};
 use super::subject_text;
 use crate::Error;
 use crate::data::Dataset;
 use crate::data::dataset::width;
 use crate::data::translation::Translation;
-use crate::evidence::{Column, GAP};
+use crate::evidence::nesting::{is_ragged, lengths_of};
+use crate::evidence::{Column, GAP, value_shape};
 
 /// Which of a table's plates each of a model's is.
 pub struct Placement<'a> {
@@ -20,6 +22,10 @@ pub struct Placement<'a> {
     model: &'a Model,
     /// For each of the model's plates.
     plates: Vec<Option<AxisId>>,
+    /// For each of those that is none of the table's, but has a position for each group of its elements.
+    groupings: Vec<Option<Grouping>>,
+    /// The column of each of the model's variables.
+    sources: &'a [VariableId],
 }
 
 /// One of the plates of a variable.
@@ -34,15 +40,21 @@ type Clash = [String; 2];
 
 impl<'a> Placement<'a> {
     /// `sources` are the columns of the model's variables.
-    pub fn new(table: &'a Dataset, model: &'a Model, sources: &[VariableId]) -> Result<Self, Error> {
+    pub fn new(table: &'a Dataset, model: &'a Model, sources: &'a [VariableId]) -> Result<Self, Error> {
         let mut is_needed: Vec<_> = model.axes.iter().map(|axis| axis.bound.is_none()).collect();
         for (variable, &source) in model.variables.iter().zip(sources) {
             if !table.is_hidden(source) {
                 variable.axes.iter().for_each(|&axis| is_needed[axis] = true);
             }
         }
-        let needed: Vec<_> = (0..is_needed.len()).filter(|&axis| is_needed[axis]).collect();
         let offered = &table.schema.model.axes;
+        let mut groupings = groupings(table, model, &|variable| !table.is_hidden(sources[variable]))?;
+        let has_ungrouped = (0..is_needed.len()).any(|axis| is_needed[axis] && groupings[axis].is_none());
+        if !has_ungrouped {
+            groupings.fill(None);
+        }
+        let needed: Vec<_> =
+            (0..is_needed.len()).filter(|&axis| is_needed[axis] && groupings[axis].is_none()).collect();
         let namesake = |&axis: &AxisId| offered.iter().position(|plate| plate.name == model.axes[axis].name);
         let found: Vec<_> = match needed.iter().map(namesake).collect() {
             Some(by_name) => by_name,
@@ -59,7 +71,7 @@ impl<'a> Placement<'a> {
         for (&axis, plate) in needed.iter().zip(found) {
             plates[axis] = Some(plate);
         }
-        Ok(Self { table, model, plates })
+        Ok(Self { table, model, plates, groupings, sources })
     }
 
     /// Gives one of the model's variables its values in every row of the `converted` table.
@@ -71,13 +83,68 @@ impl<'a> Placement<'a> {
         }
         for (row, case) in converted.cells.cases.iter_mut().enumerate() {
             let Some(array) = translation.array(row)? else { continue };
-            let dimensions: Vec<_> =
-                variable.axes.iter().map(|&axis| self.dimension(axis, row)).collect::<Result<_, _>>()?;
-            let array = self.table.placed(array, variable, &dimensions, row, "")?;
+            let grouped = variable.axes.iter().find_map(|&axis| Some((axis, self.groupings[axis]?)));
+            let array = match grouped {
+                None => {
+                    let dimensions: Vec<_> =
+                        variable.axes.iter().map(|&axis| self.dimension(axis, row)).collect::<Result<_, _>>()?;
+                    self.table.placed(array, variable, &dimensions, row, "")?
+                }
+                Some((axis, grouping)) if variable.axes.len() == 1 => {
+                    self.by_group(&array, variable, axis, grouping, row)?
+                }
+                Some((_, Grouping::Rows)) if variable.axes.len() == 2 && is_ragged(self.model, id) => {
+                    let rows = self.table.group_offsets(row).into_iter().cloned().collect();
+                    Arc::new(Column { rows, ..Column::clone(&array) })
+                }
+                Some(_) => {
+                    let why = format!("a long table cannot fill all the plates of `{}`; use its setter", variable.name);
+                    return Err(Error::unsupported(why));
+                }
+            };
             self.check_givens(variable, &array, row)?;
             case.columns[id] = Some(array);
         }
         Ok(())
+    }
+
+    /// The one value that an array has in each group, as an array along the groups' `axis`.
+    fn by_group(
+        &self,
+        array: &Column,
+        variable: &Variable,
+        axis: AxisId,
+        grouping: Grouping,
+        row: usize,
+    ) -> Result<Arc<Column>, Error> {
+        let (values, group) = match grouping {
+            Grouping::Rows => {
+                let lengths = lengths_of(self.table.group_offsets(row).expect("the grouping saw them"));
+                let groups = lengths.len();
+                let places = lengths.enumerate().flat_map(|(group, length)| std::iter::repeat_n(Some(group), length));
+                (projected(array, variable, vec![groups], places), &self.model.axes[axis].name)
+            }
+            Grouping::Index(id) => {
+                let index = &self.model.variables[id];
+                let translation = Translation::new(self.table, self.sources[id], index.clone());
+                let states =
+                    translation.map(|translation| translation.array(row)).transpose()?.flatten().unwrap_or_default();
+                let places = states.states.iter().map(|&state| (state != GAP).then_some(state as usize));
+                (projected(array, variable, vec![index.states().count()], places), &index.name)
+            }
+        };
+        let name = &variable.name;
+        let values = values.map(Column::sealed).map_err(|[first, second]| {
+            Error::value(format!(
+                "`{name}` must be constant within each `{group}`, but one has both `{first}` and `{second}`"
+            ))
+        })?;
+        if variable.given && values.summary.gaps > 0 {
+            let why =
+                format!("`{name}` is given, so it cannot be missing, but some `{group}` has no row with a value of it");
+            return Err(Error::missing(why));
+        }
+        Ok(values)
     }
 
     fn dimension(&self, axis: AxisId, row: usize) -> Result<Dimension, Error> {
@@ -111,7 +178,15 @@ impl<'a> Placement<'a> {
     /// Says how long the plates are in each row where no array does.
     pub fn add_lengths(&self, converted: &mut Dataset) {
         let open: Vec<_> = (0..self.plates.len()).filter(|&axis| self.model.axes[axis].bound.is_none()).collect();
+        let ragged = self.model.axes.iter().position(|axis| axis.per.is_some());
         for (row, case) in converted.cells.cases.iter_mut().enumerate() {
+            if let Some(ragged) = ragged {
+                if !case.known(self.model).any(|(variable, _)| variable.axes.contains(&ragged)) {
+                    case.rows = vec![None; self.plates.len()];
+                    case.rows[ragged] = self.table.group_offsets(row).cloned();
+                }
+                continue;
+            }
             let has_array = |axis| case.known(self.model).any(|(variable, _)| variable.axes.contains(axis));
             if !open.iter().all(has_array) {
                 let lengths = self.table.lengths(row);
@@ -165,7 +240,14 @@ impl Dataset {
         if kept.eq(lengths.iter().copied().enumerate()) {
             return Ok(array);
         }
-        projected(&array, lengths, variable, dimensions).map(Column::sealed).map_err(|[first, second]| {
+        let mut indices = vec![0; lengths.len()];
+        let places = (0..lengths.iter().product()).map(|_| {
+            let to = dimensions.iter().fold(0, |to, dimension| to * dimension.length + indices[dimension.plate]);
+            advance(&mut indices, lengths);
+            Some(to)
+        });
+        let shape = dimensions.iter().map(|dimension| dimension.length).collect();
+        projected(&array, variable, shape, places).map(Column::sealed).map_err(|[first, second]| {
             let is_dropped = |&plate: &AxisId| dimensions.iter().all(|dimension| dimension.plate != plate);
             let dropped = (0..lengths.len()).filter(is_dropped).map(|plate| &self.schema.model.axes[plate].name);
             let who = subject_text(self.subjects.get(row));
@@ -181,7 +263,7 @@ impl Dataset {
 
 /// An array along plates of these lengths, in which nothing is known.
 fn gaps(variable: &Variable, mut shape: Vec<usize>) -> Column {
-    shape.extend(matches!(variable.kind, Kind::Vector(_)).then_some(width(variable)));
+    shape.extend(value_shape(&variable.kind, width(variable)));
     let values = shape.iter().product();
     match variable.is_discrete() {
         true => Column { shape, states: vec![GAP; values], ..Column::default() },
@@ -189,19 +271,17 @@ fn gaps(variable: &Variable, mut shape: Vec<usize>) -> Column {
     }
 }
 
-/// Moves each value of an array along plates of these `lengths` to its place along the `dimensions`. A gap agrees with any value.
+/// Moves each element of an array to its place, if it has one, along plates of this `shape`. A gap agrees with any value.
 fn projected(
     array: &Column,
-    lengths: &[usize],
     variable: &Variable,
-    dimensions: &[Dimension],
+    shape: Vec<usize>,
+    places: impl Iterator<Item = Option<usize>>,
 ) -> Result<Column, Clash> {
     let width = width(variable);
-    let mut result = gaps(variable, dimensions.iter().map(|dimension| dimension.length).collect());
-    let mut indices = vec![0; lengths.len()];
-    for from in 0..lengths.iter().product() {
-        let to = dimensions.iter().fold(0, |to, dimension| to * dimension.length + indices[dimension.plate]);
-        advance(&mut indices, lengths);
+    let mut result = gaps(variable, shape);
+    for (from, to) in places.enumerate() {
+        let Some(to) = to else { continue };
         if variable.is_discrete() {
             match (result.states[to], array.states[from]) {
                 (GAP, state) => result.states[to] = state,

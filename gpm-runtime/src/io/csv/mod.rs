@@ -72,7 +72,8 @@ impl Csv {
         if let Some(array) = read.clone().find(|variable| !is_single(&schema.model, variable)) {
             return Err(Error::wrong_variable(format!(
                 "`{}` is an array, so no one column holds it; read the table, and gather it with `by_subject`, `as_series` or \
-                 `with_vector`, or make its evidence from `read_numbers`",
+                 `with_vector`, or make its evidence from `read_numbers`. If each row is an element, use `as_plate` or \
+                 `as_ragged`",
                 array.name
             )));
         }

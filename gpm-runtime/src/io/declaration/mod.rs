@@ -208,8 +208,9 @@ impl Printer<'_> {
             }
             // Values that mention givens become a table over those too.
             let written = &factor.scope[factor.selectors..];
-            let is_printed =
-                |&position: &usize| position >= factor.selectors || !written.contains(&factor.scope[position]);
+            let is_printed = |&position: &usize| {
+                position >= factor.selectors || (form.selectors > 0 && !written.contains(&factor.scope[position]))
+            };
             let positions = (0..factor.scope.len()).filter(is_printed);
             let scope: Vec<_> = positions.clone().map(|position| factor.scope[position]).collect();
             let access = |position| access_text(&self.renamed, factor.scope[position], factor.repeat.access(position));
@@ -230,7 +231,7 @@ impl Printer<'_> {
             }
             let is_plain = uses[factor.slot] == 1 && name == default && factor.repeat.ties.is_empty();
             let is_repeat = slot_names[factor.slot].is_some();
-            if !is_plain && factor.selectors == 0 {
+            if !is_plain && form.selectors == 0 {
                 text += &format!(" as {}", slot_names[factor.slot].get_or_insert_with(|| names.claim(&spelled(name))));
                 if !factor.repeat.ties.is_empty() {
                     let ties = factor.repeat.ties.iter().map(|&index| index_text(&self.renamed, index));
@@ -296,7 +297,7 @@ impl Printer<'_> {
         let family = slot.family;
         let is_known = !values.iter().any(|value| value.is_nan());
         let word = if factor.role == Role::Potential { "energy " } else { "" };
-        if factor.selectors > 0 && is_known && (family != Family::Table || scope.len() < factor.scope.len()) {
+        if form.selectors > 0 && is_known && (family != Family::Table || scope.len() < factor.scope.len()) {
             crate::answers::factor::checked_entries(&cards)?;
             let logarithms = self.network.model().layout().ln_table(self.model, factor, scope, self.network.values());
             let of = |ln: f64| match factor.role {
@@ -325,6 +326,7 @@ impl Printer<'_> {
             || (1..parents.len()).any(|position| parents[..position].contains(&parents[position]));
         let fields: Vec<_> = match (family, &form.sets) {
             (Family::Table | Family::Energy, _) if !is_known => return Ok(" ".to_owned()),
+            (Family::Flat, _) => return Ok(" = Flat {}".to_owned()),
             _ if !is_known => return Ok(format!(" ~ {title}")),
             _ if family.is_noisy() && has_repeated_parent() => {
                 return Err(self.unprintable(factor, "has two causes of one name"));

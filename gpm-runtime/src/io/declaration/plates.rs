@@ -33,6 +33,15 @@ fn in_plates(model: &Model, lines: &[&Line]) -> String {
     lines.chunk_by(|a, b| a.axes == b.axes).map(block).collect()
 }
 
+/// `plate d { plate n per d { body } }`, for the axis `n`.
+fn ragged_block(model: &Model, axis: AxisId, body: &str) -> String {
+    let name = &model.axes[axis].name;
+    match model.axes[axis].per {
+        Some(outer) => ragged_block(model, outer, &format!(" plate {name} per {} {{{body}}} ", model.axes[outer].name)),
+        None => format!("plate {name} {{{body}}}"),
+    }
+}
+
 /// All lines in their blocks. An edge set has only one.
 pub fn blocks(model: &Model, lines: &[Line]) -> Result<String, Error> {
     let edge_sets = |line: &Line| line.axes.iter().filter(|&&axis| model.numbers_pairs(axis)).count();
@@ -44,7 +53,9 @@ pub fn blocks(model: &Model, lines: &[Line]) -> Result<String, Error> {
     for (id, axis) in model.axes.iter().enumerate().filter(|&(id, _)| !model.numbers_pairs(id)) {
         let bound = if let Some(Extent::Fixed(length)) = axis.bound { format!(" in {length}") } else { String::new() };
         let is_used = lines.iter().any(|line| line.axes.contains(&id));
-        if axis.bound.is_some() || axis.wraps || model.axes.len() > 1 || !is_used {
+        if axis.per.is_some() {
+            text += &format!("{}\n", ragged_block(model, id, ""));
+        } else if axis.bound.is_some() || axis.wraps || model.axes.len() > 1 || !is_used {
             text += &format!("plate {}{bound}{} {{}}\n", axis.name, if axis.wraps { " wrap" } else { "" });
         }
     }
@@ -88,6 +99,10 @@ fn depths(model: &Model, start: &Factor) -> Option<Vec<usize>> {
 
 /// The statements, such as `w[1] <- w[0]` or `y[0, c] <- y[0, c - 1]`, that together are a start.
 pub fn statements_of_start(model: &Model, start: &Factor) -> Option<Vec<Factor>> {
+    let has_lookups = |access: &[Index]| access.iter().any(|index| matches!(index, Index::Lookup(_)));
+    if missing_parents(start).any(has_lookups) || start.repeat.accesses.iter().any(|access| has_lookups(access)) {
+        return None;
+    }
     let depths = depths(model, start)?;
     let written =
         start.repeat.unless.iter().filter_map(|guard| if let Guard::Written(at) = guard { Some(at) } else { None });

@@ -82,6 +82,9 @@ impl SavedDecisions {
         {
             return Err("its utilities are over other variables or plates than its distribution".to_owned());
         }
+        if !utilities.lookups.is_empty() {
+            return Err(format!("a utility has a variable as an index, so only `{}::load` can read it", model.name));
+        }
         let is_table = |factor: &&Factor| factor.role == Role::Potential && utilities.family_of(factor).is_utility();
         if let Some(other) = utilities.factors.iter().find(|factor| !is_table(factor)) {
             return Err(format!("`{}` is no utility", statement(&utilities, other)));

@@ -3,17 +3,24 @@
 use std::path::Path;
 
 use gpm_core::row::check_weight;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::case::NamedCase;
 use super::described::Described;
-use super::{load, save};
+use super::{is_hierarchical, load_up_to, save};
 use crate::Error;
 use crate::data::experience::{DistinctRows, Experience};
 use crate::network::Model;
 use crate::plain::difference::check_same_structure;
 
 const EXPERIENCE: &str = "gpm-experience";
+/// The version of the experience of a hierarchy, which is the latest.
+const HIERARCHY_VERSION: u32 = 3;
+
+fn load<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    load_up_to(path, EXPERIENCE, HIERARCHY_VERSION)
+}
 
 /// Version 1, for a product of tables. Counts and likelihoods are in the order in which `structure` lists the states.
 #[derive(Serialize, Deserialize)]
@@ -27,7 +34,7 @@ struct ExperienceFile {
     contexts: Vec<(NamedCase, f64)>,
 }
 
-/// Version 2, which has the cases themselves.
+/// Version 2, which has the cases themselves. Version 3 may also have ragged plates and matrices.
 #[derive(Serialize, Deserialize)]
 struct CasesFile {
     /// Without what only a model's code says.
@@ -54,7 +61,7 @@ impl Experience {
             let cases = cases.map(|(_, case, weight)| Ok((NamedCase::of_case(model, &case)?, weight)));
             let file =
                 CasesFile { structure: Described::of_model(model, None), cases: cases.collect::<Result<_, Error>>()? };
-            return save(path.as_ref(), EXPERIENCE, 2, &file);
+            return save(path.as_ref(), EXPERIENCE, if is_hierarchical(model) { HIERARCHY_VERSION } else { 2 }, &file);
         }
         let named = |rows: &DistinctRows| -> Result<Vec<_>, Error> {
             let cases = rows.cases().into_iter();
@@ -77,8 +84,8 @@ impl Experience {
         let refuse = |why: &dyn std::fmt::Display| {
             Error::file(path, None, format_args!("this is not an experience of `{}`: {why}", model.name))
         };
-        if !network.model().is_product_of_tables || load::<super::Heading>(path, EXPERIENCE)?.version > 1 {
-            let CasesFile { mut structure, cases } = load(path, EXPERIENCE)?;
+        if !network.model().is_product_of_tables || load::<super::Heading>(path)?.version > 1 {
+            let CasesFile { mut structure, cases } = load(path)?;
             let saved_states = structure.state_names();
             structure.adopt_order_of(model);
             structure.check_is(&Described::of_model(model, None)).map_err(|why| refuse(&why))?;
@@ -90,7 +97,7 @@ impl Experience {
             let cases: Vec<_> = cases.into_iter().map(case).collect::<Result<_, Error>>()?;
             return Self::of_cases(network.distribution(), cases, true).map_err(|error| refuse(&error));
         }
-        let ExperienceFile { mut structure, counted, counts, open_rows, contexts } = load(path, EXPERIENCE)?;
+        let ExperienceFile { mut structure, counted, counts, open_rows, contexts } = load(path)?;
         let saved_states = structure.state_names();
         let reordering = structure.adopt_order_of(model);
         structure.to_model().and_then(|found| check_same_structure(&found, model)).map_err(|why| refuse(&why))?;

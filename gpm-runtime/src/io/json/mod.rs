@@ -19,6 +19,7 @@ use std::sync::Arc;
 use decisions::SavedDecisions;
 use described::Described;
 use gpm_core::definition::Definition;
+use gpm_core::ir::{self, Family, Kind};
 use number::Numbers;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -34,10 +35,12 @@ use crate::plain::difference::check_same_structure;
 pub use named::{deserialize_evidence, deserialize_state, evidence_from_json, serialize_state};
 pub use params::{deserialize_params, serialize_params};
 
-/// The latest version of experiences, and of models without decisions or utilities. Every earlier one must stay readable.
+/// The version of models with plates, sizes or real variables. Every version must stay readable.
 const VERSION: u32 = 2;
-/// That of models with them.
+/// That of models with decisions or utilities.
 const DIAGRAM_VERSION: u32 = 3;
+/// That of [hierarchies](is_hierarchical), which is the latest.
+const HIERARCHY_VERSION: u32 = 4;
 
 #[derive(Serialize, Deserialize)]
 struct Heading {
@@ -53,9 +56,26 @@ struct Document<'a, T> {
     body: &'a T,
 }
 
-/// The earliest version that can hold a model. Version 1 has no plates, sizes or real variables.
-fn version_for(model: &gpm_core::ir::Model) -> u32 {
-    if model.sizes.is_empty() && model.is_product_of_tables() { 1 } else { VERSION }
+/// Whether a model has a variable as an index, a ragged plate, a matrix, a value that reads a random variable, or one of the
+/// families that came with those.
+fn is_hierarchical(model: &ir::Model) -> bool {
+    let is_late =
+        |family: Family| family.is_prior() || matches!(family, Family::Logistic | Family::Probit | Family::Flat);
+    model.has_irregular_plates()
+        || model.variables.iter().any(|variable| matches!(variable.kind, Kind::Matrix(_)))
+        || model.slots.iter().any(|slot| is_late(slot.family))
+        || model.factors.iter().any(|factor| model.random_mentions(factor).next().is_some())
+}
+
+/// The earliest version that can hold a model's distribution. Version 1 has no plates, sizes or real variables.
+fn version_for(model: &ir::Model) -> u32 {
+    if is_hierarchical(model) {
+        HIERARCHY_VERSION
+    } else if model.sizes.is_empty() && model.is_product_of_tables() {
+        1
+    } else {
+        VERSION
+    }
 }
 
 fn save(path: &Path, format: &str, version: u32, body: &impl Serialize) -> Result<(), Error> {
@@ -63,10 +83,6 @@ fn save(path: &Path, format: &str, version: u32, body: &impl Serialize) -> Resul
     write_atomically(path, |file| {
         serde_json::to_writer(&mut *file, &document).map_err(io::Error::from).and_then(|()| writeln!(file))
     })
-}
-
-fn load<T: DeserializeOwned>(path: &Path, format: &str) -> Result<T, Error> {
-    load_up_to(path, format, VERSION)
 }
 
 fn load_up_to<T: DeserializeOwned>(path: &Path, format: &str, latest: u32) -> Result<T, Error> {
@@ -179,7 +195,7 @@ impl ModelFile {
     }
 }
 
-fn network_of(structure: &Described, model: gpm_core::ir::Model, values: Vec<Numbers>) -> Result<Network, String> {
+fn network_of(structure: &Described, model: ir::Model, values: Vec<Numbers>) -> Result<Network, String> {
     let values = values.into_iter().map(|numbers| numbers.0);
     if version_for(&model) == 1 && model.slots.iter().all(|slot| slot.family.is_tabular()) {
         let definition = Definition::check(model, values.map(Some).collect(), gpm_core::row::LITERAL_TOLERANCE);
@@ -198,17 +214,20 @@ fn network_of(structure: &Described, model: gpm_core::ir::Model, values: Vec<Num
 
 /// See `save`.
 pub fn save_model(network: &Network, path: &Path) -> Result<(), Error> {
-    let version = if network.agenda().is_some() { DIAGRAM_VERSION } else { version_for(&network.schema().model) };
+    let mut version = version_for(&network.schema().model);
+    if let Some(agenda) = network.agenda() {
+        version = version.max(DIAGRAM_VERSION).max(version_for(agenda.utilities.model.ir()));
+    }
     save(path, MODEL, version, &ModelFile::of(network)?)
 }
 
 /// Loads a declared model. `template` gives it for any sizes.
 pub(crate) fn load_declared(
-    model: &gpm_core::ir::Model,
+    model: &ir::Model,
     template: impl FnOnce(&[usize]) -> Result<Network, Error>,
     path: &Path,
 ) -> Result<Network, Error> {
-    let file: ModelFile = load_up_to(path, MODEL, DIAGRAM_VERSION)?;
+    let file: ModelFile = load_up_to(path, MODEL, HIERARCHY_VERSION)?;
     let refuse = |why: &dyn std::fmt::Display| {
         Error::file(path, None, format_args!("this is not a saved `{}`: {why}", model.name))
     };
@@ -232,7 +251,7 @@ impl Network {
     /// [`Error::File`], if the file is not valid or is from a later version of gpm.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let file: ModelFile = load_up_to(path, MODEL, DIAGRAM_VERSION)?;
+        let file: ModelFile = load_up_to(path, MODEL, HIERARCHY_VERSION)?;
         file.into_network().map_err(|why| Error::file(path, None, why))
     }
 }

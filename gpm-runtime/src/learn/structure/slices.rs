@@ -82,7 +82,7 @@ impl<'a> Slices<'a> {
         };
         for variable in &model.variables {
             let is_in_other_plate = variable.axes.iter().any(|&axis| axis != plated.axes[0]);
-            if is_in_other_plate || matches!(variable.kind, Kind::Vector(_) | Kind::Sparse(_)) {
+            if is_in_other_plate || matches!(variable.kind, Kind::Vector(_) | Kind::Matrix(_) | Kind::Sparse(_)) {
                 let name = &variable.name;
                 return Err(Error::wrong_variable(format!(
                     "`{name}` is a vector or is in a second plate, and a search takes single values along one plate"

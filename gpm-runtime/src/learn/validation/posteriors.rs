@@ -25,7 +25,7 @@ impl<'a> TargetVariable<'a> {
             let standing = variable.standing();
             return Err(Error::wrong_variable(format!("`{name}` is {standing}, so the model cannot predict it")));
         }
-        if matches!(variable.kind, Kind::Vector(_) | Kind::Sparse(_)) {
+        if matches!(variable.kind, Kind::Vector(_) | Kind::Matrix(_) | Kind::Sparse(_)) {
             let advice = "for its moments, give the table's `evidence` to `marginals_many`";
             return Err(Error::wrong_variable(format!("`{name}` is a vector, and a target is not; {advice}")));
         }

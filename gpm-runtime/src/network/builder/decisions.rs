@@ -28,6 +28,11 @@ impl NetworkBuilder {
     pub fn utility(&mut self, name: &str, variables: &[&str], values: impl AsRef<[f64]>) -> &mut Self {
         self.attempt(|this| {
             let scope = this.draft.scope(Role::Utility, variables.iter().copied(), &[])?;
+            if scope.has_lookups() {
+                return Err(Error::unsupported(format!(
+                    "only `model!` can give the utility `{name}` a variable as an index"
+                )));
+            }
             this.draft.add_utility(name, scope, values.as_ref().to_vec())
         })
     }

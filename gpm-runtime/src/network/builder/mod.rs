@@ -78,9 +78,14 @@ impl NetworkBuilder {
         self.attempt(|this| this.draft.add_plate(index, None))
     }
 
-    /// A plate of this length.
+    /// A plate of this length. A variable with as many numbered states can be its index: `"level[county[i]]"`.
     pub fn bounded_plate(&mut self, index: &str, length: usize) -> &mut Self {
         self.attempt(|this| this.draft.add_plate(index, Some(length)))
+    }
+
+    /// A plate whose length differs with the index of an `outer` one, as in `plate n per d`.
+    pub fn ragged_plate(&mut self, index: &str, outer: &str) -> &mut Self {
+        self.attempt(|this| this.draft.add_ragged_plate(index, outer))
     }
 
     /// Lets the offsets of a plate wrap round its ends.
@@ -113,6 +118,11 @@ impl NetworkBuilder {
         self.attempt(|this| this.draft.add_variable(name, named(states), true))
     }
 
+    /// The same with the states `0`, `1`, ... up to but not including `count`.
+    pub fn given_numbered(&mut self, name: &str, count: usize) -> &mut Self {
+        self.attempt(|this| this.draft.add_variable(name, States::Numbered(Extent::Fixed(count)), true))
+    }
+
     /// An `f64`.
     pub fn real(&mut self, name: &str) -> &mut Self {
         self.attempt(|this| this.draft.add_kind(name, Kind::Real, false))
@@ -121,6 +131,11 @@ impl NetworkBuilder {
     /// A vector of `length` reals.
     pub fn vector(&mut self, name: &str, length: usize) -> &mut Self {
         self.attempt(|this| this.draft.add_kind(name, Kind::Vector(Extent::Fixed(length)), false))
+    }
+
+    /// A square matrix of reals.
+    pub fn matrix(&mut self, name: &str, side: usize) -> &mut Self {
+        self.attempt(|this| this.draft.add_kind(name, Kind::Matrix(Extent::Fixed(side)), false))
     }
 
     /// A count.
@@ -177,7 +192,7 @@ impl NetworkBuilder {
         self.density::<Quadratic>(variables, None, None)
     }
 
-    fn scope(&self, variables: &[&str], child: Option<&str>) -> Result<Scope, Error> {
+    fn scope(&mut self, variables: &[&str], child: Option<&str>) -> Result<Scope, Error> {
         let role = if child.is_some() { Role::Conditional } else { Role::Potential };
         self.draft.scope(role, variables.iter().copied().chain(child), &[])
     }
@@ -259,7 +274,7 @@ impl NetworkBuilder {
         causes: impl IntoIterator<Item = (&'a str, R)>,
     ) -> &mut Self {
         self.attempt(|this| {
-            let card = |name| this.draft.access(name).map(|(variable, _)| this.card(variable));
+            let card = |name| this.draft.variable_in(name).map(|variable| this.card(variable));
             let levels = card(child)?;
             let mut parents = Vec::new();
             let mut values = Vec::new();

@@ -29,6 +29,9 @@ pub struct Described {
     /// Each as its name, which is also among the `plates`, the names of its ends, and the plate that they index.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     edges: Vec<(String, [String; 2], String)>,
+    /// From version 4: each ragged plate, and the plate with which its length differs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ragged: Vec<(String, String)>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -111,7 +114,7 @@ struct SavedFactor {
     conditional: bool,
     /// A conditional's child is last.
     variables: Vec<String>,
-    /// How many leading variables are givens that choose among sets of values.
+    /// How many leading variables are only mentioned: as givens that choose among sets of values, as indices, or by code.
     selectors: usize,
 }
 
@@ -194,6 +197,7 @@ impl Described {
         };
         let plate =
             |(id, axis): (usize, &ir::Axis)| (axis.name.to_string(), form.and_then(|form| form.bound(id)), axis.wraps);
+        let ragged = |axis: &ir::Axis| Some((axis.name.to_string(), model.axes[axis.per?].name.to_string()));
         let sizes = form.map_or(&[][..], |form| &form.sizes);
         Self {
             name: model.name.to_string(),
@@ -203,6 +207,7 @@ impl Described {
             sizes: model.sizes.iter().map(ToString::to_string).zip(sizes.iter().copied()).collect(),
             plates: model.axes.iter().enumerate().map(plate).collect(),
             edges: model.edge_sets.iter().map(edge_set).collect(),
+            ragged: model.axes.iter().filter_map(ragged).collect(),
         }
     }
 
@@ -249,6 +254,7 @@ impl Described {
         }
         first_difference("size", [&self.sizes, &expected.sizes], json)?;
         first_difference("plate", [&self.plates, &expected.plates], json)?;
+        first_difference("ragged plate", [&self.ragged, &expected.ragged], json)?;
         // A file may leave its edge sets out.
         if !self.edges.is_empty() {
             first_difference("edge set", [&self.edges, &expected.edges], json)?;

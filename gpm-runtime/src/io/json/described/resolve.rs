@@ -65,8 +65,9 @@ impl SavedVariable {
 }
 
 impl SavedFactor {
-    fn fits(&self, family: &FamilyName, scope: &[usize], draft: &Draft) -> bool {
+    fn fits(&self, family: &FamilyName, written: &Scope, draft: &Draft) -> bool {
         let Self { conditional, selectors, .. } = *self;
+        let scope = &written.variables;
         let fits_family = match family {
             FamilyName::Table => true,
             FamilyName::Energy | FamilyName::LogLinear { .. } | FamilyName::Quadratic => !conditional,
@@ -79,7 +80,12 @@ impl SavedFactor {
             _ => conditional,
         };
         let has_child = scope.len() >= selectors.saturating_add(usize::from(conditional));
-        fits_family && has_child && scope[..selectors].iter().all(|&selector| draft.variables()[selector].given)
+        // With no code to read them, selectors are either indices or givens that choose among sets of values.
+        let may_select = |position: usize| match written.has_lookups() {
+            true => draft.is_index(written, position),
+            false => draft.variables()[scope[position]].given,
+        };
+        fits_family && has_child && written.selectors.is_empty() && (0..selectors).all(may_select)
     }
 }
 
@@ -101,9 +107,11 @@ impl Described {
     fn draft(&self) -> Result<Draft, Error> {
         let mut draft = Draft::default();
         for (name, bound, wraps) in &self.plates {
-            match self.edges.iter().find(|(set, ..)| set == name) {
-                Some((_, [first, second], plate)) => draft.add_edges(name, [first, second], plate)?,
-                None => _ = draft.add_plate(name, *bound)?,
+            let outer = self.ragged.iter().find(|(ragged, _)| ragged == name);
+            match (self.edges.iter().find(|(set, ..)| set == name), outer) {
+                (Some((_, [first, second], plate)), _) => draft.add_edges(name, [first, second], plate)?,
+                (None, Some((_, outer))) if bound.is_none() => _ = draft.add_ragged_plate(name, outer)?,
+                (None, _) => _ = draft.add_plate(name, *bound)?,
             }
             if *wraps {
                 draft.wrap(name)?;
@@ -121,10 +129,13 @@ impl Described {
 
     /// The arrows into decisions that these lists of variables stand for.
     pub fn arrows(&self, texts: &[Vec<String>]) -> Result<Vec<ir::Factor>, Error> {
-        let draft = self.draft()?;
-        let arrow = |texts: &Vec<String>| match texts[..] {
-            [] => Err(Error::bad_structure("an arrow into a decision names no variable")),
-            _ => Ok(draft.scope(Role::Conditional, texts.iter().map(String::as_str), &[])?.into_factor(0)),
+        let mut draft = self.draft()?;
+        let arrow = |texts: &Vec<String>| match draft.scope(Role::Conditional, texts.iter().map(String::as_str), &[])? {
+            _ if texts.is_empty() => Err(Error::bad_structure("an arrow into a decision names no variable")),
+            scope if scope.has_lookups() => {
+                Err(Error::bad_structure("an arrow into a decision has a variable as an index"))
+            }
+            scope => Ok(scope.into_factor(0)),
         };
         texts.iter().map(arrow).collect()
     }
@@ -150,25 +161,24 @@ impl Described {
         parameters.untied.iter().map(axis).collect()
     }
 
-    fn resolve_factor(&self, factor: &SavedFactor, slot: usize, draft: &Draft) -> Result<ir::Factor, Error> {
+    fn resolve_factor(&self, factor: &SavedFactor, slot: usize, draft: &mut Draft) -> Result<ir::Factor, Error> {
         let parameters = &self.parameters[slot];
         let role = if factor.conditional { Role::Conditional } else { Role::Potential };
         let untied = self.untied_axes(parameters, draft)?;
         let scope = draft.scope(role, factor.variables.iter().map(String::as_str), &untied);
         // A file may leave its edge sets out, and their ends then index nothing.
-        let Scope { variables, repeat, .. } =
-            scope.map_err(|why| if self.has_plates() { self.needs_declaration(why) } else { why })?;
-        if !untied.is_empty() && repeat.accesses.iter().flatten().any(|index| matches!(index, Index::End(..))) {
+        let scope = scope.map_err(|why| if self.has_plates() { self.needs_declaration(why) } else { why })?;
+        if !untied.is_empty() && scope.repeat.accesses.iter().flatten().any(|index| matches!(index, Index::End(..))) {
             let why = format!("the file cannot say which end of a pair unties `{}`", parameters.name);
             return Err(self.needs_declaration(why));
         }
-        if !factor.fits(&parameters.family, &variables, draft) {
+        if !factor.fits(&parameters.family, &scope, draft) {
             return Err(Error::bad_structure(format!(
-                "a factor of `{}` does not fit its family, or its selectors are not givens",
+                "a factor of `{}` does not fit its family, or its selectors are not givens or indices",
                 parameters.name
             )));
         }
-        Ok(ir::Factor { role, scope: variables.into(), selectors: factor.selectors, slot, repeat })
+        Ok(ir::Factor { selectors: factor.selectors, ..scope.into_factor(slot) })
     }
 
     fn resolve(&self) -> Result<ir::Model, Error> {
@@ -177,13 +187,13 @@ impl Described {
         if self.parameters.iter().any(needs_code) {
             return Err(self.needs_declaration(format_args!("`{}` has code of its own", self.name)));
         }
-        let draft = self.draft()?;
+        let mut draft = self.draft()?;
         let slot_ids: HashMap<_, _> = self.parameters.iter().map(|parameters| &parameters.name).zip(0..).collect();
         let factor = |factor: &SavedFactor| {
             let unlisted = || {
                 Error::bad_name(format!("a factor uses the parameters `{}`, which are not listed", factor.parameters))
             };
-            self.resolve_factor(factor, *slot_ids.get(&factor.parameters).ok_or_else(unlisted)?, &draft)
+            self.resolve_factor(factor, *slot_ids.get(&factor.parameters).ok_or_else(unlisted)?, &mut draft)
         };
         let factors: Vec<_> = self.written_factors().iter().map(factor).collect::<Result<_, _>>()?;
 
