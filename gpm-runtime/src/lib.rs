@@ -219,6 +219,7 @@ pub mod __private {
         crate::evidence::case::Case,
         crate::evidence::{Cell, Findings},
         crate::family::{Fields, Rule, ScalarRule, has_field},
+        crate::infer::approx::needs::{AffineNormals, AnyModel, ConjugatePairs, Needs, refusal},
         crate::learn::score::{gradient, statistics},
         crate::math::simd::INSTRUCTION_SET_LIMIT,
         crate::model::Source,

@@ -7,7 +7,9 @@ mod indices;
 mod laws;
 mod long_tables;
 mod mentions;
+mod own_families;
 mod ragged_arrays;
+mod serving;
 #[path = "../api/support.rs"]
 #[allow(dead_code)]
 mod support;

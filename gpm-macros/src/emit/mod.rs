@@ -10,6 +10,7 @@ mod forecast;
 mod learning;
 mod limits;
 mod marginals;
+mod methods;
 mod model_type;
 mod params;
 mod plan;

@@ -15,6 +15,7 @@ impl Emitter<'_> {
         let [evidence, marginals, state, partial] =
             ["Evidence", "Marginals", "State", "PartialState"].map(|suffix| self.named(suffix));
         let constructor = self.constructor();
+        let (method_traits, method_checks) = self.method_checks();
         let (model_impl, sequence_impl) = (self.model_impl(), self.sequence_impl());
         let conversions = quote! {
                         impl ::core::convert::From<#name> for __crate::Network {
@@ -39,6 +40,7 @@ impl Emitter<'_> {
         };
         let impls = quote! {
                     #constructor
+                    #method_traits
 
                     impl #name {
                         /// Its graph and factors, for questions of independence, sizes and pictures.
@@ -85,7 +87,7 @@ impl Emitter<'_> {
                             }
                         }
 
-                        __crate::__queries!(#evidence, #marginals, #state, #partial, #params);
+                        __crate::__queries!(#evidence, #marginals, #state, #partial, #params, #method_checks);
                     }
 
                     #conversions

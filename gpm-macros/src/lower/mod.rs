@@ -47,6 +47,7 @@ mod assertions;
 mod decisions;
 mod factors;
 mod identifiability;
+mod methods;
 mod repeats;
 mod support;
 mod tying;
@@ -54,7 +55,9 @@ mod tying;
 pub use densities::choosers;
 use gpm_core::validate::Purpose;
 pub use locals::{Local, Mention};
-pub use model::{Contents, Decisions, Domain, Enum, Length, Model, Param, ParamType, Size, SizeCheck, Variable};
+pub use model::{
+    Contents, Decisions, Domain, Enum, Length, Method, Model, Param, ParamType, Refusal, Size, SizeCheck, Variable,
+};
 pub use names::raw_if_keyword;
 pub use part::{Alternative, FieldValues, Form, Leaf, Meaning, Number, Part, Pattern, Tabulation};
 pub use results::returning_results;
@@ -71,7 +74,11 @@ pub fn lower(Declaration { docs, visibility, name, body }: Declaration, mistakes
         Body::Statements(statements) => statements.unparsed.is_empty(),
     };
     let contents = match body {
-        Body::File(path) => mistakes.keep(import::import(&name, &path)).unwrap_or_else(|| Contents::empty(&name)),
+        Body::File(path) => {
+            let mut contents = mistakes.keep(import::import(&name, &path)).unwrap_or_else(|| Contents::empty(&name));
+            contents.methods = methods::that_serve(&[], &contents);
+            contents
+        }
         Body::Statements(statements) => declared(&name, *statements, mistakes),
     };
     let is_sound = is_parsed && mistakes.count() == before;
@@ -93,6 +100,9 @@ fn declared(name: &Ident, mut statements: Statements, mistakes: &mut Mistakes) -
     }
     let distribution = factors::declare(statements.factors, Purpose::Distribution, &scope, &mut contents, mistakes);
     let graph_is_whole = distribution.is_whole && statements.unparsed.is_empty();
+    if graph_is_whole {
+        contents.methods = methods::that_serve(&distribution.statements, &contents);
+    }
     params::check_against_factors(&mut contents, mistakes);
     decisions::declare(deciding, &distribution, &scope, &mut contents, mistakes);
     assertions::check(&statements.assertions, &scope, &contents, graph_is_whole, mistakes);

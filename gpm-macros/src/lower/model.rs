@@ -45,6 +45,28 @@ pub struct Contents {
     pub edges: Vec<Ident>,
     /// If it is an influence diagram.
     pub decisions: Option<Box<Decisions>>,
+    pub methods: Methods,
+}
+
+/// The approximate methods that cannot serve a model.
+#[derive(Default)]
+pub struct Methods {
+    pub refusals: Vec<Refusal>,
+    /// Whether it has a mention of a random real, a variable as an index, or a family that comes with those.
+    pub is_hierarchy: bool,
+}
+
+/// A method that serves only some models.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    Variational,
+    Ep,
+}
+
+pub struct Refusal {
+    pub method: Method,
+    /// Why, and which methods can.
+    pub advice: String,
 }
 
 /// See [`gpm_core::decisions`].
@@ -195,6 +217,7 @@ impl Contents {
             bounds: Vec::new(),
             edges: Vec::new(),
             decisions: None,
+            methods: Methods::default(),
         }
     }
 
@@ -215,6 +238,7 @@ impl Contents {
             bounds: self.bounds.clone(),
             edges: self.edges.clone(),
             decisions: None,
+            methods: Methods::default(),
         }
     }
 

@@ -5,6 +5,7 @@ use gpm_core::ir::{self, Guard, Index, Repeat, SlotId};
 use gpm_core::{List, plates};
 
 use super::locals::Mention;
+use super::lookups;
 use super::model::Contents;
 use super::names::raw_if_keyword;
 use super::part::Part;
@@ -56,9 +57,13 @@ fn check_start(start: &ir::Factor, arrow: &Statement, model: &ir::Model) -> syn:
         Index::Offset(axis, _) => model.numbers_pairs(axis),
         Index::At(_) | Index::Lookup(_) => false,
     };
+    let is_absent = |variable, access: &[Index]| {
+        let absence = Guard::Exists(variable, access.to_vec().into());
+        start.repeat.unless.contains(&absence) || (is_root && access.iter().any(needs_pair))
+    };
     let is_lacked = |mention: &&Mention| {
-        let absence = Guard::Exists(mention.variable, mention.access.clone().into());
-        start.repeat.unless.contains(&absence) || (is_root && mention.access.iter().any(needs_pair))
+        let mut indices = lookups::elements(&mention.access, model).into_iter();
+        is_absent(mention.variable, &mention.access) || indices.any(|index| is_absent(index.variable, &index.access))
     };
     let selectors = arrow.mentions.variables().filter(|mention| !model.variables[mention.variable].given);
     let Some(lacked) = arrow.parents.leading().chain(selectors).find(is_lacked) else { return Ok(()) };

@@ -239,7 +239,7 @@ impl Network {
         self.with_distribution(self.distribution().with_budget(bytes))
     }
 
-    crate::__queries!(Evidence, Marginals, State, State, Params);
+    crate::__queries!(Evidence, Marginals, State, State, Params, [], &[]);
 }
 
 impl Model for Network {

@@ -3,10 +3,12 @@
 //! The solver's methods are called by their paths, since a trait in the user's scope could take a method call.
 
 /// Expands to the methods, inside the `impl` of a [`Model`](crate::Model).
+///
+/// The needs of an approximate method must have each trait `$serves`, and must not be among `$refusals`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __queries {
-    ($evidence:ty, $marginals:ty, $state:ty, $partial:ty, $params:ty) => {
+    ($evidence:ty, $marginals:ty, $state:ty, $partial:ty, $params:ty, [$($serves:ident),*], $refusals:expr) => {
         /// Plans ahead, and returns a solver that answers queries on reused buffers, also many cases at once.
         ///
         /// # Errors
@@ -173,7 +175,11 @@ macro_rules! __queries {
             &self,
             method: __A,
             seen: &$evidence,
-        ) -> ::core::result::Result<$crate::Approximate<$marginals, __A::Quality>, $crate::Error> {
+        ) -> ::core::result::Result<$crate::Approximate<$marginals, __A::Quality>, $crate::Error>
+        where
+            $(__A::Needs: $serves,)*
+        {
+            $crate::__assert_serves!(__A, $refusals);
             $crate::__private::marginals_with(self, &method, seen)
         }
 
@@ -186,7 +192,11 @@ macro_rules! __queries {
             &self,
             method: __A,
             seen: &$evidence,
-        ) -> ::core::result::Result<$crate::Approximate<$crate::Best<$state>, __A::Quality>, $crate::Error> {
+        ) -> ::core::result::Result<$crate::Approximate<$crate::Best<$state>, __A::Quality>, $crate::Error>
+        where
+            $(__A::Needs: $serves,)*
+        {
+            $crate::__assert_serves!(__A, $refusals);
             $crate::__private::map_with(self, &method, seen)
         }
 
@@ -235,6 +245,24 @@ macro_rules! __queries {
                 path: impl ::core::convert::AsRef<$crate::__private::std::path::Path>,
             ) -> ::core::result::Result<(), $crate::Error> {
                 $crate::__private::save_model($crate::Model::network(self), path.as_ref())
+            }
+        }
+    };
+}
+
+/// Fails the build wherever a query is called with a method whose needs are among `$refusals`.
+///
+/// ```compile_fail,E0080
+/// gpm::model! { struct Lawn { rain, wet: bool; rain = 0.2; wet <- rain = [0.1, 0.9]; } }
+/// let _ = Lawn::new().marginals_with(gpm::Ep::default(), &Lawn::evidence());
+/// ```
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __assert_serves {
+    ($method:ident, $refusals:expr) => {
+        const {
+            if let ::core::option::Option::Some(__message) = $crate::__private::refusal::<$method::Needs>($refusals) {
+                ::core::panic!("{}", __message);
             }
         }
     };

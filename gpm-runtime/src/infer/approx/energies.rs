@@ -3,7 +3,7 @@
 use gpm_core::ir::Model;
 use gpm_core::layout::statement;
 
-use super::{Method, impossible, ln_score_given};
+use super::{Method, impossible, ln_score_given, needs};
 use crate::Error;
 use crate::answers::State;
 use crate::evidence::Findings;
@@ -83,6 +83,7 @@ impl Sealed for Expansion {}
 
 impl Method for Expansion {
     type Quality = Descent;
+    type Needs = needs::AnyModel;
 
     fn map(&self, given: &Conditioned<'_>) -> Result<(Best<State>, Descent), Error> {
         label_field("Expansion", given, |_| Footprint::CUT, |field, names| self.label(field, names))
@@ -93,6 +94,7 @@ impl Sealed for Trws {}
 
 impl Method for Trws {
     type Quality = Bound;
+    type Needs = needs::AnyModel;
 
     fn map(&self, given: &Conditioned<'_>) -> Result<(Best<State>, Bound), Error> {
         label_field("Trws", given, Footprint::of_messages, |field, _| {

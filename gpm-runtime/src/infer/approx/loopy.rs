@@ -3,7 +3,7 @@
 use super::advice::Asking;
 use super::energies::{found, label_elements};
 use super::messages::Messages;
-use super::{Approximate, MarginalMethod, Method, impossible, is_cut, ln_score_given};
+use super::{Approximate, MarginalMethod, Method, impossible, is_cut, ln_score_given, needs};
 use crate::Error;
 use crate::answers::{Marginals, State};
 use crate::evidence::Findings;
@@ -19,6 +19,7 @@ impl Sealed for LoopyBp {}
 
 impl Method for LoopyBp {
     type Quality = Convergence;
+    type Needs = needs::AnyModel;
 
     fn map(&self, given: &Conditioned<'_>) -> Result<(Best<State>, Convergence), Error> {
         given.in_best_form(

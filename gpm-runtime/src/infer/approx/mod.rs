@@ -4,6 +4,7 @@ pub mod advice;
 mod energies;
 mod loopy;
 pub mod messages;
+pub mod needs;
 mod suitability;
 pub mod table_field;
 
@@ -27,6 +28,10 @@ pub use energies::{Expansion, Trws};
 pub trait Method: Sealed {
     /// What it reports of its answer.
     type Quality;
+
+    /// What it needs of a model.
+    #[doc(hidden)]
+    type Needs: needs::Needs;
 
     /// Whether it takes a query that hides an index, or a variable that a value mentions.
     #[doc(hidden)]

@@ -6,7 +6,7 @@ use super::quality::{BlindSpots, Checks, SamplingQuality};
 use super::tally::Tally;
 use crate::Error;
 use crate::answers::{Marginals, State};
-use crate::infer::approx::{Approximate, MarginalMethod, Method};
+use crate::infer::approx::{Approximate, MarginalMethod, Method, needs};
 use crate::infer::conditioned::Conditioned;
 use crate::plain::{Best, Sealed};
 
@@ -138,6 +138,7 @@ pub fn marginals_of(
 
 impl<K: Sampler> Method for K {
     type Quality = SamplingQuality;
+    type Needs = needs::AnyModel;
     const TAKES_HIERARCHIES: bool = K::DRAWS_HIERARCHIES;
 
     fn map(&self, given: &Conditioned<'_>) -> Result<(Best<State>, SamplingQuality), Error> {

@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::answers::{Marginals, State};
-use crate::infer::approx::{Approximate, MarginalMethod, Method};
+use crate::infer::approx::{Approximate, MarginalMethod, Method, needs};
 use crate::infer::conditioned::Conditioned;
 use crate::plain::{Best, Sealed};
 
@@ -16,6 +16,7 @@ impl Sealed for Ep {}
 
 impl Method for Ep {
     type Quality = ();
+    type Needs = needs::AffineNormals;
     const TAKES_HIERARCHIES: bool = true;
 
     fn map(&self, _: &Conditioned<'_>) -> Result<(Best<State>, ()), Error> {

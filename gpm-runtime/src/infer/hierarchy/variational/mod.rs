@@ -14,7 +14,7 @@ use super::conjugate::states::{StateBlock, Treatment};
 use super::listing::{Hierarchy, Keeping};
 use super::point::{Point, Pointwise};
 use crate::answers::{Marginals, State};
-use crate::infer::approx::{Approximate, MarginalMethod, Method};
+use crate::infer::approx::{Approximate, MarginalMethod, Method, needs};
 use crate::infer::conditioned::Conditioned;
 use crate::infer::query::Query;
 use crate::plain::{Best, Sealed};
@@ -205,6 +205,7 @@ impl Sealed for Variational {}
 
 impl Method for Variational {
     type Quality = EvidenceBound;
+    type Needs = needs::ConjugatePairs;
     const TAKES_HIERARCHIES: bool = true;
 
     fn map(&self, given: &Conditioned<'_>) -> Result<(Best<State>, EvidenceBound), Error> {
