@@ -35,9 +35,23 @@ model! {
         rate = Gamma { shape: 2, rate: 4 };
         share = Dirichlet { alpha: [1, 2] };
         tight = Wishart { dof: 5, scale: 1 };
-        free = Flat {};
+        free = Flat;
         won <- free = Logistic { score: 0.5, weights: 2 };
         lost = Probit { score: -1 };
+    }
+
+    struct Radon {
+        size m;
+        mu, within: f64;
+        mu = Normal { mean: 0, cov: 100 };
+        within = Gamma { shape: 1, rate: 0.1 };
+        plate j in m { level[j]: f64; level[j] = Normal { mean: mu, cov: 1 }; }
+        plate i { given county[i]: 0..m; y[i]: f64; y[i] = Normal { mean: level[county[i]], precision: within }; }
+    }
+
+    struct Intercepts {
+        plate j in 2 { level[j]: f64; level[j] = Normal { mean: 0, cov: 4 }; }
+        plate i { given county[i]: 0..2; y[i]: f64; y[i] = Normal { mean: 2.0 * level[county[i]], precision: 1 }; }
     }
 
     struct Books {
@@ -192,5 +206,22 @@ fn printed_hierarchies_are_the_same_models() -> Result<(), Error> {
     assert_is_survey(printed::Survey::new().network());
     assert_eq!(ln_evidence(printed::Priors::new().network(), PRIORS), ln_evidence(Priors::new().network(), PRIORS));
     assert_eq!(ln_evidence(printed::Books::new().network(), r#"{"long": [[[true], []], []]}"#), 0.25_f64.ln());
+    Ok(())
+}
+
+#[test]
+fn a_mention_needs_its_declaration_unless_it_is_affine() -> Result<(), Error> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.json");
+    let radon = Radon::new(RadonSizes { m: 2 })?;
+    radon.save(&path)?;
+    let json = r#"{"county": [1, 1], "y": [1.0, 3.0], "within": 2}"#;
+    assert_eq!(ln_evidence(Radon::load(&path)?.network(), json), ln_evidence(radon.network(), json));
+    assert!(Network::load(&path).unwrap_err().to_string().contains("only `Radon::load`"));
+    assert!(radon.network().to_declaration("Radon").unwrap_err().to_string().contains("runs code"));
+
+    Intercepts::new().save(&path)?;
+    let ln_density = -0.5 * (9.0 / 17.0 + (std::f64::consts::TAU * 17.0).ln());
+    assert!((ln_evidence(&Network::load(&path)?, r#"{"county": [1], "y": [3.0]}"#) - ln_density).abs() < 1e-12);
     Ok(())
 }

@@ -27,6 +27,15 @@ model! {
         }
     }
 
+    pub struct Coin { bias: f64; bias = Beta { a: 2, b: 3 }; plate i { flip[i]: bool; flip[i] = bias; } }
+
+    pub struct Words {
+        size words;
+        topic: [f64; words];
+        topic = Dirichlet { alpha: 0.5 };
+        plate d { plate n per d { word[d, n]: 0..words; word[d, n] = topic; } }
+    }
+
     pub struct Plated {
         size k;
         plate d {
@@ -154,6 +163,8 @@ fn a_mixture_has_moments_and_no_law() -> Result<(), Error> {
     let belief = Weather::new().marginals(&Weather::evidence().shape(2))?;
     assert_near(belief.share().var[[1, 0]], MIXED_VARIANCE);
     assert_eq!(belief.share().law(), None);
+    let known = Weather::new().marginals(&Weather::evidence().stormy([false, true]))?;
+    assert_eq!(known.share().law().unwrap()[1].alpha.to_vec(), [3.0, 1.0]);
     Ok(())
 }
 
@@ -167,5 +178,33 @@ fn a_filter_and_a_forecast_take_and_give_matrices() -> Result<(), Error> {
     let ahead = model.forecast(&Weather::evidence().tight([TIGHT; 2]), 3)?;
     assert_near(ahead.share().var[[2, 1]], MIXED_VARIANCE);
     assert_near(ahead.tight().mean[[2, 1, 1]], 4.0);
+    Ok(())
+}
+
+#[test]
+fn the_answer_for_one_number_outlives_its_marginals() -> Result<(), Error> {
+    let bias = Coin::new().marginals(&Coin::evidence().flip([true, true, false]))?.bias();
+    assert_eq!(bias.law(), Some(Beta { a: 4.0, b: 4.0 }));
+    assert_near(bias.mean, 0.5);
+    Ok(())
+}
+
+#[test]
+fn a_large_vocabulary_costs_nothing_until_its_gaps_are_asked_for() -> Result<(), Error> {
+    const WORDS: usize = 100_000;
+    let model = Words::new(WordsSizes { words: WORDS })?;
+    // The marginals of these words would take 16 GB.
+    let mut rows = vec![vec![Some(7); 10_000]; 2];
+    let belief = model.marginals(&Words::evidence().word(&rows))?;
+    assert_eq!(belief.topic().law().unwrap().alpha[7], 20_000.5);
+    assert_eq!(belief.modes().word.row(1)[9_999], 7);
+    assert_eq!(belief, belief.clone());
+
+    rows[1][0] = None;
+    let belief = model.marginals(&Words::evidence().word(&rows))?;
+    assert!(format!("{belief:?}").contains("predicted when asked for, of 20000 values in 2 rows"), "{belief}");
+    let belief = model.marginals(&Words::evidence().word(vec![vec![Some(7)], vec![None]]))?;
+    assert_near(belief.word().row(1)[[0, 7]], 1.5 / (0.5 * WORDS as f64 + 1.0));
+    assert_eq!(belief.probability("word[0, 0]", "7")?, 1.0);
     Ok(())
 }

@@ -53,7 +53,7 @@ impl Query<'_> {
             let ln_total = query.possible(query.solve(Task::Expect(&mut accumulator))?)?;
             Ok(Answered { answer: accumulator.beliefs, ln_total })
         })?;
-        Ok((Posterior::new(self, beliefs)?, ln_total))
+        Ok((Posterior::exact(self, beliefs)?, ln_total))
     }
 
     /// A draw that is right, or an error.

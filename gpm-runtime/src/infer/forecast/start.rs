@@ -17,7 +17,7 @@ use crate::infer::exact::unrolled::Carried;
 use crate::infer::filter::{Past, carried_of, gaps_read_later, is_global};
 use crate::infer::gaussian::is_gaussian;
 use crate::infer::gaussian::kept::KeptReals;
-use crate::infer::query::{Element, Query, mix};
+use crate::infer::query::{Element, Query, mix, mix_variances};
 use crate::math::square_root::RootMoments;
 use crate::math::{inner, substitute};
 use crate::model::SizedModel;
@@ -242,7 +242,7 @@ fn belief_of_global(model: &SizedModel, mixture: &Mixture, seen: &Case, variable
         return belief;
     }
     belief.means = vec![0.0; form.width];
-    belief.covs = vec![0.0; form.width * form.width];
+    belief.covs = vec![0.0; form.spread];
     let positions: Vec<_> = (0..form.width).map(|coordinate| mixture.position(((variable, 0), coordinate))).collect();
     let observed = |coordinate: usize| seen.columns[variable].as_ref().map_or(0.0, |column| column.reals[coordinate]);
     let mut total = 0.0;
@@ -254,7 +254,11 @@ fn belief_of_global(model: &SizedModel, mixture: &Mixture, seen: &Case, variable
             let shared = row(i).len().min(row(j).len());
             inner(&row(i)[..shared], &row(j)[..shared])
         };
-        mix(&mut belief.means, &mut belief.covs, total, &mean, cov, *probability);
+        if form.spread == form.width {
+            mix_variances(&mut belief.means, &mut belief.covs, total, &mean, |i| cov(i, i), *probability);
+        } else {
+            mix(&mut belief.means, &mut belief.covs, total, &mean, cov, *probability);
+        }
         total += probability;
     }
     belief

@@ -4,10 +4,11 @@ use std::sync::OnceLock;
 
 use gpm_core::ir::VariableId;
 
-use super::Query;
+use super::{Held, Query, chosen};
 use crate::Error;
 use crate::answers::{Belief, Entry, Posterior, mark_known};
 use crate::infer::gaussian::beyond_range;
+use crate::support::buffers::try_filled;
 
 impl Entry {
     /// With no belief yet.
@@ -52,4 +53,48 @@ impl Posterior {
         let entries = beliefs.into_iter().enumerate().map(entry).collect::<Result<_, _>>()?;
         Ok(Self { entries, seen: query.case.clone() })
     }
+
+    /// The same for beliefs that come from no draws, to which it adds the laws of the priors that nothing depends on.
+    pub(crate) fn exact(query: &Query<'_>, mut beliefs: Vec<Belief>) -> Result<Self, Error> {
+        for (variable, form) in query.model.variables.iter().enumerate() {
+            if form.prior.is_some() && form.is_leaf && query.has_gaps(variable) {
+                beliefs[variable].laws = laws_of_leaf(query, variable)?;
+            }
+        }
+        Self::new(query, beliefs)
+    }
+}
+
+/// A blank element with no children keeps its own conditional as its law, if its parents are known.
+fn laws_of_leaf(query: &Query<'_>, variable: VariableId) -> Result<Vec<f64>, Error> {
+    let conditionals = &query.model.variables[variable].conditionals;
+    let length = query.model.slot_of(conditionals[0]).layout.block_len;
+    let mut laws = try_filled(f64::NAN, query.elements(variable) * length)?;
+    for &factor in conditionals {
+        let mut fill = |at: &[usize], elements: &[usize]| {
+            let (&child, parents) = elements.split_last().expect("a conditional has a child");
+            let mut parents = query.scope(factor).iter().copied().zip(parents.iter().copied());
+            if !query.is_blank((variable, child)) || parents.any(|parent| query.has_gap(parent)) {
+                return Ok(());
+            }
+            let (held, _, first) = query.held(factor, at, elements)?;
+            let set = chosen(query, factor, elements, |(parent, at)| query.state(parent, at).expect("it has no gap"));
+            let sets = match &held {
+                Held::Computed(_, values) => values,
+                Held::Shared(_) => {
+                    &query.distribution.values()[query.model.slot_of(factor).layout.range.start + first * length..]
+                }
+            };
+            laws[child * length..][..length].copy_from_slice(&sets[set * length..][..length]);
+            Ok(())
+        };
+        let mut outcome: Result<(), Error> = Ok(());
+        query.plates.for_each_instance(&query.model.ir().factors[factor], |at, elements| {
+            if outcome.is_ok() {
+                outcome = fill(at, elements);
+            }
+        });
+        outcome?;
+    }
+    Ok(laws)
 }

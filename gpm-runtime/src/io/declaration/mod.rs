@@ -326,7 +326,7 @@ impl Printer<'_> {
             || (1..parents.len()).any(|position| parents[..position].contains(&parents[position]));
         let fields: Vec<_> = match (family, &form.sets) {
             (Family::Table | Family::Energy, _) if !is_known => return Ok(" ".to_owned()),
-            (Family::Flat, _) => return Ok(" = Flat {}".to_owned()),
+            (Family::Flat, _) => return Ok(" = Flat".to_owned()),
             _ if !is_known => return Ok(format!(" ~ {title}")),
             _ if family.is_noisy() && has_repeated_parent() => {
                 return Err(self.unprintable(factor, "has two causes of one name"));

@@ -82,7 +82,7 @@ impl<'a> Reduction<'a> {
         }
         Ok(Marginals::of_posterior(
             self.whole().distribution.schema(),
-            Posterior::new(self.whole(), beliefs)?,
+            Posterior::exact(self.whole(), beliefs)?,
             ln_score,
         ))
     }
