@@ -27,6 +27,19 @@ model! {
         }
     }
 
+    struct Long { size k; plate i { x[i]: [f64; k]; x[i] = Dirichlet { alpha: 2 }; } }
+    struct LongUnknown { size k; plate i { x[i]: [f64; k]; x[i] ~ Dirichlet; } }
+
+    struct Series {
+        plate t {
+            on[t]: bool;
+            share[t]: [f64; 2];
+            on[0] = 0.5;
+            on[t] <- on[t - 1] = [0.5, 0.5];
+            share[t] <- on[t] = Dirichlet { alpha: [[1, 3], [3, 1]] };
+        }
+    }
+
     struct Switched {
         plate i {
             slow[i]: bool;
@@ -113,6 +126,30 @@ fn a_wait_tells_which_law_it_came_from() {
         let odds = 0.25 * (-wait).exp() / (0.75 * 9.0 * (-3.0 * wait).exp());
         assert_near(belief.slow()[[i, 1]], odds / (1.0 + odds), 1e-13);
     }
+}
+
+#[test]
+fn a_mixture_of_dirichlets_has_the_variances_of_both_and_of_their_means() {
+    let variance = 3.0 / 80.0 + 1.0 / 16.0;
+    let model = Series::new();
+    let belief = model.marginals(&Series::evidence().shape([300])).unwrap();
+    assert_near(belief.share().variance[[299, 1]], variance, 1e-14);
+    let past = Series::evidence().share([[0.2, 0.8]]);
+    assert_near(model.forecast(&past, 2).unwrap().share().variance[[1, 1]], variance, 1e-14);
+    assert_near(model.filter().step(&Series::step()).unwrap().share().variance[1], variance, 1e-14);
+}
+
+#[test]
+fn a_dirichlet_may_be_far_too_long_for_a_covariance() {
+    let k = 100_000;
+    let model = Long::new(LongSizes { k }).unwrap();
+    let blank = Long::evidence().shape([3]);
+    assert_near(model.marginals(&blank).unwrap().x().mean[[2, k - 1]], 1e-5, 1e-18);
+    assert!(model.map(&blank).is_ok());
+    let drawn = model.sample(&blank, &mut random()).unwrap();
+    let ln_prob = model.ln_prob(&drawn).unwrap();
+    let fit = LongUnknown::fit(LongUnknownSizes { k }, &[LongUnknown::evidence().x(drawn.x)]).unwrap();
+    assert!(ln_prob.is_finite() && fit.ln_likelihood > ln_prob);
 }
 
 #[test]

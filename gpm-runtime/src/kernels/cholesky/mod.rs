@@ -9,9 +9,11 @@
 //! Davis, Rajamanickam and Sid-Lakhdar (2016), "A survey of direct methods for sparse linear systems", section 9.
 
 mod analysis;
+mod degree_queue;
 mod dense;
 mod factor;
 mod ordering;
+mod quotient_graph;
 mod solve;
 mod takahashi;
 #[cfg(test)]

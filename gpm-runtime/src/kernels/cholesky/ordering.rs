@@ -1,4 +1,4 @@
-//! The order of elimination: least degree, rearranged as a postorder of its elimination tree.
+//! The order of elimination: approximately least degree, rearranged as a postorder of its elimination tree.
 //!
 //! A node's *neighbours* are those that it is joined to when it goes, and its *parent* is the first of them to go. In a postorder,
 //! each subtree is consecutive. That changes no neighbours, and puts columns that are alike side by side.
@@ -6,9 +6,9 @@
 use std::ops::Range;
 
 use gpm_core::limits::{LARGEST_MEMORY_BUDGET, WORK_PER_BYTE};
-use gpm_core::plan::MinimumDegree;
 
 use super::TooLarge;
+use super::quotient_graph::QuotientGraph;
 
 /// What a factorisation takes.
 #[derive(Debug, Clone, Copy, Default)]
@@ -57,30 +57,41 @@ impl EliminationOrder {
         let coordinates = |nodes: &[u32]| nodes.iter().map(|&node| widths[node as usize]).sum::<usize>();
         let diagonal = widths.iter().fold(Expense::default(), |expense, &width| expense.with_columns(width, 0));
         diagonal.check(budget)?;
-        let mut scopes = Vec::new();
-        for clique in cliques.filter(|clique| clique.len() > 1) {
-            let mut scope: Vec<_> = clique.iter().copied().filter(|&node| widths[node as usize] > 0).collect();
+        let mut members = Vec::new();
+        let mut ends = vec![0];
+        let mut scope = Vec::new();
+        for clique in cliques {
+            scope.clear();
+            scope.extend(clique.iter().filter(|&&node| widths[node as usize] > 0));
             scope.sort_unstable();
             scope.dedup();
-            Expense::default().with_columns(coordinates(&scope), 0).check(budget)?;
-            if scopes.last() != Some(&scope) {
-                scopes.push(scope);
+            if scope.len() > 1 {
+                Expense::default().with_columns(coordinates(&scope), 0).check(budget)?;
+                members.extend_from_slice(&scope);
+                ends.push(members.len());
             }
         }
+        // A clique that is repeated would count twice in an estimate of a degree.
+        let mut seen = foldhash::HashSet::default();
+        let scopes = ends.windows(2).map(|ends| &members[ends[0]..ends[1]]);
+        let scopes: Vec<_> = scopes.filter(|&scope| seen.insert(scope)).collect();
 
-        let mut graph = MinimumDegree::new(widths.len(), scopes, (0..widths.len()).filter(|&node| widths[node] > 0));
+        let mut graph = QuotientGraph::new(widths, &scopes);
         let mut pivots = Vec::with_capacity(widths.len());
         let mut neighbours = Vec::new();
-        let mut of_node = Vec::new();
         let mut expense = Expense::default();
-        while let Some(node) = graph.eliminate_next(&mut of_node) {
-            let below = coordinates(&of_node);
-            expense = expense.with_columns(widths[node], below);
-            // The neighbours are now a clique, which is a dense matrix still to come.
+        let mut first = 0;
+        while let Some(count) = graph.eliminate_next(&mut scope, &mut neighbours) {
+            // Of the nodes that go together, each has the later ones as neighbours.
+            let mut below = coordinates(&neighbours[first..]);
+            // They are a clique with their neighbours, which is a dense matrix.
             expense.with_columns(below, 0).check(budget)?;
-            let first = neighbours.len();
-            neighbours.extend_from_slice(&of_node);
-            pivots.push(Pivot { node: node as u32, parent: None, below, neighbours: first..neighbours.len() });
+            for (at, &node) in neighbours.iter().enumerate().skip(first).take(count) {
+                below -= widths[node as usize];
+                expense = expense.with_columns(widths[node as usize], below);
+                pivots.push(Pivot { node, parent: None, below, neighbours: at + 1..neighbours.len() });
+            }
+            first = neighbours.len();
         }
         let order = Self { pivots, neighbours, multiplications: expense.multiplications };
         Ok(order.into_postorder(widths.len()))

@@ -132,6 +132,16 @@ fn a_star_and_a_chain_have_no_fill() {
 }
 
 #[test]
+fn hubs_beside_a_chain_add_only_their_own_rows() {
+    let cliques = (4..2000).map(|node| vec![0, 1, 2, node - 1, node]).collect();
+    let pattern = Example { widths: vec![1; 2000], cliques }.pattern(BUDGET).unwrap();
+    assert!(pattern.rows.len() <= 5 * 2000);
+    let cliques = (4..120).map(|node| vec![node % 2, 2, node - 1, node]).collect();
+    Example { widths: vec![2; 120], cliques }
+        .check_against_dense_algebra(&mut Scratch::default(), &mut StdRng::seed_from_u64(4));
+}
+
+#[test]
 fn a_factor_beyond_the_budget_is_refused() {
     let clique = Example { widths: vec![1; 100_000], cliques: vec![(0..100_000).collect()] };
     assert!(clique.pattern(BUDGET).unwrap_err().bytes > 4e10);
