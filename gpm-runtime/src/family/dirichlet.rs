@@ -44,8 +44,8 @@ impl Dirichlet {
         &self.alpha / self.alpha.sum()
     }
 
-    /// That of each coordinate.
-    pub fn variances(&self) -> Array1<f64> {
+    /// The variance of each coordinate.
+    pub fn var(&self) -> Array1<f64> {
         let mut variances = vec![0.0; self.alpha.len()];
         moments(&self.alpha.to_vec(), &mut variances.clone(), &mut variances);
         variances.into()

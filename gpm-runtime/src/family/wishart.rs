@@ -45,8 +45,8 @@ impl Wishart {
         self.dof * &self.scale
     }
 
-    /// That of each entry.
-    pub fn variances(&self) -> Array2<f64> {
+    /// The variance of each entry.
+    pub fn var(&self) -> Array2<f64> {
         let diagonal = |i: usize| self.scale.get((i, i)).copied().unwrap_or(0.0);
         let variance = |(i, j)| self.dof * (self.scale[(i, j)].powi(2) + diagonal(i) * diagonal(j));
         Array2::from_shape_fn(self.scale.dim(), variance)

@@ -52,8 +52,8 @@ fn draws_have_the_moments_of_the_law() {
     assert_mean(draws.iter().map(|x| x[1][1]), 4.0, 8.0);
     // The determinant is det scale times independent χ² of 4 and 3 degrees of freedom.
     assert_mean(draws.iter().map(|x| (x[0][0] * x[1][1] - x[0][1] * x[1][0]) / 1.75), 12.0, 216.0);
-    assert_eq!(Tight::new().params().x.variances()[[0, 1]], 9.0);
-    assert_eq!(Tight::new().marginals(&Tight::evidence()).unwrap().x().variance[[0, 1]], 9.0);
+    assert_eq!(Tight::new().params().x.var()[[0, 1]], 9.0);
+    assert_eq!(Tight::new().marginals(&Tight::evidence()).unwrap().x().var[[0, 1]], 9.0);
 }
 
 #[test]

@@ -81,8 +81,8 @@ fn a_hidden_variable_has_the_moments_of_its_law() {
     assert_near(belief.chance().cov, 0.04, 1e-15);
     assert_eq!([belief.wait().mean, belief.wait().cov], [1.5, 0.75]);
     assert_near(belief.share().mean[1], 1.0 / 3.0, 1e-15);
-    assert_near(Dirichlet::new([1.0, 2.0, 3.0]).variances()[2], 0.25 / 7.0, 1e-16);
-    assert_near(Dirichlet::new([1e20, 1.0]).variances()[0] * 1e40, 1.0, 1e-15);
+    assert_near(Dirichlet::new([1.0, 2.0, 3.0]).var()[2], 0.25 / 7.0, 1e-16);
+    assert_near(Dirichlet::new([1e20, 1.0]).var()[0] * 1e40, 1.0, 1e-15);
 }
 
 #[test]
@@ -133,10 +133,10 @@ fn a_mixture_of_dirichlets_has_the_variances_of_both_and_of_their_means() {
     let variance = 3.0 / 80.0 + 1.0 / 16.0;
     let model = Series::new();
     let belief = model.marginals(&Series::evidence().shape([300])).unwrap();
-    assert_near(belief.share().variance[[299, 1]], variance, 1e-14);
+    assert_near(belief.share().var[[299, 1]], variance, 1e-14);
     let past = Series::evidence().share([[0.2, 0.8]]);
-    assert_near(model.forecast(&past, 2).unwrap().share().variance[[1, 1]], variance, 1e-14);
-    assert_near(model.filter().step(&Series::step()).unwrap().share().variance[1], variance, 1e-14);
+    assert_near(model.forecast(&past, 2).unwrap().share().var[[1, 1]], variance, 1e-14);
+    assert_near(model.filter().step(&Series::step()).unwrap().share().var[1], variance, 1e-14);
 }
 
 #[test]
