@@ -157,16 +157,23 @@ impl Density for DirichletDensity {
         of_known + ln_power(sum(&gaps.alpha), gaps.mass().ln()) + ln_normaliser(&gaps.alpha)
     }
 
-    /// It writes only the variance of each coordinate.
-    fn expect(&self, row: &mut [f64], variances: &mut [f64]) {
+    fn expect(&self, row: &mut [f64], cov: &mut [f64]) {
         let gaps = Gaps::of(row, &self.alpha);
         let mut shares = vec![0.0; gaps.places.len()];
         let mut spreads = shares.clone();
         moments(&gaps.alpha, &mut shares, &mut spreads);
-        variances[..row.len()].fill(0.0);
+        let width = row.len();
+        let is_whole = cov.len() == width * width;
+        let total = sum(&gaps.alpha);
+        cov.fill(0.0);
         for (gap, &place) in gaps.places.iter().enumerate() {
             row[place] = gaps.mass() * shares[gap];
-            variances[place] = gaps.mass().powi(2) * spreads[gap];
+            if is_whole {
+                for (&other, share) in gaps.places.iter().zip(&shares) {
+                    cov[place * width + other] = -gaps.mass().powi(2) * (shares[gap] * share) / (total + 1.0);
+                }
+            }
+            cov[if is_whole { place * width + place } else { place }] = gaps.mass().powi(2) * spreads[gap];
         }
     }
 

@@ -127,8 +127,8 @@ pub trait Density: Send + Sync {
         false
     }
 
-    /// Fills the gaps with their means, and writes the child's covariance, given the rest of the row. Of a Dirichlet
-    /// vector or a matrix, it writes only the variance of each coordinate.
+    /// Fills the gaps with their means, and writes the child's covariance, given the rest of the row. Of a matrix, it
+    /// writes only the variance of each coordinate, and so it does of a Dirichlet vector if `cov` has room for no more.
     fn expect(&self, row: &mut [f64], cov: &mut [f64]);
 
     /// That of the child given the row's inputs, if it is a count.
@@ -224,6 +224,12 @@ pub fn rule(family: ir::Family) -> Option<&'static dyn Rule> {
         ir::Family::Flat => &flat::FlatRule,
         _ => return None,
     })
+}
+
+/// An entry of the covariance that [`Density::expect`] wrote for `width` coordinates. Of variances alone, i and j must be equal.
+#[inline]
+pub fn cov_entry(cov: &[f64], width: usize, i: usize, j: usize) -> f64 {
+    if cov.len() == width { cov[i] } else { cov[i * width + j] }
 }
 
 /// Where each field lies in a set.

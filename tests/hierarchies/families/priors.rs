@@ -40,6 +40,15 @@ model! {
         }
     }
 
+    struct Summed {
+        plate t {
+            share[t]: [f64; 3];
+            y[t]: f64;
+            share[t] = Dirichlet { alpha: [1, 1, 2] };
+            y[t] <- share[t] = Normal { mean: 0, weights: [1, 1, 0], cov: 1 };
+        }
+    }
+
     struct Switched {
         plate i {
             slow[i]: bool;
@@ -137,6 +146,13 @@ fn a_mixture_of_dirichlets_has_the_variances_of_both_and_of_their_means() {
     let past = Series::evidence().share([[0.2, 0.8]]);
     assert_near(model.forecast(&past, 2).unwrap().share().var[[1, 1]], variance, 1e-14);
     assert_near(model.filter().step(&Series::step()).unwrap().share().var[1], variance, 1e-14);
+}
+
+#[test]
+fn a_forecast_through_a_dirichlet_has_its_covariances() {
+    // Two shares add up to a Beta(2, 2).
+    let past = Summed::evidence().share([[0.2, 0.3, 0.5]]);
+    assert_near(Summed::new().forecast(&past, 1).unwrap().y().cov[0], 1.05, 1e-14);
 }
 
 #[test]

@@ -286,7 +286,7 @@ fn fill_child(
         row[inputs] = distribution.mode()?.into();
     } else {
         // The covariance is not wanted, and goes after the row.
-        row.resize(inputs + width + width * width, 0.0);
+        row.resize(inputs + width + query.model.variables[variable].spread, 0.0);
         let (values, cov) = row.split_at_mut(inputs + width);
         density.expect(values, cov);
     }

@@ -7,10 +7,11 @@ use gpm_core::ir::{FactorId, Family};
 use super::mixture::{Digit, Mixture};
 use crate::Error;
 use crate::family::counts::CountDistribution;
-use crate::family::{Density, ranges};
+use crate::family::{Density, cov_entry, ranges};
 use crate::infer::query::{Element, Held, Place, Query};
 use crate::math::square_root::RootMoments;
 use crate::math::{add_scaled, inner};
+use crate::model::MOST_COORDINATES;
 use crate::model::Prepared;
 
 /// One real coordinate of a parent.
@@ -55,7 +56,7 @@ impl Prediction {
     }
 
     pub fn cov(&self, i: usize, j: usize) -> f64 {
-        inner(self.loadings(i), self.loadings(j)) + self.noise[i * self.mean.len() + j]
+        inner(self.loadings(i), self.loadings(j)) + cov_entry(&self.noise, self.mean.len(), i, j)
     }
 }
 
@@ -170,7 +171,10 @@ impl<'a> BoundConditional<'a> {
         let width = self.query.width(self.child.0);
         let mut row = self.expected_row(reals);
         prediction.counts = self.density(entry).count_distribution(&row);
-        prediction.noise.resize(width * width, 0.0);
+        // The children of a Dirichlet vector need all of its covariance.
+        let form = &self.query.model.variables[self.child.0];
+        let is_parent = !form.is_leaf && form.prior == Some(Family::Dirichlet) && width <= MOST_COORDINATES;
+        prediction.noise.resize(if is_parent { width * width } else { form.spread }, 0.0);
         self.density(entry).expect(&mut row, &mut prediction.noise);
         row[self.inputs.len()..].clone_into(&mut prediction.mean);
 

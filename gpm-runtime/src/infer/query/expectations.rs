@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Accumulator, Element, FactorView, Query, Run, Scratch, Spread, read_row};
 use crate::Error;
 use crate::family::counts::{CountComponent, CountDistribution};
+use crate::family::cov_entry;
 use crate::math::add_scaled;
 use crate::model::Prepared;
 
@@ -19,7 +20,7 @@ struct BlankChild {
 impl BlankChild {
     /// Makes it a component of an element's marginal.
     fn add_to(&self, accumulator: &mut Accumulator<'_>, child: Element, probability: f64) {
-        accumulator.add_component(child, &self.mean, |i, j| self.cov[i * self.mean.len() + j], probability);
+        accumulator.add_component(child, &self.mean, |i, j| cov_entry(&self.cov, self.mean.len(), i, j), probability);
         if let Some(distribution) = self.distribution.clone() {
             let weight = accumulator.weight * probability;
             accumulator.beliefs[child.0].counts.push(CountComponent { element: child.1, weight, distribution });
@@ -118,9 +119,10 @@ impl FactorView {
             return None;
         }
         let Prepared::Densities(densities) = query.shared(self.factor) else { return None };
+        let child = query.child(self.factor)?;
         let expected = |&set: &usize| {
             let mut mean = vec![f64::NAN; sets.width];
-            let mut cov = vec![0.0; sets.width * sets.width];
+            let mut cov = vec![0.0; query.model.variables[child].spread];
             let distribution = densities[set].count_distribution(&mean);
             densities[set].expect(&mut mean, &mut cov);
             BlankChild { mean, cov, distribution }
@@ -192,11 +194,11 @@ impl FactorView {
         }
         let places: Vec<_> = (0..size).filter(|i| row[inputs + i].is_nan()).map(|i| (inputs + i, i)).collect();
         let mut filled = row.clone();
-        let mut cov = vec![0.0; size * size];
+        let mut cov = vec![0.0; model.variables[child.0].spread];
         for (_, set, p) in possible {
             filled.copy_from_slice(row);
             densities[first_held + set].expect(&mut filled, &mut cov);
-            accumulator.add_component(child, &filled[inputs..], |i, j| cov[i * size + j], p);
+            accumulator.add_component(child, &filled[inputs..], |i, j| cov_entry(&cov, size, i, j), p);
             if let Some(belief) = accumulator.beliefs.get_mut(child.0)
                 && let Some(distribution) = densities[first_held + set].count_distribution(row)
             {
