@@ -4,6 +4,8 @@
 
 #[path = "workloads/chains.rs"]
 mod chains;
+#[path = "../tests/reference/corpora.rs"]
+mod corpora;
 #[path = "../tests/reference/data.rs"]
 #[allow(dead_code)]
 mod data;
@@ -29,6 +31,8 @@ mod spellings;
 mod structure;
 #[path = "../tests/reference/textbook.rs"]
 mod textbook;
+#[path = "workloads/variational.rs"]
+mod variational;
 
 use std::time::Instant;
 
@@ -57,7 +61,7 @@ fn main() {
             .into_iter()
             .chain(learning::ALL.into_iter().chain(chains::ALL).chain(fields::ALL).chain(fits::ALL).map(str::to_owned))
             .chain(spellings::ALL.into_iter().chain(structure::ALL).map(str::to_owned))
-            .chain(explain::ALL.into_iter().chain(decide::ALL).map(str::to_owned))
+            .chain(explain::ALL.into_iter().chain(decide::ALL).chain(variational::ALL).map(str::to_owned))
             .collect();
     }
     for workload in workloads {
@@ -71,6 +75,7 @@ fn main() {
             .or_else(|| structure::time(&workload))
             .or_else(|| explain::time(&workload))
             .or_else(|| decide::time(&workload))
+            .or_else(|| variational::time(&workload))
         {
             Some(seconds) => println!("{}", serde_json::json!({ "workload": workload, "seconds_per_op": seconds })),
             None => eprintln!("there is no workload `{workload}`"),

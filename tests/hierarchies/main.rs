@@ -1,6 +1,8 @@
 //! Models whose parameters are random variables, whose indices are variables, or whose plates are ragged.
 
 mod declarations;
+mod closed_forms;
+mod conjugate;
 mod families;
 mod files;
 mod indices;
@@ -13,3 +15,4 @@ mod serving;
 #[path = "../api/support.rs"]
 #[allow(dead_code)]
 mod support;
+mod variational;

@@ -4,6 +4,8 @@ mod causal;
 mod chains;
 mod chunking;
 mod composed;
+mod conjugate;
+mod corpora;
 mod data;
 mod decisions;
 mod diagrams;

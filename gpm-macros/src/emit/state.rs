@@ -62,6 +62,14 @@ impl Emitter<'_> {
         );
         let mut item = self.state_struct(&name, &doc, Extent::Partial);
         item.impls.extend(self.views(&name, Extent::Partial));
+        item.impls.extend(quote! {
+            impl ::core::convert::From<#name> for __crate::State {
+                #[inline]
+                fn from(state: #name) -> Self {
+                    state.with_view(|state| state.to_state(__gpm::SchemaRef::Static(&__SCHEMA)))
+                }
+            }
+        });
         item
     }
 
