@@ -9,7 +9,7 @@ The data is found through GPM_DATA; docs/performance.md says where it comes from
 
 gpm's side is `cargo bench --features reference-data --bench workloads -- WORKLOAD ...`, which prints
 one JSON line per workload: {"workload": ..., "seconds_per_op": ...}. An operation is what
-networks.py, chains.py, fields.py, fits.py, structure.py, explain.py or decide.py says it is, on the same inputs.
+the peer's script in this folder says it is, on the same inputs.
 Two kinds have no peer of their own:
 
     typed/NET   marginals/NET through a `model!` import
@@ -60,7 +60,7 @@ def timings(command: list[str]) -> list[Line]:
 
 
 def peer_command(group: str, workload: str) -> list[str]:
-    if group in ("structure", "explain", "decide"):
+    if group in ("structure", "explain", "decide", "hierarchies"):
         script = f"{group}.py"
     elif "/" in workload:
         script = "networks.py"
@@ -70,7 +70,12 @@ def peer_command(group: str, workload: str) -> list[str]:
         script = "fits.py"
     else:
         script = "chains.py"
-    requirements = "requirements-pgmax.txt" if workload.startswith("bp_") else "requirements.txt"
+    if group == "hierarchies":
+        requirements = "requirements-topics.txt"
+    elif workload.startswith("bp_"):
+        requirements = "requirements-pgmax.txt"
+    else:
+        requirements = "requirements.txt"
     return [interpreter(requirements), str(HERE / script), "--only"]
 
 

@@ -54,7 +54,7 @@ fn topics() -> f64 {
 
 fn clusters() -> f64 {
     /// scikit-learn's count for the first cluster, once the labels have been updated 4 times.
-    const FIRST_SHARE: f64 = 0.0;
+    const FIRST_SHARE: f64 = 6207.520666298954;
     let labels: Array1<usize> = (0..100_000).map(|row| row % 16).collect();
     let x: Array2<f64> =
         2.0 * uniform(8, 16, 16).select(Axis(0), &labels.to_vec()) + 3.0 * (uniform(9, 100_000, 16) - 0.5);

@@ -49,6 +49,17 @@ impl Columns {
         if self.names.len() >= count { Ok(self) } else { Err(self.wrong_count(&format!("at least {count}"))) }
     }
 
+    /// A column of numbers that count from 0.
+    pub fn positions(&self, column: usize) -> Result<Vec<usize>> {
+        /// Above this it is a label, for which no list could be made.
+        const MOST: u32 = 10_000_000;
+        let position = |&number: &f64| {
+            let refusal = || format!("`{}` has {number}, which is no whole number from 0 to {MOST}", self.names[column]);
+            Ok(whole(number).filter(|&position| position <= MOST).ok_or_else(refusal)? as usize)
+        };
+        self.values.column(column).iter().map(position).collect()
+    }
+
     fn wrong_count(&self, wanted: &str) -> Box<dyn std::error::Error> {
         format!("name {wanted} of the file's columns after it; got {:?}", self.names).into()
     }
@@ -57,6 +68,11 @@ impl Columns {
 /// The number as a count or a position, if it is one.
 pub fn whole(number: f64) -> Option<u32> {
     (f64::from(number as u32) == number).then_some(number as u32)
+}
+
+/// One more than the largest.
+pub fn bound<'a>(positions: impl IntoIterator<Item = &'a usize>) -> usize {
+    positions.into_iter().max().map_or(0, |largest| largest + 1)
 }
 
 pub fn report(outcome: Result<()>) -> ExitCode {
