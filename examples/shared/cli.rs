@@ -54,7 +54,8 @@ impl Columns {
         /// Above this it is a label, for which no list could be made.
         const MOST: u32 = 10_000_000;
         let position = |&number: &f64| {
-            let refusal = || format!("`{}` has {number}, which is no whole number from 0 to {MOST}", self.names[column]);
+            let refusal =
+                || format!("`{}` has {number}, which is no whole number from 0 to {MOST}", self.names[column]);
             Ok(whole(number).filter(|&position| position <= MOST).ok_or_else(refusal)? as usize)
         };
         self.values.column(column).iter().map(position).collect()

@@ -1,8 +1,8 @@
 //! Models whose parameters are random variables, whose indices are variables, or whose plates are ragged.
 
-mod declarations;
 mod closed_forms;
 mod conjugate;
+mod declarations;
 mod families;
 mod files;
 mod indices;

@@ -313,7 +313,7 @@ fn annotators_follow_the_trace() {
         });
         case.check("truth", belief.truth());
         if case.expected().get("right").is_some() {
-            let truths = gpm::Csv::new(path("data/hierarchies/bluebirds_truth.csv")).read_numbers(["truth"]).unwrap();
+            let truths = gpm::Csv::new(path("data/hierarchies/bluebirds_truth.csv")).read_numbers(&["truth"]).unwrap();
             let right =
                 belief.modes().truth.iter().zip(truths).filter(|&(&found, truth)| found == truth as usize).count();
             case.check("right", [&(right as f64)]);

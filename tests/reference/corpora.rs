@@ -30,7 +30,7 @@ pub fn uniform(seed: u64) -> impl Iterator<Item = f64> {
 
 /// The words of each story, and the references' first topic for each token.
 pub fn reuters_with_labels() -> (Vec<Vec<usize>>, Vec<Vec<usize>>) {
-    let rows = Csv::new(path("data/hierarchies/reuters.csv")).read_numbers(["document", "word", "count"]).unwrap();
+    let rows = Csv::new(path("data/hierarchies/reuters.csv")).read_numbers(&["document", "word", "count"]).unwrap();
     let documents = rows[[rows.nrows() - 1, 0]] as usize + 1;
     let (mut words, mut labels) = (vec![Vec::new(); documents], vec![Vec::new(); documents]);
     for (row, draw) in rows.outer_iter().zip(uniform(1)) {
