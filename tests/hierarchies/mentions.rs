@@ -316,6 +316,26 @@ model! {
     struct OnlyOutcomes { given keen: bool; tries, wins: bool; tries = 0.5; wins = Logistic { score: if keen && tries { 1 } else { 0 } }; }
 }
 
+#[deny(unused_variables)]
+mod by_closure {
+    use crate::support::assert_close;
+
+    gpm::model! {
+        struct Levels {
+            z: 0..3;
+            mu, y: f64;
+            z = [0.2, 0.3, 0.5];
+            mu = Normal { mean: 2, cov: 1 };
+            y <- z = |z| { let gain = z as f64; Normal { mean: gain * mu, precision: 1 } };
+        }
+    }
+
+    #[test]
+    fn a_closure_may_bind_what_only_one_field_reads() {
+        assert_close(Levels::new().marginals(&Levels::evidence()).unwrap().y().mean, 2.0 * 1.3);
+    }
+}
+
 #[test]
 fn a_precision_must_be_positive_definite() {
     for d in [1, 2] {

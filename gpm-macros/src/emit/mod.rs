@@ -1,6 +1,7 @@
 //! Writes Rust for a checked model: its types, its IR as static data, its values and, if it is small, its plan.
 
 mod accessors;
+mod arms;
 mod decisions;
 mod docs;
 mod embedded;

@@ -5,7 +5,7 @@
 
 use gpm_core::ir::{Family, VariableId};
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, ReturnType};
 
@@ -19,7 +19,7 @@ use super::part::{FieldValues, Meaning, Part};
 use super::results::leaves;
 use super::statement::Statement;
 use super::values::tabulation;
-use crate::hygiene::{generated, local};
+use crate::hygiene::{adopted, generated, local};
 use crate::mistakes::all;
 use crate::syntax::{Form, Values};
 
@@ -89,6 +89,22 @@ fn is_same_field(family: Family, a: &Ident, b: &Ident) -> bool {
     stored_field(family, &text_of(a)) == stored_field(family, &text_of(b))
 }
 
+/// A copy of some values as the macro's own code, since one piece of one field may not use every name that they bind.
+fn without_lints(values: &Values) -> syn::Result<Values> {
+    let mut copy = values.clone();
+    match &mut copy.form {
+        Form::Arms(arms) => {
+            for (_, body) in arms {
+                *body = syn::parse2(adopted(body.to_token_stream()))?;
+            }
+        }
+        Form::Closure(closure) => *closure = syn::parse2(adopted(closure.to_token_stream()))?,
+        Form::Expr(expr) => *expr = syn::parse2(adopted(expr.to_token_stream()))?,
+        Form::Family(_) => {}
+    }
+    Ok(copy)
+}
+
 impl WrittenField<'_> {
     fn depth(&self) -> usize {
         self.over.map_or(0, <[_]>::len)
@@ -115,7 +131,7 @@ impl WrittenField<'_> {
     }
 
     fn part(&self, piece: Piece, contents: &mut Contents) -> syn::Result<Part> {
-        let mut calls = self.values.clone();
+        let mut calls = without_lints(self.values)?;
         for leaf in leaves(&mut calls, self.depth()) {
             let writer = local("values");
             let call = self.in_leaf(leaf).map(|(name, expr)| self.call(piece, &text_of(name), expr));

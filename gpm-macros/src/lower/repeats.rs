@@ -5,7 +5,6 @@ use gpm_core::ir::{self, Guard, Index, Repeat, SlotId};
 use gpm_core::{List, plates};
 
 use super::locals::Mention;
-use super::lookups;
 use super::model::Contents;
 use super::names::raw_if_keyword;
 use super::part::Part;
@@ -57,13 +56,10 @@ fn check_start(start: &ir::Factor, arrow: &Statement, model: &ir::Model) -> syn:
         Index::Offset(axis, _) => model.numbers_pairs(axis),
         Index::At(_) | Index::Lookup(_) => false,
     };
-    let is_absent = |variable, access: &[Index]| {
-        let absence = Guard::Exists(variable, access.to_vec().into());
-        start.repeat.unless.contains(&absence) || (is_root && access.iter().any(needs_pair))
-    };
     let is_lacked = |mention: &&Mention| {
-        let mut indices = lookups::elements(&mention.access, model).into_iter();
-        is_absent(mention.variable, &mention.access) || indices.any(|index| is_absent(index.variable, &index.access))
+        let absence = Guard::Exists(mention.variable, mention.access.clone().into());
+        let needs_its_pair = model.nested_indices(&mention.access).iter().any(needs_pair);
+        start.repeat.unless.contains(&absence) || (is_root && needs_its_pair)
     };
     let selectors = arrow.mentions.variables().filter(|mention| !model.variables[mention.variable].given);
     let Some(lacked) = arrow.parents.leading().chain(selectors).find(is_lacked) else { return Ok(()) };

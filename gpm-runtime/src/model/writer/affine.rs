@@ -24,7 +24,7 @@ struct Summand {
 pub struct Affine {
     shape: Vec<usize>,
     summands: Vec<Summand>,
-    /// The first step whose shapes did not fit.
+    /// The first step whose shapes did not fit. If there is one, there are no summands.
     mistake: Option<String>,
 }
 
@@ -97,8 +97,11 @@ impl Affine {
     pub fn plus(self, other: Self) -> Self {
         let mut sum = if other.shape.is_empty() { self } else { self.spread_over(&other.shape) };
         let other = other.spread_over(&sum.shape);
+        if let Some(why) = sum.mistake.take().or(other.mistake) {
+            return Self::failed(why);
+        }
         sum.summands.extend(other.summands);
-        Self { mistake: sum.mistake.or(other.mistake), ..sum }
+        sum
     }
 
     /// `-self`
@@ -165,9 +168,11 @@ impl Affine {
     fn stack(elements: impl ExactSizeIterator<Item = Self>, inner: &[usize]) -> Self {
         let mut whole = Self { shape: [&[elements.len()], inner].concat(), ..Self::default() };
         for (index, Self { summands, mistake, .. }) in elements.enumerate() {
+            if let Some(why) = mistake {
+                return Self::failed(why);
+            }
             let first = index * entries(inner);
             whole.summands.extend(summands.iter().map(|&summand| Summand { entry: first + summand.entry, ..summand }));
-            whole.mistake = whole.mistake.or(mistake);
         }
         whole
     }
