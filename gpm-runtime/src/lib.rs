@@ -115,7 +115,7 @@ pub use {
     gpm_core::size::Size,
     infer::approx::{Approximate, Expansion, MarginalMethod, Method, Trws},
     infer::exact::plan::{Declined, Kernel, PartPlan, QueryPlan, Question, Schedule},
-    infer::hierarchy::ep::Ep,
+    infer::hierarchy::ep::{Ep, Propagation},
     infer::hierarchy::variational::{EvidenceBound, Variational},
     infer::sample::exact::ExactDraws,
     infer::sample::gibbs::Gibbs,

@@ -56,7 +56,7 @@ pub use sets::Sets;
 pub use softmax::Softmax;
 pub use statistics::Deferred;
 pub use statistics::{Gathered, SlotStatistics};
-pub use student::{MOST_DOF, StudentT};
+pub use student::{MOST_DOF, StudentT, ln_student_peak};
 pub use tabular::{Tabular, units_of};
 pub use wishart::Wishart;
 

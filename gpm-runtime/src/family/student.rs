@@ -88,7 +88,12 @@ fn ln_peak_ratio(dof: f64, known: f64) -> f64 {
     (a + h - 0.5) * (h / a).ln_1p() - h + (tail(a + h) - tail(a))
 }
 
-/// The derivative of that by dof: ½ (ψ(a + h) - ψ(a) - h / a), for the digamma function ψ.
+/// The ln density of one coordinate at its centre.
+pub fn ln_student_peak(cov: f64, dof: f64) -> f64 {
+    ln_peak_ratio(dof, 1.0) - 0.5 * (crate::math::LN_TWO_PI + cov.ln())
+}
+
+/// The derivative of [`ln_peak_ratio`] by dof: ½ (ψ(a + h) - ψ(a) - h / a), for the digamma function ψ.
 fn slope_of_ln_peak_ratio(dof: f64, known: f64) -> f64 {
     let (mut a, h) = (0.5 * dof, 0.5 * known);
     let mut slope = -h / a;

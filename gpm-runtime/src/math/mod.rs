@@ -5,6 +5,7 @@
 //! | Optimisation | `lbfgs` (L-BFGS), `adam` (Adam), `elastic_net` (lasso) |
 //! | Linear algebra | `cholesky`, `givens` and `pivoted` (Givens rotations), `root` (QR), `ldl` (LDLᵀ, Jacobi eigenvalues), `probe` (rounding) |
 //! | Statistics | `special` (ln Γ, ψ, Φ), `gamma` (the χ² tail), `kmeans` (k-means), `moments` and `square_root` (means and scatter), `weighted` (quantiles), `weights` (normalising and drawing) |
+//! | Integration | `quadrature` (Gauss-Kronrod), `tilted` (a normal times a function) |
 //! | Arithmetic | `semiring`, `simd`, `number`, `wide_float`, `long_float`, `wide_integer` |
 
 pub mod adam;
@@ -20,11 +21,13 @@ pub mod moments;
 pub mod number;
 pub mod pivoted;
 pub mod probe;
+pub mod quadrature;
 pub mod root;
 pub mod semiring;
 pub mod simd;
 pub mod special;
 pub mod square_root;
+pub mod tilted;
 pub mod weighted;
 pub mod weights;
 pub mod whitening;

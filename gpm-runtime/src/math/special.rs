@@ -5,7 +5,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
-use super::simd::ln;
+use super::simd::{exp, ln};
 use super::{LN_TWO_PI, vectorised};
 
 /// The Bernoulli numbers B₂, B₄, …, B₁₆.
@@ -151,6 +151,26 @@ pub fn mills_excess(x: f64) -> f64 {
     (1..=depth).rev().fold(0.0, |rest, n| f64::from(n) / (rest - x))
 }
 
+/// How far below 0 [`moderate_inverse_mills_ratio`] holds.
+pub const MODERATE_TAIL: f64 = 9.0;
+
+/// φ(x) / Φ(x) without branches, so that a loop over it becomes vector code.
+#[inline(always)]
+pub fn moderate_inverse_mills_ratio(x: f64) -> f64 {
+    /// Φ(-t) / φ(t) for t from 0 to 9, as a polynomial in (t - 5) / (t + 5) that meets it at the Chebyshev nodes.
+    const MILLS: [f64; 18] = [0.19280810471531576, -0.35959476423421216, 0.29094136567627865, -0.20274581371197886, 0.11995557912848069, -0.05868994498425253, 0.022538023622345135, -0.005962878529491063, 0.0005503326249129303, 0.0003365835259593527, -0.00015147206195913491, 2.390203988332912e-06, 1.6628074694664774e-05, -3.141498150139016e-06, -1.476483957238994e-06, 9.829004937895913e-07, 5.448497656767299e-07, 7.915802019194724e-08];
+    // Above 9, the tail is too small to change Φ.
+    let t = if x.abs() < MODERATE_TAIL { x.abs() } else { MODERATE_TAIL };
+    let u = (t - 5.0) / (t + 5.0);
+    let square = u * u;
+    let fourth = square * square;
+    let pair = |n: usize| MILLS[n] + MILLS[n + 1] * u;
+    let four = |n: usize| pair(n) + square * pair(n + 2);
+    let mills = four(0) + fourth * (four(4) + fourth * (four(8) + fourth * (four(12) + fourth * pair(16))));
+    let density = exp(-0.5 * (x * x + LN_TWO_PI));
+    (if x < 0.0 { 1.0 } else { density }) / (if x < 0.0 { mills } else { 1.0 - density * mills })
+}
+
 /// 1 / (1 + exp(-x))
 pub fn logistic(x: f64) -> f64 {
     let odds = (-x.abs()).exp();
@@ -242,6 +262,13 @@ mod tests {
             );
         }
         assert_eq!([f64::NEG_INFINITY, f64::INFINITY].map(ln_normal_cdf), [f64::NEG_INFINITY, 0.0]);
+    }
+
+    #[test]
+    fn the_inverse_mills_ratio_is_the_same_without_branches() {
+        for x in (-900..3000).map(|step| f64::from(step) / 100.0) {
+            assert!((moderate_inverse_mills_ratio(x) / inverse_mills_ratio(x) - 1.0).abs() < 1e-14, "at {x}");
+        }
     }
 
     #[test]

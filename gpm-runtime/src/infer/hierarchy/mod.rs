@@ -8,12 +8,15 @@
 //! | `cohort`, `ancestry`, `listing` | The instances, their order, and which of them bear on the evidence |
 //! | `switches`, `components`, `evaluation` | An instance under each joint state of its hidden states, and its values there |
 //! | `point` | Any factor, where every element has a value |
+//! | `affine_field` | A factor whose hidden reals are all in one affine field |
 //! | `conjugate` | The updates of states, normals and priors, each given what it expects of the others |
 //! | `predict` | The marginals of elements with nothing known at or below them |
 //! | `exact`, `conditioning` | Plain queries |
 //! | `progress` | How far an iteration still is from its fixed point |
 //! | `variational` | Coordinate ascent on the evidence's lower bound |
+//! | `ep` | Expectation propagation |
 
+mod affine_field;
 mod ancestry;
 mod cohort;
 mod components;
