@@ -23,6 +23,8 @@ mod fits;
 mod inference;
 #[path = "workloads/learning.rs"]
 mod learning;
+#[path = "workloads/ratings.rs"]
+mod ratings;
 #[path = "../tests/reference/fields.rs"]
 mod shared;
 #[path = "workloads/spellings.rs"]
@@ -62,6 +64,7 @@ fn main() {
             .chain(learning::ALL.into_iter().chain(chains::ALL).chain(fields::ALL).chain(fits::ALL).map(str::to_owned))
             .chain(spellings::ALL.into_iter().chain(structure::ALL).map(str::to_owned))
             .chain(explain::ALL.into_iter().chain(decide::ALL).chain(variational::ALL).map(str::to_owned))
+            .chain(ratings::ALL.map(str::to_owned))
             .collect();
     }
     for workload in workloads {
@@ -76,6 +79,7 @@ fn main() {
             .or_else(|| explain::time(&workload))
             .or_else(|| decide::time(&workload))
             .or_else(|| variational::time(&workload))
+            .or_else(|| ratings::time(&workload))
         {
             Some(seconds) => println!("{}", serde_json::json!({ "workload": workload, "seconds_per_op": seconds })),
             None => eprintln!("there is no workload `{workload}`"),

@@ -3,6 +3,7 @@
 mod closed_forms;
 mod conjugate;
 mod declarations;
+mod ep;
 mod families;
 mod files;
 mod indices;

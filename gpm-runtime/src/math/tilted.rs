@@ -69,7 +69,8 @@ impl Tilted {
             of_even += if node % 2 == 0 { weight } else { 0.0 };
             of_ends += if node.abs() == LAST { weight } else { 0.0 };
         }
-        let is_right = sums[0].is_finite() && (2.0 * of_even / sums[0] - 1.0).abs() < 1e-10 && of_ends < 1e-13 * sums[0];
+        let is_right =
+            sums[0].is_finite() && (2.0 * of_even / sums[0] - 1.0).abs() < 1e-10 && of_ends < 1e-13 * sums[0];
         is_right.then(|| Self::of_sums(sums, at_mean + STEP.ln(), 0.0, deviation))
     }
 
@@ -245,7 +246,11 @@ mod tests {
             let ln_total = -0.5 * (mean * mean / total + total.ln());
             let expected = Tilted { ln_total, shift: -mean * variance / total, variance: variance / total };
             for scale in [Some(1.0), None] {
-                assert_same(Tilted::of(|s| -0.5 * s * s, Landmark { scale, ..ORIGIN }, mean, variance), expected, normal);
+                assert_same(
+                    Tilted::of(|s| -0.5 * s * s, Landmark { scale, ..ORIGIN }, mean, variance),
+                    expected,
+                    normal,
+                );
             }
         }
     }
@@ -257,7 +262,11 @@ mod tests {
                 let lead = mean / total.sqrt();
                 let ratio = inverse_mills_ratio(lead);
                 let kept = 1.0 - variance / total * ratio * mills_excess(lead);
-                Tilted { ln_total: ln_normal_cdf(lead), shift: variance * ratio / total.sqrt(), variance: variance * kept }
+                Tilted {
+                    ln_total: ln_normal_cdf(lead),
+                    shift: variance * ratio / total.sqrt(),
+                    variance: variance * kept,
+                }
             };
             assert_same(Tilted::of(ln_normal_cdf, ORIGIN, mean, variance), closed_form(1.0 + variance), normal);
             if variance >= 1.0 {

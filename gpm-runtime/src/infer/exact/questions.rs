@@ -45,7 +45,17 @@ impl Distribution {
         as_hierarchy: impl FnOnce(&Query<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let query = Query::hiding_mentions(self, &self.model, case)?;
-        if query.hidden_mention().is_some() { as_hierarchy(&query) } else { by_schedules(&query) }
+        if query.hidden_mention().is_some() {
+            return as_hierarchy(&query);
+        }
+        match by_schedules(&query) {
+            Err(Error::InvalidInput { kind: crate::InputKind::Unsupported, .. })
+                if hierarchy::hides_a_score(&query) =>
+            {
+                as_hierarchy(&query)
+            }
+            outcome => outcome,
+        }
     }
 
     #[inline]

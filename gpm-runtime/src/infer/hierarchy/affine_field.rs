@@ -33,7 +33,9 @@ pub fn affine_evaluator<'a>(query: &'a Query<'a>, cohort: &Cohort) -> Result<Eva
     if let Some(position) = cohort.hidden_reals(query).into_iter().find(|position| !is_affine(position)) {
         let name = query.model.ir().name_of(cohort.operands[position].variable);
         let statement = query.model.statement(cohort.factor);
-        return Err(Error::unsupported(format!("in `{statement}`, the hidden `{name}` is not in an affine mean or score")));
+        return Err(Error::unsupported(format!(
+            "in `{statement}`, the hidden `{name}` is not in an affine mean or score"
+        )));
     }
     let may_scale = |(position, &variable): (usize, &usize)| {
         !row.contains(&position) && !query.is_discrete(variable) && !query.model.ir().variables[variable].given
@@ -74,7 +76,9 @@ impl AffineField {
                 terms.iter().for_each(|&term| self.add(query, cohort, setting, link.start - set.start, term));
                 if earlier > 0 && self.terms.len() > earlier {
                     let statement = query.model.statement(cohort.factor);
-                    return Err(Error::unsupported(format!("`{statement}` has hidden variables in more than one field")));
+                    return Err(Error::unsupported(format!(
+                        "`{statement}` has hidden variables in more than one field"
+                    )));
                 }
             }
             return Ok(());

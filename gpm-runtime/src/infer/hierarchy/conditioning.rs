@@ -39,7 +39,7 @@ impl<'a> Conditioning<'a> {
         const MOST_WORK: f64 = 4e6;
         let is_mentioned = |variable: &VariableId| query.model.mentioned.contains(variable);
         let variables: Vec<_> = query.variables_with_gaps().filter(is_mentioned).collect();
-        if !variables.iter().all(|&variable| query.is_discrete(variable)) {
+        if variables.is_empty() || !variables.iter().all(|&variable| query.is_discrete(variable)) {
             return None;
         }
         let elements: Vec<_> =

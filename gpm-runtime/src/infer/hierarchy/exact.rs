@@ -3,7 +3,7 @@
 //! They are exact if no factor joins two [blocks](super::conjugate): each prior then has known parents and children, and each
 //! hidden index picks among known values. Failing that, a few hidden indices are [tried in each state](super::conditioning).
 
-use gpm_core::ir::VariableId;
+use gpm_core::ir::{Family, VariableId};
 use rand::Rng;
 
 use super::cohort::Cohort;
@@ -80,11 +80,29 @@ fn joins_hidden(query: &Query<'_>, cohort: &Cohort) -> Error {
     Error::unsupported(format!("`{statement}` joins the hidden {names}, so there is no exact answer"))
 }
 
+/// Whether `Variational` takes a query's live factors.
+pub fn is_conjugate(query: &Query<'_>) -> bool {
+    Hierarchy::new(query, Keeping::Nothing)
+        .is_ok_and(|hierarchy| Conjugate::new(&hierarchy, Treatment::MeanField).is_ok())
+}
+
 /// The methods that serve a query, as a sentence ends.
 pub fn methods_that_serve(query: &Query<'_>) -> &'static str {
-    let is_conjugate = Hierarchy::new(query, Keeping::Nothing)
-        .is_ok_and(|hierarchy| Conjugate::new(&hierarchy, Treatment::MeanField).is_ok());
-    if is_conjugate { "`Variational` or `Gibbs`" } else { "`Gibbs`" }
+    let by_ep = Hierarchy::new(query, Keeping::Nothing).is_ok_and(|hierarchy| super::ep::serves(&hierarchy));
+    match (is_conjugate(query), by_ep) {
+        (true, true) => "`Variational`, `Ep` or `Gibbs`",
+        (true, false) => "`Variational` or `Gibbs`",
+        (false, true) => "`Ep` or `Gibbs`",
+        (false, false) => "`Gibbs`",
+    }
+}
+
+/// Whether a `Probit` or a `Logistic` may have a hidden real parent. No schedule can predict its child.
+pub fn hides_a_score(query: &Query<'_>) -> bool {
+    let ir = query.model.ir();
+    let mut scored =
+        ir.factors.iter().filter(|factor| matches!(ir.family_of(factor), Family::Probit | Family::Logistic));
+    scored.any(|factor| factor.scope.iter().any(|&variable| !query.is_discrete(variable) && query.has_gaps(variable)))
 }
 
 /// The error of a method that needs a hidden variable to be known.

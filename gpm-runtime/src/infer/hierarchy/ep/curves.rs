@@ -5,7 +5,7 @@ use gpm_core::ir::Family;
 use crate::infer::hierarchy::affine_field::custom_density;
 use crate::infer::hierarchy::cohort::Cohort;
 use crate::infer::query::Query;
-use crate::math::special::{ln_normal_cdf, mills_excess, moderate_inverse_mills_ratio, MODERATE_TAIL};
+use crate::math::special::{MODERATE_TAIL, ln_normal_cdf, mills_excess, moderate_inverse_mills_ratio};
 use crate::math::tilted::{Landmark, Tilted};
 use crate::math::{BATCH, Lane};
 
@@ -78,7 +78,9 @@ impl Curves<'_> {
                 let ln_f = |s: f64| -0.5 * (dof + 1.0) * (s * s / dof).ln_1p();
                 Tilted::of(ln_f, at_zero(dof.sqrt().min(1.0)), mean, variance)
             }
-            (_, details) => Tilted::of(self.ln_custom(row), Landmark { centre: details[0], scale: None }, mean, variance),
+            (_, details) => {
+                Tilted::of(self.ln_custom(row), Landmark { centre: details[0], scale: None }, mean, variance)
+            }
         }
     }
 
@@ -137,7 +139,8 @@ fn match_probits(cavities: &Cavities, matches: &mut Matches) {
         let (lead, variance) = (leads[at], cavities.variances[at]);
         let excess = mills_excess(lead);
         // 1 - w, which far out would be all rounding.
-        let kept = if lead < -1e3 { excess * excess * (1.0 - 2.0 * excess * excess) } else { 1.0 - (excess - lead) * excess };
+        let kept =
+            if lead < -1e3 { excess * excess * (1.0 - 2.0 * excess * excess) } else { 1.0 - (excess - lead) * excess };
         matches.slopes[at] = (excess - lead) / (1.0 + variance).sqrt();
         matches.precisions[at] = (1.0 - kept) / (1.0 + variance * kept);
     }

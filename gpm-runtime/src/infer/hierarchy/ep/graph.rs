@@ -78,11 +78,14 @@ impl<'a> EpGraph<'a> {
     pub fn new(hierarchy: &'a Hierarchy<'a>) -> Result<Self, Error> {
         let query = hierarchy.query;
         let nodes = Nodes::new(hierarchy)?;
-        let mut graph = Self { query, nodes, normals: Vec::new(), fields: Vec::new(), ln_constant: 0.0, has_flat: false };
+        let mut graph =
+            Self { query, nodes, normals: Vec::new(), fields: Vec::new(), ln_constant: 0.0, has_flat: false };
         for cohort in hierarchy.live_cohorts() {
             let is_scalar = query.width(cohort.last().variable) == 1;
             match query.model.slot_of(cohort.factor).layout.family {
-                _ if cohort.operands.iter().all(|operand| operand.standing == Standing::Known) => graph.add_known(cohort)?,
+                _ if cohort.operands.iter().all(|operand| operand.standing == Standing::Known) => {
+                    graph.add_known(cohort)?
+                }
                 Family::Flat => graph.has_flat = true,
                 Family::Normal | Family::DiagonalNormal => graph.add_normals(cohort)?,
                 Family::Probit | Family::Logistic | Family::Poisson | Family::Custom => graph.add_fields(cohort)?,
@@ -108,12 +111,25 @@ impl<'a> EpGraph<'a> {
         of_normals.chain(self.fields.iter_mut().map(|factors| &mut factors.rows))
     }
 
+    /// Makes the equations for the means definite, which changes no fixed point. Says whether any precision was negative.
+    pub fn drop_negative_precisions(&mut self) -> bool {
+        let precisions = self.fields.iter_mut().flat_map(|factors| &mut factors.rows.precisions);
+        let mut has_dropped = false;
+        for precision in precisions.filter(|precision| **precision < 0.0) {
+            *precision = 0.0;
+            has_dropped = true;
+        }
+        has_dropped
+    }
+
     /// The error for a group of normal factors whose message to a node would be infinite.
     pub fn exactly_known(&self, [number, group]: [usize; 2], node: usize) -> Error {
         let factors = &self.normals[number];
         let instance = factors.cohort.describe(self.query, factors.instances[group] as usize);
         let name = self.query.name(self.nodes.elements[node]);
-        Error::unsupported(format!("{instance}, has a singular `cov`, which leaves a sum of the coordinates of `{name}` exactly known"))
+        Error::unsupported(format!(
+            "{instance}, has a singular `cov`, which leaves a sum of the coordinates of `{name}` exactly known"
+        ))
     }
 
     fn add_known(&mut self, cohort: &Cohort) -> Result<(), Error> {
@@ -182,7 +198,8 @@ impl<'a> EpGraph<'a> {
             evaluator.go_to(query.case, &setting.place)?;
             field.read(query, cohort, &mut evaluator, setting)?;
             let (variable, element) = setting.last(query);
-            let child = query.state(variable, element).map_or_else(|| query.reals(variable, element)[0], |state| state as f64);
+            let child =
+                query.state(variable, element).map_or_else(|| query.reals(variable, element)[0], |state| state as f64);
             let count = grouped.count(setting);
 
             // The row is (field - origin) · scale.

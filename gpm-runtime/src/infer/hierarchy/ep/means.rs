@@ -64,7 +64,9 @@ impl MeanSolver {
         for unknown in nodes.fixed_unknowns() {
             let node = nodes.owner(unknown);
             let block = pattern.block(node as u32, node as u32).expect("each node has its own block");
-            self.factor[block.offset + (unknown - nodes.unknowns(node).start) * (block.row_stride + block.column_stride)] = 1.0;
+            self.factor
+                [block.offset + (unknown - nodes.unknowns(node).start) * (block.row_stride + block.column_stride)] =
+                1.0;
         }
         match pattern.factor(&mut self.factor, &mut self.scratch) {
             Err(singular) if graph.has_flat => Err(nodes.unbounded(graph.query, singular.node as usize)),

@@ -33,7 +33,7 @@ use super::exact::is_conjugate;
 use super::listing::{Hierarchy, Keeping};
 use super::point::{Point, Pointwise};
 use crate::answers::{Marginals, State};
-use crate::infer::approx::{Approximate, MarginalMethod, Method};
+use crate::infer::approx::{Approximate, MarginalMethod, Method, needs};
 use crate::infer::conditioned::Conditioned;
 use crate::infer::query::Query;
 use crate::plain::{Best, Sealed};
@@ -58,7 +58,7 @@ use crate::{Error, InputKind};
 /// }
 ///
 /// let seen = Skills::evidence([0, 1, 0], [1, 2, 2]).won([Some(true), Some(true), None]);
-/// let belief = Skills::new(3).marginals_with(Ep::default(), &seen)?;
+/// let belief = Skills::new(SkillsSizes { m: 3 })?.marginals_with(Ep::default(), &seen)?;
 /// assert!(belief.quality.converged && belief.skill().mean[0] > belief.skill().mean[2]);
 /// # Ok::<(), gpm::Error>(())
 /// ```
@@ -164,6 +164,7 @@ impl Sealed for Ep {}
 
 impl Method for Ep {
     type Quality = Propagation;
+    type Needs = needs::AffineNormals;
     const TAKES_HIERARCHIES: bool = true;
 
     fn map(&self, given: &Conditioned<'_>) -> Result<(Best<State>, Propagation), Error> {
@@ -182,7 +183,11 @@ impl MarginalMethod for Ep {
         self.run(given, |hierarchy, sweeper, quality| {
             let estimated_ln_score = sweeper.ln_evidence();
             let schema = hierarchy.query.distribution.schema();
-            let answer = Marginals::of_posterior(schema, sweeper.posterior(hierarchy)?, estimated_ln_score.unwrap_or(f64::NAN));
+            let answer = Marginals::of_posterior(
+                schema,
+                sweeper.posterior(hierarchy)?,
+                estimated_ln_score.unwrap_or(f64::NEG_INFINITY),
+            );
             Ok(Approximate { answer, estimated_ln_score, quality })
         })
     }

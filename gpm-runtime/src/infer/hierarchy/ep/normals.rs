@@ -239,12 +239,15 @@ impl NormalFactors<'_> {
             }
             self.find_legs(group, nodes, &mut room.legs);
             let ln_cavities = self.absorb_cavities(room.legs.len(), nodes, precisions, &mut room).unwrap_or(f64::NAN);
-            let ln_peaks: f64 = self.rows_of(group).filter_map(|row| self.absorb_row(row, &mut room)).map(ln_peak).sum();
+            let ln_peaks: f64 =
+                self.rows_of(group).filter_map(|row| self.absorb_row(row, &mut room)).map(ln_peak).sum();
             let of_nodes: f64 = room.legs.iter().map(|leg| ln_integrals[leg.node]).sum();
             ln_cavities + ln_peaks + room.triangle.ln_scale - of_nodes
         };
         let groups = 0..self.instances.len();
-        groups.map(|group| self.count_of(group) * (of_group(group) - self.rows_of(group).map(misfit).sum::<f64>())).sum()
+        groups
+            .map(|group| self.count_of(group) * (of_group(group) - self.rows_of(group).map(misfit).sum::<f64>()))
+            .sum()
     }
 }
 

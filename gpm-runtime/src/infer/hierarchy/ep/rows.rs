@@ -162,7 +162,11 @@ impl AffineRows {
             return;
         }
         for ((unknowns, row), (count, weight)) in terms {
-            add_outer_product(&mut blocks[nodes.corner(unknowns[leg.start] as usize)..], count * weight, &row[leg.clone()]);
+            add_outer_product(
+                &mut blocks[nodes.corner(unknowns[leg.start] as usize)..],
+                count * weight,
+                &row[leg.clone()],
+            );
         }
     }
 }

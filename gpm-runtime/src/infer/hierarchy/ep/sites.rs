@@ -124,16 +124,32 @@ impl<'a> FieldFactors<'a> {
     }
 
     /// Moves each site a share of the way to its update.
-    pub fn update(&mut self, nodes: &Nodes, covariances: &[f64], share: f64, skips: &mut Skips<'a>) -> Result<(), Error> {
+    pub fn update(
+        &mut self,
+        nodes: &Nodes,
+        covariances: &[f64],
+        share: f64,
+        skips: &mut Skips<'a>,
+    ) -> Result<(), Error> {
         vectorised!(self.update_batches(nodes, covariances, share, skips)).map_err(|row| {
             let instance = self.cohort().describe(self.curves.query, self.instances[row] as usize);
-            Error::bad_values(format!("{instance}, has a density of 0, or fields that are not valid, wherever it was tried"))
+            Error::bad_values(format!(
+                "{instance}, has a density of 0, or fields that are not valid, wherever it was tried"
+            ))
         })
     }
 
     #[inline(always)]
-    fn update_batches(&mut self, nodes: &Nodes, covariances: &[f64], share: f64, skips: &mut Skips<'a>) -> Result<(), usize> {
+    fn update_batches(
+        &mut self,
+        nodes: &Nodes,
+        covariances: &[f64],
+        share: f64,
+        skips: &mut Skips<'a>,
+    ) -> Result<(), usize> {
         let mut batch = SiteBatch::new(self.rows.legs.len());
+        // A site that joins nodes moves the means as if its precision were not negative. That changes no fixed point.
+        let least_precision = if self.rows.legs.len() > 1 { 0.0 } else { f64::NEG_INFINITY };
         let mut matches = Matches { slopes: [0.0; BATCH], precisions: [0.0; BATCH] };
         for first in (0..self.rows.len()).step_by(BATCH) {
             self.find_cavities(first, nodes, covariances, &mut batch);
@@ -146,8 +162,11 @@ impl<'a> FieldFactors<'a> {
                 let (slope, precision) = (matches.slopes[at], matches.precisions[at]);
                 let at_value = slope + precision * batch.cavities.variances[at] * (slope - slopes[at]);
                 approach(&mut slopes[at], at_value, share);
-                // The means are moved as if no site had a negative precision. That changes no fixed point.
-                approach(&mut precisions[at], if precision < 0.0 { 0.0 } else { precision }, share);
+                approach(
+                    &mut precisions[at],
+                    if precision < least_precision { least_precision } else { precision },
+                    share,
+                );
                 is_any_improper |= at_value.is_nan();
             }
             for (leg, others) in self.leg_precisions.iter_mut().zip(&batch.others) {
@@ -194,11 +213,13 @@ impl<'a> FieldFactors<'a> {
             self.find_cavities(first, nodes, covariances, &mut batch);
             for (at, row) in (first..first + batch.cavities.count).enumerate() {
                 let (mean, variance) = (batch.cavities.means[at], batch.cavities.variances[at]);
-                let Some(ln_total) = mean.is_finite().then(|| self.curves.ln_total(row, mean, variance)).flatten() else {
+                let Some(ln_total) = mean.is_finite().then(|| self.curves.ln_total(row, mean, variance)).flatten()
+                else {
                     return f64::NAN;
                 };
                 let ln_kept: f64 = batch.kept.iter().map(|kept| kept[at].ln()).sum();
-                total += self.rows.counts[row] * (ln_total + 0.5 * (self.rows.slopes[row].powi(2) * variance - ln_kept));
+                total +=
+                    self.rows.counts[row] * (ln_total + 0.5 * (self.rows.slopes[row].powi(2) * variance - ln_kept));
             }
         }
         total

@@ -50,7 +50,10 @@ impl<'a> Sweeper<'a> {
             if factors.has_messages() {
                 order.extend((0..factors.instances.len() as u32).map(|group| [number, group]));
             } else if let Some(row) = factors.variances.iter().position(|&variance| variance == 0.0) {
-                return Err(graph.exactly_known([number as usize, row / factors.height], nodes.owner(factors.rows.leg(row, leg).0)));
+                return Err(graph.exactly_known(
+                    [number as usize, row / factors.height],
+                    nodes.owner(factors.rows.leg(row, leg).0),
+                ));
             } else {
                 let weights: Vec<_> = factors.variances.iter().map(|variance| variance.recip()).collect();
                 factors.rows.add_to_blocks(leg, &weights, nodes, &mut own_precisions);
@@ -120,7 +123,8 @@ impl<'a> Sweeper<'a> {
         let EpGraph { nodes, normals, fields, .. } = &mut self.graph;
         let may_retreat = fields.iter().any(|factors| !factors.curves.is_log_concave());
         let saved_sites: Vec<_> = fields.iter().filter(|_| may_retreat).map(|factors| factors.save()).collect();
-        let saved_messages: Vec<_> = normals.iter().filter(|_| may_retreat).map(|factors| factors.messages.clone()).collect();
+        let saved_messages: Vec<_> =
+            normals.iter().filter(|_| may_retreat).map(|factors| factors.messages.clone()).collect();
         for factors in fields {
             factors.update(nodes, &self.covariances, share, &mut self.skips)?;
         }
@@ -130,7 +134,11 @@ impl<'a> Sweeper<'a> {
                 return Err(self.graph.nodes.unbounded(self.graph.query, node));
             }
             self.graph.fields.iter_mut().zip(&saved_sites).for_each(|(factors, saved)| factors.retreat(saved));
-            self.graph.normals.iter_mut().zip(&saved_messages).for_each(|(factors, saved)| factors.messages.clone_from(saved));
+            self.graph
+                .normals
+                .iter_mut()
+                .zip(&saved_messages)
+                .for_each(|(factors, saved)| factors.messages.clone_from(saved));
             retreats += 1;
             share *= 0.5;
         }
@@ -145,9 +153,14 @@ impl<'a> Sweeper<'a> {
         let EpGraph { nodes, normals, .. } = &mut self.graph;
         let misses = normals.iter_mut().map(|factors| factors.renew_quadratics(nodes, &self.covariances));
         let worst_miss = misses.fold(0.0, f64::max);
-        let solution = self.solver.solve(&self.graph, &self.covariances, effort)?;
+        let mut solution = self.solver.solve(&self.graph, &self.covariances, effort);
+        if !solution.as_ref().is_ok_and(|solution| solution.is_solved) && self.graph.drop_negative_precisions() {
+            solution = self.solver.solve(&self.graph, &self.covariances, effort);
+        }
+        let solution = solution?;
         add_scaled(&mut self.means, 1.0, &solution.step);
-        let moves: Vec<_> = solution.step.iter().zip(self.deviations()).map(|(step, deviation)| step / deviation).collect();
+        let moves: Vec<_> =
+            solution.step.iter().zip(self.deviations()).map(|(step, deviation)| step / deviation).collect();
         if let Some(unknown) = moves.iter().position(|step| !step.is_finite()) {
             return Err(self.graph.nodes.unbounded(self.graph.query, self.graph.nodes.owner(unknown)));
         }
@@ -213,7 +226,8 @@ impl<'a> Sweeper<'a> {
         let EpGraph { nodes, normals, fields, ln_constant, .. } = &self.graph;
         let ln_integrals = ln_integrals(nodes, &self.precisions);
         let of_nodes = ln_integrals.iter().sum::<f64>() - 0.5 * LN_TWO_PI * nodes.fixed_unknowns().count() as f64;
-        let of_normals: f64 = normals.iter().map(|factors| factors.ln_evidence(nodes, &self.precisions, &ln_integrals)).sum();
+        let of_normals: f64 =
+            normals.iter().map(|factors| factors.ln_evidence(nodes, &self.precisions, &ln_integrals)).sum();
         let of_fields: f64 = fields.iter().map(|factors| factors.ln_evidence(nodes, &self.covariances)).sum();
         Some(ln_constant + of_nodes + of_normals + of_fields).filter(|total| total.is_finite())
     }

@@ -4,15 +4,18 @@
 //! independent of each other and of its other parents. Normals keep their covariances with each other.
 
 mod covariances;
+mod fields;
 mod reals;
 mod scalers;
 
 use std::sync::Arc;
 
 use covariances::{Covariances, LiveCovariance};
+use fields::has_hidden_field;
 use gpm_core::ir::{Family, VariableId};
 use scalers::Scalers;
 
+use super::affine_field::affine_evaluator;
 use super::cohort::{Cohort, Standing};
 use super::conjugate::pieces::{check_is_taken_apart, check_prior, is_normal, not_conjugate};
 use super::evaluation::Evaluator;
@@ -115,6 +118,15 @@ pub fn is_exact(query: &Query<'_>, cohort: &Cohort) -> bool {
     let hidden: Vec<_> =
         parents.filter(|parent| parent.standing == Standing::Hidden).map(|parent| parent.variable).collect();
     let lineages: Vec<_> = hidden.iter().map(|&variable| hidden_lineage(query, variable)).collect();
+    if has_hidden_field(query, cohort) {
+        // The closed form needs a score that is exactly normal: no mixture, and with no hidden precision.
+        let of_reals = hidden.iter().zip(&lineages).filter(|(variable, _)| !query.is_discrete(**variable));
+        let mut ancestors = of_reals.flat_map(|(_, lineage)| (0..lineage.len()).filter(|&at| lineage[at]));
+        let is_probit = query.model.slot_of(cohort.factor).layout.family == Family::Probit;
+        if !(is_probit && ancestors.all(|variable| is_normal(query, variable))) {
+            return false;
+        }
+    }
     let is_accounted_for = |first: usize, second: usize| {
         let mut shared = (0..query.columns.len()).filter(|&at| lineages[first][at] && lineages[second][at]);
         match [first, second].map(|at| query.is_discrete(hidden[at])) {
@@ -147,6 +159,8 @@ struct Forecaster<'a> {
     evaluator: Evaluator<'a>,
     /// Whether some real parent or mention is hidden.
     is_uncertain: bool,
+    /// Whether those are all in one affine field.
+    has_field: bool,
 }
 
 struct Predictor<'a, 'c> {
@@ -195,11 +209,13 @@ impl<'a, 'c> Predictor<'a, 'c> {
             Switches::at(query, cohort, cohort.switches(query).into_iter().filter(is_parent).collect(), 64.0)?;
         let is_uncertain = cohort.hidden_reals(query).iter().any(is_parent);
         let family = query.model.slot_of(cohort.factor).layout.family;
+        let has_field = has_hidden_field(query, cohort);
         let evaluator = match is_uncertain || family.is_tabular() || family.is_prior() {
+            _ if has_field => affine_evaluator(query, cohort)?,
             true => Evaluator::linking(query, cohort.factor),
             false => Evaluator::new(query, cohort.factor),
         };
-        Ok(Forecaster { switches, evaluator, is_uncertain })
+        Ok(Forecaster { switches, evaluator, is_uncertain, has_field })
     }
 
     fn predict(&mut self, child: Element) -> Result<(), Error> {
@@ -232,18 +248,23 @@ impl<'a, 'c> Predictor<'a, 'c> {
     ) -> Result<(), Error> {
         let query = self.hierarchy.query;
         let (variable, element) = (cohort.last().variable, cohort.last().elements[instance] as usize);
-        let Forecaster { switches, evaluator, is_uncertain } = forecaster;
+        let Forecaster { switches, evaluator, is_uncertain, has_field } = forecaster;
         let family = query.model.slot_of(cohort.factor).layout.family;
-        if *is_uncertain && family != Family::Table {
+        if *is_uncertain && !*has_field && family != Family::Table {
             return Err(not_conjugate(query, cohort, cohort.operands[cohort.hidden_reals(query)[0]].variable));
         }
         // A deferred variable has no room, and its instances are only checked.
         let card = if self.beliefs[variable].probabilities.is_empty() { 0 } else { query.card(variable) };
         let mut marginal = vec![0.0; card];
         let mut row = Vec::new();
-        switches.for_each_entry(query, cohort, instance, &mut self.setting, |setting| {
+        let mut setting = std::mem::take(&mut self.setting);
+        switches.for_each_entry(query, cohort, instance, &mut setting, |setting| {
             let share = shares[setting.entry];
             evaluator.go_to(query.case, &setting.place)?;
+            if *has_field {
+                add_scaled(&mut marginal, share, &self.outcomes_of_field(cohort, evaluator, setting)?);
+                return Ok(());
+            }
             let start = setting.chosen(query);
             if let Some(position) = evaluator.scaler_of(start..start + 1).filter(|_| family == Family::Table) {
                 let linked = setting.element(query, position);
@@ -272,6 +293,7 @@ impl<'a, 'c> Predictor<'a, 'c> {
             }
             Ok(())
         })?;
+        self.setting = setting;
         self.beliefs[variable].probabilities[element * card..][..card].copy_from_slice(&marginal);
         Ok(())
     }

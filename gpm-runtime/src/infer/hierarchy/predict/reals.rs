@@ -3,6 +3,7 @@
 use gpm_core::ir::Family;
 
 use super::covariances::Slope;
+use super::fields::MeanAndVariance;
 use super::scalers::Powers;
 use super::{Forecaster, Predictor, mean_of, times};
 use crate::Error;
@@ -35,7 +36,7 @@ impl Predictor<'_, '_> {
         &mut self,
         cohort: &Cohort,
         instance: usize,
-        Forecaster { switches, evaluator, is_uncertain }: &mut Forecaster<'_>,
+        Forecaster { switches, evaluator, is_uncertain, has_field }: &mut Forecaster<'_>,
         shares: &[f64],
     ) -> Result<(), Error> {
         let query = self.hierarchy.query;
@@ -52,6 +53,10 @@ impl Predictor<'_, '_> {
                 let part = match family {
                     _ if family.is_prior() => self.prior(cohort, evaluator, setting)?,
                     _ if !*is_uncertain => self.known_density(evaluator, setting)?,
+                    _ if *has_field => {
+                        let MeanAndVariance { mean, variance } = self.moments_of_field(cohort, evaluator, setting)?;
+                        Part { mean: vec![mean], cov: vec![variance], ..Part::default() }
+                    }
                     Family::Normal | Family::DiagonalNormal => self.normal(cohort, evaluator, setting)?,
                     Family::Poisson => self.count(cohort, evaluator, setting)?,
                     _ => {
