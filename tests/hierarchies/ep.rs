@@ -416,3 +416,89 @@ fn bad_settings_are_named() {
     assert_fails_with(ask(Ep::default().tolerance(-1.0)), &["`tolerance`"]);
     assert_fails_with(ask(Ep::default().max_iterations(0)), &["`max_iterations`"]);
 }
+
+model! {
+    struct Gauges {
+        given centre, unit: f64;
+        a, b: f64;
+        a = Normal { mean: centre, cov: 4 * unit * unit };
+        b = Normal { mean: a, cov: unit * unit };
+        plate i {
+            heavy[i], sharp[i]: f64;
+            heavy[i] = StudentT { mean: (a + b) / 2, cov: unit * unit, dof: 4 };
+            sharp[i] = Cusp { centre: b, width: unit };
+        }
+    }
+
+    struct Counts {
+        rate: f64;
+        rate = Flat;
+        plate i { count[i]: u32; count[i] <- rate = Poisson { rate: 1, weights: 1 }; }
+    }
+
+    struct HeavyPrior {
+        x, y: f64;
+        x = StudentT { mean: 0, cov: 1, dof: 3 };
+        y = Normal { mean: x, cov: 1 };
+    }
+}
+
+#[test]
+fn quadrature_follows_a_shift_and_a_scale() {
+    let read = |shift: f64, scale: f64| {
+        let moved = |readings: [f64; 4]| readings.map(|reading| shift + scale * reading);
+        let seen =
+            Gauges::evidence(shift, scale).heavy(moved([0.5, 1.0, 9.0, 1.5])).sharp(moved([1.0, 0.0, 2.0, 1.25]));
+        let belief = Gauges::new().marginals_with(Ep::default(), &seen).unwrap();
+        assert!(belief.quality.converged, "{shift} {scale}: {:?}", belief.quality);
+        [
+            (belief.a().mean - shift) / scale,
+            belief.b().cov / scale / scale,
+            belief.ln_score().unwrap() + 8.0 * scale.ln(),
+        ]
+    };
+    for (shift, scale, tolerance) in [(0.0, 1e9, 1e-9), (0.0, 1e-9, 1e-9), (1e9, 1.0, 1e-5)] {
+        assert_near(&read(shift, scale), &read(0.0, 1.0), tolerance);
+    }
+}
+
+#[test]
+fn one_count_bounds_a_flat_ln_rate() {
+    // The rate is Gamma(count, 1), so its ln has the mean ψ(count) and the variance ψ′(count).
+    let large = 1e9_f64;
+    for (count, mean, variance) in
+        [(1, -0.577_215_664_901_532_9, TAU * TAU / 24.0), (large as u32, large.ln() - 5e-10, 1.0 / (large - 0.5))]
+    {
+        let belief = Counts::new().marginals_with(Ep::default(), &Counts::evidence().count([count])).unwrap();
+        assert!(belief.quality.converged, "{:?}", belief.quality);
+        assert_near(&[(belief.rate().mean - mean) / variance.sqrt(), belief.rate().cov / variance], &[0.0, 1.0], 1e-8);
+        assert_near(&[belief.ln_score().unwrap()], &[-f64::from(count).ln()], 1e-5);
+    }
+    assert_fails_with(
+        Counts::new().marginals_with(Ep::default(), &Counts::evidence().count([0])),
+        &["nothing bounds `rate`"],
+    );
+}
+
+#[test]
+fn a_vague_prior_does_not_stop_the_ratings() {
+    let (a, b, won) = league(30, 900);
+    for spread in [1e6, 1e12] {
+        let seen = Ratings::evidence(1.0, [0.0; 30], [spread; 30], &a, &b).won(&won);
+        let belief = ratings(30).marginals_with(Ep::default(), &seen).unwrap();
+        assert!(belief.quality.converged || spread > 1e6, "{:?}", belief.quality);
+        assert!(
+            !belief.quality.converged || belief.skill().mean.mean().unwrap().abs() < 1e-4,
+            "{}",
+            belief.answer.skill().mean
+        );
+        assert!(belief.skill().cov.iter().all(|&variance| variance < 1.0), "{:?}", belief.quality);
+    }
+}
+
+#[test]
+fn a_hidden_variable_that_is_no_normal_is_refused() {
+    let network = HeavyPrior::new().network().clone();
+    let seen = network.evidence_from_json(r#"{"y": 1}"#).unwrap();
+    assert_fails_with(network.marginals_with(Ep::default(), &seen), &["`Ep` cannot", "`x`", "`Gibbs`"]);
+}

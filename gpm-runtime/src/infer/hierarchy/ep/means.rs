@@ -17,12 +17,13 @@ use crate::kernels::cholesky::{Pattern, Scratch};
 use crate::math::{add_scaled, inner};
 
 /// How far the equations are solved.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy)]
 pub enum Effort {
     /// As far as is worth while, when the sites will move again.
     Rough,
-    /// So far that the step is the true distance, in a slow direction too.
-    Thorough,
+    /// So far that the step is the true distance, in a slow direction too. The gradient, in standard deviations, must also fall
+    /// below `most_left`.
+    Thorough { most_left: f64 },
 }
 
 pub struct MeanStep {
@@ -75,12 +76,12 @@ impl MeanSolver {
     }
 
     pub fn solve(&mut self, graph: &EpGraph<'_>, covariances: &[f64], effort: Effort) -> Result<MeanStep, Error> {
-        /// A squared gradient below this, in standard deviations, is rounding.
-        const NOTHING: f64 = 1e-30;
+        /// A squared gradient below this, in standard deviations, says nothing.
+        const NOTHING: f64 = 1e-50;
         let nodes = &graph.nodes;
-        let (reduction, most_rounds) = match effort {
-            Effort::Rough => (1e-3, 100),
-            Effort::Thorough => (1e-12, 2000),
+        let (reduction, largest_size, most_rounds) = match effort {
+            Effort::Rough => (1e-3, f64::INFINITY, 100),
+            Effort::Thorough { most_left } => (1e-10, most_left * most_left, 2000),
         };
         let is_factored = self.factorise(graph)?;
         let mut step = vec![0.0; nodes.unknown_count()];
@@ -96,7 +97,7 @@ impl MeanSolver {
                 _ => nodes.multiply(covariances, &gradient, &mut scaled),
             }
             let size = inner(&gradient, &scaled);
-            if size <= NOTHING.max(reduction * *first_size.get_or_insert(size)) {
+            if size <= largest_size.min(reduction * *first_size.get_or_insert(size)).max(NOTHING) {
                 return Ok(MeanStep { step, is_solved: true });
             }
             direction.iter_mut().zip(&scaled).for_each(|(old, new)| *old = new + size / last_size * *old);

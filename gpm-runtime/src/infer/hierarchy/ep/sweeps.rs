@@ -1,10 +1,10 @@
 //! The iteration. A sweep updates all sites, passes the normal factors' messages there and back, and solves for the means.
 
-use super::Propagation;
 use super::graph::EpGraph;
 use super::means::{Effort, MeanSolver};
 use super::normals::{Elimination, NoMessage, ln_integrals};
 use super::skips::Skips;
+use super::{Ep, Propagation};
 use crate::Error;
 use crate::answers::Posterior;
 use crate::infer::hierarchy::listing::Hierarchy;
@@ -15,6 +15,8 @@ use crate::math::{LN_TWO_PI, add_scaled, inner};
 
 /// After a step of this many deviations, its rounding may show.
 const LONG: f64 = 1e3;
+/// Under a flat prior, a deviation that has grown to this is taken to grow for ever.
+const RUNAWAY: f64 = 1e100;
 
 pub struct Sweeper<'a> {
     graph: EpGraph<'a>,
@@ -81,7 +83,7 @@ impl<'a> Sweeper<'a> {
         if let Some(node) = sweeper.renew_covariances()? {
             return Err(sweeper.graph.nodes.unbounded(sweeper.graph.query, node));
         }
-        sweeper.move_means(Effort::Thorough)?;
+        sweeper.move_means(Effort::Thorough { most_left: f64::INFINITY })?;
         Ok(sweeper)
     }
 
@@ -149,6 +151,12 @@ impl<'a> Sweeper<'a> {
         (0..self.means.len()).map(|unknown| self.covariances[self.graph.nodes.corner(unknown)].sqrt()).collect()
     }
 
+    /// The most that the sites have divided a variance by. In a direction that only the priors hold, the distance to the solution
+    /// can be that many times the gradient.
+    fn narrowing(&self, first_deviations: &[f64]) -> f64 {
+        first_deviations.iter().zip(self.deviations()).map(|(first, now)| (first / now).powi(2)).fold(1.0, f64::max)
+    }
+
     fn move_means(&mut self, effort: Effort) -> Result<SweepOutcome, Error> {
         let EpGraph { nodes, normals, .. } = &mut self.graph;
         let misses = normals.iter_mut().map(|factors| factors.renew_quadratics(nodes, &self.covariances));
@@ -178,6 +186,10 @@ impl<'a> Sweeper<'a> {
     fn sweep(&mut self, share: f64, effort: Effort) -> Result<SweepOutcome, Error> {
         let before = self.deviations();
         let taken = self.update_sites(share)?;
+        let has_run_away = |deviation: &f64| self.graph.has_flat && *deviation > RUNAWAY;
+        if let Some(unknown) = self.deviations().iter().position(has_run_away) {
+            return Err(self.graph.nodes.unbounded(self.graph.query, self.graph.nodes.owner(unknown)));
+        }
         let mut outcome = self.move_means(effort)?;
         outcome.moves.extend(before.iter().zip(self.deviations()).map(|(old, new)| (new - old) / new.max(*old)));
         outcome.moves.iter_mut().for_each(|step| *step /= taken);
@@ -186,18 +198,23 @@ impl<'a> Sweeper<'a> {
     }
 
     /// Sweeps until little is left to move, and a thorough solution for the means confirms it.
-    pub fn run(&mut self, settings: &super::Ep) -> Result<Propagation, Error> {
+    pub fn run(&mut self, settings: &Ep) -> Result<Propagation, Error> {
         /// A move of less than this many deviations is rounding.
         const NOTHING: f64 = 1e-13;
         let largest_share = 1.0 - settings.damping;
         let mut share = largest_share;
         let mut progress = Progress::default();
         let mut last_moves = Vec::new();
+        let first_deviations = self.deviations();
         let mut report = Propagation::default();
         while report.iterations < settings.max_iterations {
             let is_confirming = progress.is_within(settings.tolerance);
             let earlier_skips = self.skips.count;
-            let outcome = self.sweep(share, if is_confirming { Effort::Thorough } else { Effort::Rough })?;
+            let effort = match is_confirming {
+                true => Effort::Thorough { most_left: settings.tolerance / self.narrowing(&first_deviations) },
+                false => Effort::Rough,
+            };
+            let outcome = self.sweep(share, effort)?;
             report.iterations += 1;
             report.last_step = outcome.distance;
             if is_confirming && outcome.is_solved && outcome.distance <= settings.tolerance {
