@@ -4,6 +4,8 @@
 
 #[path = "workloads/chains.rs"]
 mod chains;
+#[path = "workloads/collapsed.rs"]
+mod collapsed;
 #[path = "../tests/reference/corpora.rs"]
 mod corpora;
 #[path = "../tests/reference/data.rs"]
@@ -64,7 +66,7 @@ fn main() {
             .chain(learning::ALL.into_iter().chain(chains::ALL).chain(fields::ALL).chain(fits::ALL).map(str::to_owned))
             .chain(spellings::ALL.into_iter().chain(structure::ALL).map(str::to_owned))
             .chain(explain::ALL.into_iter().chain(decide::ALL).chain(variational::ALL).map(str::to_owned))
-            .chain(ratings::ALL.map(str::to_owned))
+            .chain(ratings::ALL.into_iter().chain(collapsed::ALL).map(str::to_owned))
             .collect();
     }
     for workload in workloads {
@@ -72,6 +74,7 @@ fn main() {
             .split_once('/')
             .and_then(|(kind, network)| inference::time(kind, network).or_else(|| learning::time(kind, network)))
             .or_else(|| chains::time(&workload))
+            .or_else(|| collapsed::time(&workload))
             .or_else(|| fields::time(&workload))
             .or_else(|| fits::time(&workload))
             .or_else(|| spellings::time(&workload))

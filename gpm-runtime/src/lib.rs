@@ -121,6 +121,7 @@ pub use {
     infer::sample::gibbs::Gibbs,
     infer::sample::quality::SamplingQuality,
     infer::sample::sampler::{Sampler, Weighted},
+    infer::sample::started::StartedGibbs,
     infer::sample::weighting::LikelihoodWeighting,
     kernels::pairwise::graph_cut::Descent,
     kernels::pairwise::trws::Bound,

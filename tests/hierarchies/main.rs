@@ -6,6 +6,7 @@ mod declarations;
 mod ep;
 mod families;
 mod files;
+mod gibbs;
 mod indices;
 mod laws;
 mod long_tables;

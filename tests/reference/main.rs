@@ -21,6 +21,7 @@ mod mixtures;
 mod mri;
 mod networks;
 mod peers;
+mod posteriors;
 mod propagation;
 mod rbm;
 mod samplers;

@@ -5,9 +5,11 @@ use std::marker::PhantomData;
 
 use super::Model;
 use crate::Error;
+use crate::infer::conditioned::Conditioned;
 use crate::infer::sample::chain::EndlessChain;
 use crate::infer::sample::gibbs::Gibbs;
 use crate::infer::sample::sampler::Sampler;
+use crate::infer::sample::started::StartedGibbs;
 
 impl Gibbs {
     /// One endless chain, past its burn-in, as an iterator. Nothing checks whether it has mixed.
@@ -28,11 +30,23 @@ impl Gibbs {
 
     fn walk<M: Model>(&self, model: &M, seen: &M::Evidence, from: Option<&M::State>) -> Result<Chain<M>, Error> {
         self.checks()?;
-        let chain = model.network().distribution().given(M::findings(seen), false, |given| match from {
+        let chain = model.network().distribution().given(M::findings(seen), true, |given| match from {
             Some(state) => M::with_view(state, |state| EndlessChain::new(given, *self, Some(state))),
             None => EndlessChain::new(given, *self, None),
         })?;
         Ok(Chain { chain, model: PhantomData })
+    }
+}
+
+impl StartedGibbs {
+    /// One endless chain from its start, as for [`Gibbs::chain`].
+    ///
+    /// # Errors
+    /// If the evidence is not valid, or the start is impossible or does not fit its shape.
+    pub fn chain<M: Model>(&self, model: &M, seen: &M::Evidence) -> Result<Chain<M>, Error> {
+        self.checks()?;
+        let start = |given: &Conditioned<'_>| EndlessChain::from_partial(given, self.settings, &self.start);
+        Ok(Chain { chain: model.network().distribution().given(M::findings(seen), true, start)?, model: PhantomData })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which approximate methods take a query, so that an error names only those.
 
-use gpm_core::ir::FactorId;
+use gpm_core::ir::{FactorId, VariableId};
 use gpm_core::limits::LARGEST_MEMORY_BUDGET;
 
 use crate::Error;
@@ -19,19 +19,26 @@ impl Query<'_> {
         Roles::of(self, &Task::Expect(&mut Accumulator::pending(self)))
     }
 
-    /// Refuses a hidden real in a factor that is not Gaussian.
-    pub fn check_covered(&self) -> Result<(), Error> {
+    /// The first factor that is not Gaussian and has a hidden real, with that real.
+    fn first_uncovered(&self) -> Option<(FactorId, VariableId)> {
         let Roles { is_latent, .. } = self.roles();
-        for (id, factor) in self.model.ir().factors.iter().enumerate().filter(|&(id, _)| !is_gaussian(self, id)) {
-            if let Some(&variable) = factor.scope.iter().find(|&&variable| is_latent[variable]) {
-                let element = (0..self.elements(variable)).find(|&element| self.has_gap((variable, element)));
-                return Err(uncovered(self, id, (variable, element.unwrap_or(0))));
-            }
-        }
-        Ok(())
+        let mut others = (0..self.model.factors.len()).filter(|&factor| !is_gaussian(self, factor));
+        others.find_map(|factor| Some((factor, *self.scope(factor).iter().find(|&&variable| is_latent[variable])?)))
     }
 
-    /// Whether `Gibbs` covers it, has room for it, and cannot be trapped by its zeros.
+    /// Refuses a hidden real in a factor that is not Gaussian.
+    pub fn check_covered(&self) -> Result<(), Error> {
+        let Some((factor, variable)) = self.first_uncovered() else { return Ok(()) };
+        let element = (0..self.elements(variable)).find(|&element| self.has_gap((variable, element)));
+        Err(uncovered(self, factor, (variable, element.unwrap_or(0))))
+    }
+
+    /// Whether the exact engines cannot integrate out its hidden reals, so that a state's score has a value for each.
+    pub fn is_scored_at_points(&self) -> bool {
+        self.hidden_mention().is_some() || self.first_uncovered().is_some()
+    }
+
+    /// Whether `Gibbs` has room for it, and cannot be trapped by its zeros.
     pub fn suits_gibbs(&self) -> bool {
         let Roles { is_hidden, .. } = self.roles();
         let may_trap = |id: FactorId| {
@@ -43,11 +50,10 @@ impl Query<'_> {
             hidden.len() > 1 && !is_one_block && ln.contains(&f64::NEG_INFINITY)
         };
         let elements: f64 = (0..self.columns.len()).map(|variable| self.elements(variable) as f64).sum();
-        self.check_covered().is_ok()
-            && self.model.check_tables_fit().is_ok()
-            && elements * BYTES_PER_ELEMENT <= self.distribution.budget.min(LARGEST_MEMORY_BUDGET) as f64
+        let engines_serve = || self.model.check_tables_fit().is_ok() && !(0..self.model.factors.len()).any(may_trap);
+        elements * BYTES_PER_ELEMENT <= self.distribution.budget.min(LARGEST_MEMORY_BUDGET) as f64
             && Gibbs::default().check_room(&Conditioned::Columns(self)).is_ok()
-            && !(0..self.model.factors.len()).any(may_trap)
+            && (self.is_scored_at_points() || engines_serve())
     }
 
     /// Whether `LoopyBp` gives its marginals.

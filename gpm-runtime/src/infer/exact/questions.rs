@@ -178,7 +178,7 @@ impl Distribution {
                 // A schedule would write out a row that is a variable for each instance that has it.
                 match self.model.mentioned.is_empty() || query.variables_with_gaps().next().is_some() {
                     true => query.ln_score(),
-                    false => hierarchy::ln_score(&query, case.clone()),
+                    false => Ok(hierarchy::ln_scores(&query, [case.clone()].into_iter())?[0]),
                 }
             }
         }

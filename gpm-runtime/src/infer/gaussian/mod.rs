@@ -16,6 +16,7 @@ mod two_filter;
 
 use gpm_core::ir::FactorId;
 
+use super::hierarchy::exact::methods_that_serve;
 use super::query::{Element, Query};
 use crate::Error;
 use crate::math::Equations;
@@ -52,13 +53,11 @@ pub fn beyond_range(query: &Query<'_>, element: Element, what: &str) -> Error {
 pub fn uncovered(query: &Query<'_>, factor: FactorId, hidden: Element) -> Error {
     let family = query.model.slot_of(factor).sets.as_ref().map_or("Table", |sets| sets.rule.name());
     let (statement, name) = (query.model.statement(factor), query.name(hidden));
-    let or_weighting = if query.model.has_cliques {
-        ""
-    } else {
-        ", or estimate marginals from a few findings by `LikelihoodWeighting`"
-    };
+    let methods = methods_that_serve(query);
+    let or_weighting = if query.model.has_cliques { "" } else { ", or for a few findings `LikelihoodWeighting`" };
     Error::unsupported(format!(
-        "no method covers `{statement}` exactly or by sweeps while `{name}` is hidden: it is a `{family}`, and a hidden real variable can be \
-         integrated out only of Gaussian factors; observe `{name}`{or_weighting}"
+        "`{statement}` has no exact answer while `{name}` is hidden: it is a `{family}`, and a hidden real variable can be \
+         integrated out only of Gaussian factors; observe `{name}`, or approximate with `marginals_with` and \
+         {methods}{or_weighting}"
     ))
 }

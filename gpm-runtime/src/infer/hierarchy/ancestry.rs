@@ -8,14 +8,14 @@ use crate::Error;
 use crate::infer::query::{Element, Query};
 
 /// One instance of a factor.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Member {
     pub cohort: u32,
     pub instance: u32,
 }
 
 /// For each variable and element, the instance of its conditional.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Conditionals(Vec<Vec<Member>>);
 
 const NONE: Member = Member { cohort: u32::MAX, instance: u32::MAX };

@@ -225,6 +225,33 @@ impl Cohort {
         }
     }
 
+    /// The same instances, if some variables are known. Of those, an index moves what it picks by its `state`.
+    pub fn holding(&self, is_held: impl Fn(VariableId) -> bool, state: impl Fn(Element) -> usize) -> Self {
+        let mut held = self.clone();
+        for operand in held.operands.iter_mut().filter(|operand| is_held(operand.variable)) {
+            operand.standing = Standing::Known;
+        }
+        for &position in &self.shifted {
+            for shift in std::mem::take(&mut held.operands[position].shifts) {
+                let [picked, index] = held.operands.get_disjoint_mut([position, shift.position]).expect("they differ");
+                if index.standing != Standing::Known || !index.shifts.is_empty() {
+                    picked.shifts.push(shift);
+                    continue;
+                }
+                for (element, &at) in picked.elements.iter_mut().zip(&index.elements) {
+                    *element += (shift.stride * state((index.variable, at as usize))) as u32;
+                }
+            }
+        }
+        held.shifted.retain(|&position| !held.operands[position].shifts.is_empty());
+        held
+    }
+
+    /// Whether some index is not known.
+    pub fn has_shifts(&self) -> bool {
+        !self.shifted.is_empty()
+    }
+
     /// In a conditional, that is the child.
     pub fn last(&self) -> &Operand {
         &self.operands[self.operands.len() - 1]

@@ -107,6 +107,26 @@ impl<'a> Evaluator<'a> {
         Ok(true)
     }
 
+    /// Whether an instance's values would be valid, but for numbers that have overflowed or underflowed.
+    pub fn has_overflowed(&self, case: &Case, Place { at, elements }: &Place) -> bool {
+        /// A number of this size, or its inverse, is valid wherever any large or small one is.
+        const LARGE: f64 = 1e9;
+        let Self { query, factor, .. } = *self;
+        let Ok(copy) = query.copy(factor, at, elements) else { return false };
+        let (model, values) = (query.model, query.distribution.values());
+        let origin = model.slot_of(factor).layout.range.start + copy * self.copy_len();
+        let mut writer =
+            Writer::new(model, values[origin..][..self.copy_len()].to_vec(), origin).accepting_any_number();
+        let instance = Instance { model, values, case, origin: 0, factor, at, elements, has_read_index: false.into() };
+        model.compute(&instance, &mut writer);
+        let Ok(mut values) = writer.finish() else { return false };
+        for value in &mut values {
+            *value = if value.abs() < 1e-300 { 1e-300 } else { value.clamp(-LARGE, LARGE) };
+        }
+        let omissions = query.distribution.parameters.omissions;
+        Prepared::checked(model, model.ir().factors[factor].slot, &mut values, omissions).is_ok()
+    }
+
     fn blame(&self, elements: &[usize], error: &Error) -> Error {
         let last = elements.len() - 1;
         let name = self.query.name((self.query.scope(self.factor)[last], elements[last]));

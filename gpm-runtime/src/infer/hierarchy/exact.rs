@@ -199,8 +199,9 @@ pub fn map(query: &Query<'_>) -> Result<Best<Case>, Error> {
     answer(query, conjugate, |conditioning| conditioning.map())
 }
 
-/// ln of the product of a query's factors and likelihoods, at a state.
-pub fn ln_score(query: &Query<'_>, state: Case) -> Result<f64, Error> {
+/// ln of the product of a query's factors and likelihoods, at each of some states.
+pub fn ln_scores(query: &Query<'_>, states: impl Iterator<Item = Case>) -> Result<Vec<f64>, Error> {
     let hierarchy = Hierarchy::new(query, Keeping::Nothing)?;
-    hierarchy.ln_score(&mut Pointwise::all(query), &Point { case: state })
+    let mut factors = Pointwise::all(query);
+    states.map(|case| hierarchy.ln_score(&mut factors, &Point { case })).collect()
 }

@@ -55,6 +55,16 @@ impl<'a> Hierarchy<'a> {
         Ok(hierarchy)
     }
 
+    /// Some live elements and their cohorts alone. It knows no element's conditional.
+    pub fn of_part(query: &'a Query<'a>, cohorts: Vec<Cohort>, live: Vec<Element>) -> Self {
+        let mut is_live = vec![Vec::new(); query.columns.len()];
+        for &(variable, element) in &live {
+            is_live[variable].resize(query.elements(variable), false);
+            is_live[variable][element] = true;
+        }
+        Self { query, cohorts, conditionals: Conditionals::default(), live, barren: Vec::new(), is_live }
+    }
+
     /// Whether an element has a gap, and is live.
     #[inline]
     pub fn is_live(&self, (variable, element): Element) -> bool {

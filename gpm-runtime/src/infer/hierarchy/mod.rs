@@ -13,6 +13,7 @@
 //! | `predict` | The marginals of elements with nothing known at or below them |
 //! | `exact`, `conditioning` | Plain queries |
 //! | `progress` | How far an iteration still is from its fixed point |
+//! | `gibbs` | Gibbs sampling of any model |
 //! | `variational` | Coordinate ascent on the evidence's lower bound |
 //! | `ep` | Expectation propagation |
 
@@ -25,6 +26,7 @@ mod conjugate;
 pub mod ep;
 mod evaluation;
 pub mod exact;
+pub mod gibbs;
 mod listing;
 mod point;
 mod predict;

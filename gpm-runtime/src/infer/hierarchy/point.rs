@@ -14,7 +14,8 @@ use crate::evidence::{Case, Column};
 use crate::infer::exact::ancestral::out_of_range;
 use crate::infer::query::{Choice, Element, FactorView, Place, Query, Run, Scratch};
 use crate::kernels::log_tree::choose;
-use crate::math::pick;
+use crate::math::special::{ln_logistic, ln_normal_cdf};
+use crate::math::{LN_TWO_PI, add_scaled, inner, pick};
 use crate::model::Prepared;
 
 /// The evidence, with room for a value in each gap.
@@ -61,11 +62,11 @@ impl Point {
     }
 }
 
-/// The probability of a state, under a row that is a variable. One number is the probability of `true`.
+/// The probability of a state, under a row that is a variable. For two states, one number is the probability of `true`.
 #[inline]
-pub fn probability_in(row: &[f64], state: usize) -> f64 {
+pub fn probability_in(row: &[f64], state: usize, card: usize) -> f64 {
     let probability = match *row {
-        [of_true] if state == 0 => 1.0 - of_true,
+        [of_true] if state == 0 && card == 2 => 1.0 - of_true,
         [of_true] => of_true,
         _ => row[state],
     };
@@ -171,16 +172,112 @@ impl<'a> Pointwise<'a> {
         }
         if slot.sets.is_some() {
             self.read_row(point);
+            if let Some(ln) = self.ln_of_scalar(chosen) {
+                return Ok(ln);
+            }
         } else {
             let state = point.state(self.element(last));
             if let Some(row) = self.linked_row(point, chosen - state) {
-                return Ok(probability_in(row, state).ln());
+                return Ok(probability_in(row, state, self.query.card(self.element(last).0)).ln());
             }
         }
         Ok(match self.evaluator.prepared(&self.place)? {
             (Prepared::Tables { ln, .. }, first) => ln[first + chosen],
             (Prepared::Densities(densities), first) => densities[first + chosen].ln_density(&self.row),
         })
+    }
+
+    /// The ln density at the row, straight from a set of computed values, if it is of a simple kind and plainly valid.
+    fn ln_of_scalar(&self, chosen: usize) -> Option<f64> {
+        let slot = self.query.model.slot_of(self.factor);
+        if slot.entries > 1 || !slot.has_computed() {
+            return None;
+        }
+        let set = &self.evaluator.values()[chosen * slot.layout.block_len..][..slot.layout.block_len];
+        let (&child, inputs) = self.row.split_last()?;
+        let is_scalar = self.query.width(self.element(self.place.elements.len() - 1).0) == 1;
+        let score = || set[0] + inner(&set[1..=inputs.len()], inputs);
+        let ln = match slot.layout.family {
+            Family::Normal | Family::DiagonalNormal if is_scalar => {
+                let variance = set[set.len() - 1];
+                -0.5 * ((child - score()).powi(2) / variance + variance.ln() + LN_TWO_PI)
+            }
+            Family::Logistic => ln_logistic((2.0 * child - 1.0) * score()),
+            Family::Probit => ln_normal_cdf((2.0 * child - 1.0) * score()),
+            _ => return None,
+        };
+        ln.is_finite().then_some(ln)
+    }
+
+    /// Whether the last instance failed only because a float cannot hold its values.
+    pub fn has_overflowed(&self, point: &Point) -> bool {
+        self.evaluator.has_overflowed(&point.case, &self.place)
+    }
+
+    /// The checked set of an instance of a density.
+    pub fn fields(&mut self, cohort: &Cohort, instance: usize, point: &Point) -> Result<&[f64], Error> {
+        self.go_to(cohort, instance, point)?;
+        self.evaluator.prepared(&self.place)?;
+        let length = self.query.model.slot_of(self.factor).layout.block_len;
+        Ok(&self.evaluator.values()[self.chosen(point, None) * length..][..length])
+    }
+
+    /// The first instance of a cohort that has a set whose density lies on a subspace.
+    pub fn first_singular(&mut self, cohort: &Cohort, point: &Point) -> Option<usize> {
+        let slot = self.query.model.slot_of(self.factor);
+        let may_be = matches!(slot.layout.family, Family::Normal | Family::DiagonalNormal | Family::StudentT);
+        (0..if may_be { cohort.count } else { 0 }).find(|&instance| {
+            self.go_to(cohort, instance, point).is_ok()
+                && matches!(self.evaluator.prepared(&self.place), Ok((Prepared::Densities(densities), first))
+                    if densities[first..][..slot.entries].iter().any(|density| density.is_singular()))
+        })
+    }
+
+    /// Fills the gaps of a real child with their means, and says whether those are finite.
+    pub fn expect_child(&mut self, cohort: &Cohort, instance: usize, point: &mut Point) -> Result<bool, Error> {
+        self.go_to(cohort, instance, point)?;
+        let (variable, element) = self.element(self.place.elements.len() - 1);
+        let form = &self.query.model.variables[variable];
+        let chosen = self.chosen(point, None);
+        self.read_row(point);
+        let inputs = self.row.len() - form.width;
+        self.row[inputs..].copy_from_slice(self.query.reals(variable, element));
+        let (Prepared::Densities(densities), first) = self.evaluator.prepared(&self.place)? else {
+            unreachable!("a real has a density");
+        };
+        densities[first + chosen].expect(&mut self.row, &mut vec![0.0; form.spread]);
+        let mean = &self.row[inputs..];
+        let is_finite = mean.iter().all(|real| real.is_finite());
+        if is_finite {
+            point.column_mut(variable).reals[element * form.width..][..form.width].copy_from_slice(mean);
+        }
+        Ok(is_finite)
+    }
+
+    /// Adds a share of the probability of each state of a table's child. With no `sums`, it only checks the values.
+    pub fn add_row(
+        &mut self,
+        cohort: &Cohort,
+        instance: usize,
+        point: &Point,
+        share: f64,
+        sums: &mut [f64],
+    ) -> Result<(), Error> {
+        self.go_to(cohort, instance, point)?;
+        let start = self.chosen(point, Some(self.place.elements.len() - 1));
+        let card = sums.len();
+        let states = sums.iter_mut().enumerate();
+        if self.query.model.slot_of(self.factor).is_wide() {
+            states.for_each(|(state, sum)| *sum += share * self.ln_wide(point, state).exp());
+        } else if let Some(row) = self.linked_row(point, start) {
+            match row.len() {
+                1 => states.for_each(|(state, sum)| *sum += share * probability_in(row, state, card)),
+                _ => add_scaled(sums, share, row),
+            }
+        } else if let (Prepared::Tables { ln, .. }, first) = self.evaluator.prepared(&self.place)? {
+            states.for_each(|(state, sum)| *sum += share * ln[first + start + state].exp());
+        }
+        Ok(())
     }
 
     /// Fills the gaps of an instance's child with a draw, given its parents' values.
@@ -229,7 +326,7 @@ impl<'a> Pointwise<'a> {
         }
         let start = self.chosen(point, Some(last));
         if let Some(row) = self.linked_row(point, start) {
-            return Ok(pick((0..card).map(|state| probability_in(row, state)), random.random()));
+            return Ok(pick((0..card).map(|state| probability_in(row, state, card)), random.random()));
         }
         let (Prepared::Tables { ln, .. }, first) = self.evaluator.prepared(&self.place)? else {
             unreachable!("a slot without sets has tables");

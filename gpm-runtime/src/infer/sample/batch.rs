@@ -73,15 +73,18 @@ impl Batch {
     pub fn best(&self, given: &Conditioned<'_>) -> Result<Option<Best<State>>, Error> {
         let schema = given.distribution().schema();
         let mut cells = vec![0; schema.variables()];
+        let case = |row: usize| State::of_row(schema, &self.rows, row).view().to_case();
+        let ln_scores_at_points = match *given {
+            Conditioned::Columns(query) if query.is_scored_at_points() => {
+                hierarchy::exact::ln_scores(query, (0..self.rows.rows).map(case))?
+            }
+            _ => Vec::new(),
+        };
         let mut best = None;
         for row in 0..self.rows.rows {
             let ln_score = match *given {
-                Conditioned::Columns(query) if query.hidden_mention().is_some() => {
-                    hierarchy::exact::ln_score(query, State::of_row(schema, &self.rows, row).view().to_case())?
-                }
-                Conditioned::Columns(query) => {
-                    ln_score(query, &State::of_row(schema, &self.rows, row).view().to_case())?
-                }
+                _ if let Some(&ln_score) = ln_scores_at_points.get(row) => ln_score,
+                Conditioned::Columns(query) => ln_score(query, &case(row))?,
                 Conditioned::Cells(distribution, seen) => {
                     self.rows.read_row(row, &mut cells);
                     ln_score_given(distribution, seen, &cells)
@@ -101,10 +104,11 @@ pub fn better<S>(first: Option<Best<S>>, second: Option<Best<S>>) -> Option<Best
         .reduce(|first, second| if second.ln_score > first.ln_score { second } else { first })
 }
 
-/// A best draw as `map` would give it, with its hidden reals moved to their means. That of a hierarchy stays as it is.
+/// A best draw as `map` would give it, with its hidden reals moved to their means. If those cannot be integrated out, it
+/// stays as it is.
 pub fn as_map(given: &Conditioned<'_>, draw: Best<State>) -> Result<Best<State>, Error> {
     let query = match given {
-        Conditioned::Columns(query) if query.hidden_mention().is_none() => query,
+        Conditioned::Columns(query) if !query.is_scored_at_points() => query,
         _ => return Ok(draw),
     };
     let state = best_of_draw(query, &draw.state.view().to_case())?;

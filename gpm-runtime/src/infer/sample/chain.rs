@@ -1,9 +1,11 @@
 //! One endless Gibbs chain, with no scouts and no check that it has mixed.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::elements::walker::{ElementSweeps, ElementWalker};
 use super::gibbs::Gibbs;
+use super::started::{checked_start, try_engines};
 use super::tables::sweeps::{TableSweeps, TableWalker};
 use super::transition::Transition;
 use crate::Error;
@@ -14,6 +16,7 @@ use crate::infer::approx::advice::Asking;
 use crate::infer::approx::ln_score_given;
 use crate::infer::conditioned::{Conditioned, Form};
 use crate::infer::exact::ancestral::complete_cells;
+use crate::infer::hierarchy::gibbs::{PointSweeps, Position, Request};
 use crate::infer::query::Query;
 use crate::support::parallel;
 
@@ -28,14 +31,83 @@ pub struct EndlessChain {
 enum Walk {
     Tables(TableWalker, Option<Case>),
     Elements(ElementWalker, Case),
+    Points(PointWalk),
+}
+
+/// The sweeps of a point borrow their query, so they are planned anew for each batch of draws.
+struct PointWalk {
+    seen: Case,
+    start: Option<Case>,
+    settings: Gibbs,
+    /// `None` once the chain has failed.
+    position: Option<Position>,
+    /// Draws that are still to come.
+    ahead: VecDeque<Case>,
+    next_batch: usize,
+}
+
+impl PointWalk {
+    fn new(query: &Query<'_>, settings: Gibbs, start: Option<&Case>) -> Result<Self, Error> {
+        let position = PointSweeps::with(query, Request { settings, start, unread: &[] }, |sweeps| {
+            let mut walker = sweeps.start_chain(settings.seed, 0)?;
+            sweeps.sweep(&mut walker, settings.burn_in).map(|()| walker.position)
+        })?;
+        let start = start.cloned();
+        Ok(Self {
+            seen: query.case.clone(),
+            start,
+            settings,
+            position: Some(position),
+            ahead: VecDeque::new(),
+            next_batch: 1,
+        })
+    }
+
+    fn advance(&mut self, distribution: &Distribution) -> Result<Case, Error> {
+        /// Batches double in size, up to this many draws and about this many numbers.
+        const MOST_DRAWS: usize = 1024;
+        const MOST_NUMBERS: usize = 1 << 22;
+        if let Some(position) = self.position.take_if(|_| self.ahead.is_empty()) {
+            let query = Query::hiding_mentions(distribution, &distribution.model, &self.seen)?;
+            let request = Request { settings: self.settings, start: self.start.as_ref(), unread: &[] };
+            let made = PointSweeps::with(&query, request, |sweeps| {
+                let mut walker = sweeps.resume(position);
+                for _ in 0..self.next_batch {
+                    self.ahead.push_back(sweeps.advance(&mut walker, self.settings.thin)?);
+                }
+                Ok(walker.position)
+            });
+            self.position = made.ok();
+            let numbers: usize = query.variables_with_gaps().map(|at| query.elements(at) * query.width(at)).sum();
+            self.next_batch = (2 * self.next_batch).min(MOST_NUMBERS / numbers.max(1)).clamp(1, MOST_DRAWS);
+        }
+        self.ahead.pop_front().ok_or_else(|| Error::unreliable("the chain cannot go on"))
+    }
 }
 
 impl EndlessChain {
     /// Past its burn-in.
     pub fn new(given: &Conditioned<'_>, settings: Gibbs, from: Option<StateView<'_>>) -> Result<Self, Error> {
         from.map_or(Ok(()), |state| check_start(given, state))?;
+        let start = from.map(|state| state.to_case());
+        let walk = try_engines(given, None, |_| Self::walk_on_engines(given, settings, from));
+        let walk = walk.unwrap_or_else(|| Self::walk_on_points(given, settings, start.as_ref()))?;
+        Ok(Self { distribution: given.distribution().clone(), thin: settings.thin, walk })
+    }
+
+    /// The same from a state that may leave values out.
+    pub fn from_partial(given: &Conditioned<'_>, settings: Gibbs, start: &State) -> Result<Self, Error> {
+        let walk = Self::walk_on_points(given, settings, Some(&checked_start(given, start)?))?;
+        Ok(Self { distribution: given.distribution().clone(), thin: settings.thin, walk })
+    }
+
+    fn walk_on_points(given: &Conditioned<'_>, settings: Gibbs, start: Option<&Case>) -> Result<Walk, Error> {
+        given.as_query(|query| PointWalk::new(query, settings, start)).map(Walk::Points)
+    }
+
+    fn walk_on_engines(given: &Conditioned<'_>, settings: Gibbs, from: Option<StateView<'_>>) -> Result<Walk, Error> {
         let random = parallel::stream(settings.seed, 0);
-        let walk = given.in_best_form(
+        given.in_best_form(
             Asking::Draws,
             |_| false,
             |form| match form {
@@ -64,8 +136,7 @@ impl EndlessChain {
                     Ok(Walk::Elements(walker, query.case.clone()))
                 }
             },
-        )?;
-        Ok(Self { distribution: given.distribution().clone(), thin: settings.thin, walk })
+        )
     }
 
     pub fn advance(&mut self) -> Result<State, Error> {
@@ -77,6 +148,7 @@ impl EndlessChain {
                 complete_cells(&Query::new(&self.distribution, seen)?, &walker.advance(), Some(&mut walker.random))?
             }
             Walk::Elements(walker, seen) => walker.advance(&Query::new(&self.distribution, seen)?, self.thin)?,
+            Walk::Points(walk) => walk.advance(&self.distribution)?,
         };
         Ok(State::of_case(self.distribution.schema(), draw))
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use gpm_core::ir::VariableId;
 
 use crate::infer::conditioned::Conditioned;
+use crate::infer::hierarchy::gibbs::prediction::deferred;
 
 /// One variable's part of the list.
 #[derive(Debug, Clone, Copy)]
@@ -41,16 +42,20 @@ impl Segment {
 #[derive(Debug, Clone, Default)]
 pub struct Estimands {
     pub segments: Vec<Segment>,
+    /// The variables that are left out because they are predicted only when asked for.
+    pub deferred: Vec<VariableId>,
 }
 
 impl Estimands {
     /// A variable that is no cell is left out if it has no gaps.
     pub fn of(given: &Conditioned<'_>) -> Self {
         let model = &given.distribution().model;
-        let mut estimands = Self::default();
+        let mut estimands =
+            Self { segments: Vec::new(), deferred: given.hierarchy().map(deferred).unwrap_or_default() };
         for (variable, form) in model.variables.iter().enumerate() {
             let is_cell = model.ir().variables[variable].is_cell();
             let elements = match given {
+                _ if estimands.deferred.contains(&variable) => 0,
                 Conditioned::Columns(query) if !is_cell => {
                     usize::from(query.has_gaps(variable)) * query.elements(variable)
                 }

@@ -9,14 +9,18 @@ use super::elements::walker::ElementSweeps;
 use super::estimands::Estimands;
 use super::quality::{BlindSpots, Checks, SamplingQuality};
 use super::sampler::{Fold, Sampler};
-use super::scouts::Starts;
+use super::scouts::{StartStates, Starts};
 use super::source::DrawSource;
+use super::started::{checked_start, try_engines};
 use super::tables::forward::{Forward, is_exact_cheap};
 use super::tables::sweeps::TableSweeps;
 use super::transition::{Sweeps, Transition};
 use crate::Error;
+use crate::answers::State;
+use crate::evidence::Case;
 use crate::infer::approx::advice::Asking;
 use crate::infer::conditioned::{Conditioned, Form, TableQuery};
+use crate::infer::hierarchy::gibbs::{PointSweeps, Request};
 use crate::plain::Sealed;
 use crate::support::parallel;
 use crate::support::settings::at_least_one;
@@ -26,8 +30,12 @@ use crate::support::settings::at_least_one;
 /// Chains start in different modes on purpose, and a run whose chains disagree is an error. Variables are drawn in blocks
 /// where that helps: the whole posterior if that is cheap, those that zeros tie together, and clusters of a field. A state
 /// that switches hidden reals is drawn with those integrated out.
+///
+/// It serves every model. Conjugate priors are drawn exactly, or integrated out where states are drawn from them one by one.
+/// Any other real or count is drawn by slice sampling. Where labels can be permuted, give it a [`start`](Self::start).
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[must_use]
+#[doc(alias("MCMC", "slice_sampling", "collapsed"))]
 pub struct Gibbs {
     pub(crate) draws: usize,
     pub(crate) chains: usize,
@@ -105,16 +113,29 @@ impl Gibbs {
         self.draws.div_ceil(self.chains_run()).div_ceil(BATCHES_PER_CHAIN)
     }
 
-    /// Folds every chain's draws. Unless those are exact, scouts choose where the chains start.
-    fn run_chains<F: Fold>(
+    pub(crate) fn draws_made(&self) -> usize {
+        self.batch_length().saturating_mul(BATCHES_PER_CHAIN * self.chains_run())
+    }
+
+    /// Folds every chain's draws.
+    fn run_chains<F: Fold, T: Transition>(
         &self,
-        source: &DrawSource<'_>,
-        transition: impl Transition,
-        is_exact: bool,
+        given: &Conditioned<'_>,
+        sweeps: &Sweeps<'_, T>,
+        origin: Origin,
         fold: &mut F,
     ) -> Result<BlindSpots, Error> {
-        let sweeps = Sweeps { transition, source };
-        let starts = if is_exact { Starts::ordinary(&sweeps, *self) } else { Starts::scouted(&sweeps, *self)? };
+        let is_exact = matches!(origin, Origin::Exact);
+        let mut starts = match origin {
+            Origin::Exact => Starts::ordinary(sweeps, *self, None),
+            Origin::Chosen(wanted) => Starts::ordinary(sweeps, *self, wanted),
+            Origin::Scouted => Starts::scouted(sweeps, *self)?,
+        };
+        if T::IS_POINTWISE {
+            starts.blind_spots.lacks_start = starts.blind_spots.stranded.is_some();
+            let name = |position| given.name(sweeps.source.estimands.locate(position));
+            starts.blind_spots.check_stay(self.draws_made(), self.max_r_hat, name)?;
+        }
         let empty = fold.empty();
         let run = |number: usize| {
             let mut chain = starts.take(number)?;
@@ -127,12 +148,85 @@ impl Gibbs {
         parallel::in_order(self.chains_run(), run, |folded| fold.merge(folded))?;
         Ok(BlindSpots { is_exact_in_reach: is_exact, ..starts.blind_spots })
     }
+
+    /// Sweeps of tables or of elements, or exact draws.
+    fn run_on_engines(
+        &self,
+        given: &Conditioned<'_>,
+        wanted: Option<StartStates>,
+        fold: &mut impl Fold,
+    ) -> Result<BlindSpots, Error> {
+        let origin = wanted.map_or(Origin::Scouted, |states| Origin::Chosen(Some(states)));
+        given.in_best_form(
+            Asking::Draws,
+            |query| query.has_wide_factor_in_plates(),
+            |form| {
+                let source = &DrawSource::new(given, form);
+                match source.form {
+                    Form::Tables(TableQuery { distribution, seen, .. })
+                        if self.blocks && is_exact_cheap(distribution, seen) =>
+                    {
+                        Forward::with(distribution, seen, seen, |transition| {
+                            self.run_chains(given, &Sweeps { transition, source }, Origin::Exact, fold)
+                        })
+                    }
+                    Form::Tables(TableQuery { distribution, seen, .. }) => {
+                        let transition = Arc::new(TableSweeps::new(self, distribution, seen)?);
+                        self.run_chains(given, &Sweeps { transition, source }, origin, fold)
+                    }
+                    Form::Elements(query) => {
+                        let transition = ElementSweeps::new(query, *self, true)?;
+                        let origin = if transition.is_exact() { Origin::Exact } else { origin };
+                        self.run_chains(given, &Sweeps { transition, source }, origin, fold)
+                    }
+                }
+            },
+        )
+    }
+
+    fn run_on_points(
+        &self,
+        given: &Conditioned<'_>,
+        start: Option<&Case>,
+        fold: &mut impl Fold,
+    ) -> Result<BlindSpots, Error> {
+        given.as_query(|query| {
+            let source = &DrawSource::new(given, Form::Elements(query));
+            let unread = if fold.reads_deferred() { &[] } else { &source.estimands.deferred[..] };
+            let origin = if start.is_some() { Origin::Chosen(None) } else { Origin::Scouted };
+            let blind_spots = PointSweeps::with(query, Request { settings: *self, start, unread }, |transition| {
+                self.run_chains(given, &Sweeps { transition, source }, origin, fold)
+            })?;
+            Ok(BlindSpots { is_pointwise: true, ..blind_spots })
+        })
+    }
+
+    pub(super) fn run_from(
+        &self,
+        given: &Conditioned<'_>,
+        start: Option<&State>,
+        fold: &mut impl Fold,
+    ) -> Result<BlindSpots, Error> {
+        let start = start.map(|state| checked_start(given, state)).transpose()?;
+        let on_engines = try_engines(given, start.as_ref(), |wanted| self.run_on_engines(given, wanted, fold));
+        on_engines.unwrap_or_else(|| self.run_on_points(given, start.as_ref(), fold))
+    }
+}
+
+/// Where a run's chains start.
+enum Origin {
+    /// It does not matter, since the draws are independent.
+    Exact,
+    /// At the user's start: these states, or else one that the transition has.
+    Chosen(Option<StartStates>),
+    Scouted,
 }
 
 impl Sealed for Gibbs {}
 
 impl Sampler for Gibbs {
     type Draw<S> = S;
+    const DRAWS_HIERARCHIES: bool = true;
 
     fn draw<S>(state: S, _: f64) -> S {
         state
@@ -175,30 +269,11 @@ impl Sampler for Gibbs {
     }
 
     fn run(&self, given: &Conditioned<'_>, fold: &mut impl Fold) -> Result<BlindSpots, Error> {
-        given.in_best_form(
-            Asking::Draws,
-            |query| query.has_wide_factor_in_plates(),
-            |form| {
-                let source = &DrawSource::new(given, form);
-                match source.form {
-                    Form::Tables(TableQuery { distribution, seen, .. })
-                        if self.blocks && is_exact_cheap(distribution, seen) =>
-                    {
-                        Forward::with(distribution, seen, seen, |posterior| {
-                            self.run_chains(source, posterior, true, fold)
-                        })
-                    }
-                    Form::Tables(TableQuery { distribution, seen, .. }) => {
-                        self.run_chains(source, Arc::new(TableSweeps::new(self, distribution, seen)?), false, fold)
-                    }
-                    Form::Elements(query) => {
-                        let sweeps = ElementSweeps::new(query, *self, true)?;
-                        let is_exact = sweeps.is_exact();
-                        self.run_chains(source, sweeps, is_exact, fold)
-                    }
-                }
-            },
-        )
+        self.run_from(given, None, fold)
+    }
+
+    fn run_leniently(&self, given: &Conditioned<'_>, fold: &mut impl Fold) -> Result<BlindSpots, Error> {
+        Self { chains: self.chains_run(), max_r_hat: f64::INFINITY, ..*self }.run(given, fold)
     }
 
     fn lengthened(&self, given: &Conditioned<'_>, quality: &SamplingQuality) -> Option<Self> {
@@ -207,10 +282,18 @@ impl Sampler for Gibbs {
         /// Unless that is more draws than this, or more draws times estimands.
         const MOST_DRAWS: f64 = 1e6;
         const MOST_NUMBERS: f64 = 3e7;
+        /// Or, where a sweep may go through every element, more draws times those.
+        const MOST_ELEMENTS: f64 = 3e8;
 
         let draws = quality.draws as f64;
         let worth = quality.effective_sample_size;
         let longer = (draws * WORTH / worth).min(MOST_NUMBERS / Estimands::of(given).len() as f64).min(MOST_DRAWS);
+        let longer = match given {
+            Conditioned::Columns(query) if query.is_scored_at_points() => {
+                longer.min(MOST_ELEMENTS / query.all_elements().count() as f64)
+            }
+            _ => longer,
+        };
         let may_lengthen = self.may_lengthen && matches!(given, Conditioned::Columns(_));
         (may_lengthen && 4.0 * worth < draws && longer > 2.0 * draws).then(|| self.draws(longer as usize))
     }

@@ -41,7 +41,8 @@ pub struct SamplingQuality {
 impl SamplingQuality {
     /// The standard error of the probability of each of a variable's states. It allows for rare states that were not
     /// drawn, so it is 0 only for what was observed. For a real variable it is that of each coordinate's mean. In a plate
-    /// there are those of each element in turn, or none if all are observed. A name such as `w[3]` gives one element's.
+    /// there are those of each element in turn, or none if all are observed, or if they are predicted only when asked for. A
+    /// name such as `w[3]` gives one element's. It is infinite where the draws' tails are too heavy for a mean to be trusted.
     ///
     /// # Errors
     /// If there is no such variable or element.
@@ -113,6 +114,10 @@ pub struct BlindSpots {
     pub are_weights_even: bool,
     /// Whether the variances that the draws missed may be worked out exactly.
     pub is_exact_in_reach: bool,
+    /// Whether the draws are those of sweeps of a point, whose reals and counts may have any law.
+    pub is_pointwise: bool,
+    /// Whether scouts looked for modes, which a start of the user's would have avoided.
+    pub lacks_start: bool,
 }
 
 /// The worst disagreement among chains.
@@ -131,6 +136,35 @@ pub struct Stay {
     pub position: usize,
 }
 
+impl Stay {
+    /// Whether a run of this many draws is too short for it.
+    pub fn outlasts(self, draws: usize, max_r_hat: f64) -> bool {
+        max_r_hat.is_finite() && LEAST_STAYS * self.draws > draws as f64
+    }
+}
+
+impl BlindSpots {
+    /// The end of an error about chains that have not mixed.
+    fn advice_on_start(&self) -> &'static str {
+        if !self.lacks_start {
+            return "";
+        }
+        ". To report on one mode alone, as where labels can be permuted, give `Gibbs::start` a state, such as the `modes()` \
+         of `Variational`"
+    }
+
+    /// Refuses a run that is too short for a mode which scouts found. `name` gives an estimand's element.
+    pub fn check_stay(&self, draws: usize, max_r_hat: f64, name: impl Fn(usize) -> String) -> Result<(), Error> {
+        let Some(stay) = self.stranded.filter(|stay| stay.outlasts(draws, max_r_hat)) else { return Ok(()) };
+        Err(Error::unreliable(format!(
+            "the chains have not mixed: `{}` has a mode that takes about {:.0} draws to leave; make more `draws`{}",
+            name(stay.position),
+            stay.draws,
+            self.advice_on_start()
+        )))
+    }
+}
+
 /// Refuses chains that disagree, or that are too short for a mode which scouts found. `name` gives an estimand's element.
 pub fn check_chains(
     spread: &Uncertainty,
@@ -145,20 +179,12 @@ pub fn check_chains(
             false => "each keeps to a mode of its own, so their draws cannot tell how likely each mode is",
         };
         return Err(Error::unreliable(format!(
-            "the chains have not mixed: they disagree on `{}`, whose R-hat is {r_hat:.2}; {advice}",
-            name(position)
+            "the chains have not mixed: they disagree on `{}`, whose R-hat is {r_hat:.2}; {advice}{}",
+            name(position),
+            blind_spots.advice_on_start()
         )));
     }
-    match blind_spots.stranded {
-        Some(stay) if max_r_hat.is_finite() && LEAST_STAYS * stay.draws > spread.draws as f64 => {
-            Err(Error::unreliable(format!(
-                "the chains have not mixed: `{}` has a mode that takes about {:.0} draws to leave; make more `draws`",
-                name(stay.position),
-                stay.draws
-            )))
-        }
-        _ => Ok(()),
-    }
+    blind_spots.check_stay(spread.draws, max_r_hat, name)
 }
 
 /// Refuses weights of which a few outweigh the rest, or could.

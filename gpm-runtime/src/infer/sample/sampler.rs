@@ -27,6 +27,11 @@ pub trait Fold: Send + Sync {
     fn empty(&self) -> Self;
     fn add(&mut self, batch: Batch) -> Result<(), Error>;
     fn merge(&mut self, stream: Self);
+
+    /// Whether it reads the draws of variables that are predicted only when asked for.
+    fn reads_deferred(&self) -> bool {
+        true
+    }
 }
 
 impl Fold for Vec<Batch> {
@@ -69,6 +74,10 @@ impl Fold for Digest<'_> {
         self.tally.merge(stream.tally);
         self.best = better(self.best.take(), stream.best);
     }
+
+    fn reads_deferred(&self) -> bool {
+        self.scores
+    }
 }
 
 /// A [`Method`] that makes draws: [`ExactDraws`](crate::ExactDraws),
@@ -102,6 +111,12 @@ pub trait Sampler: Sealed + Sized {
     #[doc(hidden)]
     fn run(&self, given: &Conditioned<'_>, fold: &mut impl Fold) -> Result<BlindSpots, Error>;
 
+    /// The same for a best state, which is what it is whether or not the draws are a fair sample.
+    #[doc(hidden)]
+    fn run_leniently(&self, given: &Conditioned<'_>, fold: &mut impl Fold) -> Result<BlindSpots, Error> {
+        self.run(given, fold)
+    }
+
     /// The settings for another run, if this one's marginals call for that.
     #[doc(hidden)]
     fn lengthened(&self, _: &Conditioned<'_>, _: &SamplingQuality) -> Option<Self> {
@@ -118,8 +133,10 @@ fn digest(
 ) -> Result<(SampledMarginals, Option<Best<State>>), Error> {
     sampler.check_room(given)?;
     let estimands = Estimands::of(given);
-    let mut digest = Digest { given, scores, tally: Tally::new(given, &estimands, checks)?, best: None };
-    let blind_spots = sampler.run(given, &mut digest)?;
+    let mut digest =
+        Digest { given, scores, tally: Tally::new(given, &estimands, checks, sampler.size())?, best: None };
+    let blind_spots =
+        if scores { sampler.run_leniently(given, &mut digest)? } else { sampler.run(given, &mut digest)? };
     Ok((digest.tally.finish(given, &blind_spots)?, digest.best))
 }
 
@@ -131,7 +148,7 @@ pub fn marginals_of(
     blind_spots: &BlindSpots,
 ) -> Result<SampledMarginals, Error> {
     let estimands = Estimands::of(given);
-    let mut tally = Tally::new(given, &estimands, checks)?;
+    let mut tally = Tally::new(given, &estimands, checks, batches.iter().map(|batch| batch.attempts).sum())?;
     batches.iter().for_each(|batch| tally.add(batch));
     tally.finish(given, blind_spots)
 }

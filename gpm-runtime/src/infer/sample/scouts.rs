@@ -19,6 +19,8 @@ use crate::support::parallel::Random;
 /// Scouts go in parties of this many. More parties follow until all have made as many sweeps as eight chains burn in.
 const PARTY: usize = 16;
 const BURN_INS: usize = 8;
+/// Where a run may end early, a party sets out this many at a time.
+const SMALL_PARTY: usize = 2;
 /// At most this many scouts are of each of the two orderly kinds.
 const ORDERLY: usize = 5;
 /// A scout is compared with the first chain after each window of sweeps, up to a limit.
@@ -28,6 +30,27 @@ const MOST_SWEEPS: usize = 512;
 const APART: f64 = 0.5;
 /// Among many probabilities, chance alone makes one differ by that. It does not make one differ by this.
 const FAR_APART: f64 = 0.75;
+
+/// Nor has it joined while a real's mean differs by this many of the first chain's deviations.
+const DEVIATIONS_APART: f64 = 6.0;
+
+/// Where the first chain has settled.
+struct Home {
+    /// Of each estimand.
+    means: Vec<f64>,
+    /// Likewise. It is empty unless reals may have modes of their own.
+    variances: Vec<f64>,
+}
+
+impl Home {
+    /// How many deviations the farthest real is away.
+    fn deviations_to(&self, estimands: &Estimands, means: &[f64]) -> f64 {
+        let reals =
+            estimands.segments.iter().filter(|segment| !segment.is_discrete).flat_map(|segment| segment.range());
+        let varying = reals.filter(|&position| self.variances.get(position).is_some_and(|&variance| variance > 0.0));
+        varying.map(|at| (means[at] - self.means[at]).abs() / self.variances[at].sqrt()).fold(0.0, f64::max)
+    }
+}
 
 /// For each discrete variable, the state in which each element should start if it can.
 pub type StartStates = Vec<Vec<u32>>;
@@ -83,14 +106,15 @@ impl<C> Scout<C> {
     fn run(
         sweeper: &Sweeps<'_, impl Transition<Chain = C>>,
         chain: C,
-        home: &[f64],
+        home: &Home,
         most_sweeps: usize,
     ) -> Result<Self, Error> {
-        let mut scout = Self { chain, sweeps: 0, distance: 0.0, apart: Vec::new(), excursion: vec![0.0; home.len()] };
+        let mut scout =
+            Self { chain, sweeps: 0, distance: 0.0, apart: Vec::new(), excursion: vec![0.0; home.means.len()] };
         for _ in 0..most_sweeps / WINDOW {
-            let means = sweeper.watch(&mut scout.chain, WINDOW)?;
+            let means = sweeper.watch(&mut scout.chain, WINDOW)?.means();
             scout.sweeps += WINDOW;
-            let difference = |position: usize| means[position] - home[position];
+            let difference = |position: usize| means[position] - home.means[position];
             for (position, sum) in scout.excursion.iter_mut().enumerate() {
                 *sum += WINDOW as f64 * difference(position);
             }
@@ -98,9 +122,16 @@ impl<C> Scout<C> {
             // A high power, so that a few elements in another mode outweigh the noise in many.
             scout.distance = probabilities().map(|position| difference(position).powi(8)).sum();
             scout.apart = probabilities().filter(|&position| difference(position).abs() >= FAR_APART).collect();
-            if probabilities().all(|position| difference(position).abs() < APART) {
+            let deviations = home.deviations_to(&sweeper.source.estimands, &means);
+            scout.distance += (APART * deviations / DEVIATIONS_APART).min(1.0).powi(8);
+            if deviations < DEVIATIONS_APART && probabilities().all(|position| difference(position).abs() < APART) {
                 break;
             }
+        }
+        // A real's way in from a distant start is no stay in a mode.
+        if !home.variances.is_empty() && scout.apart.is_empty() {
+            let reals = sweeper.source.estimands.segments.iter().filter(|segment| !segment.is_discrete);
+            reals.for_each(|segment| scout.excursion[segment.range()].fill(0.0));
         }
         Ok(scout)
     }
@@ -123,10 +154,14 @@ impl Absences {
         scout.apart.iter().for_each(|&position| self.unfinished[position] += draws(position));
     }
 
-    fn into_blind_spots(self) -> BlindSpots {
+    fn longest_stay(&self) -> Stay {
         let position = argmax(&self.unfinished);
+        Stay { draws: self.unfinished[position], position }
+    }
+
+    fn into_blind_spots(self) -> BlindSpots {
         BlindSpots {
-            stranded: Some(Stay { draws: self.unfinished[position], position }),
+            stranded: Some(self.longest_stay()),
             excursions: self.longest.iter().zip(&self.unfinished).map(|(longest, sum)| longest.max(*sum)).collect(),
             ..BlindSpots::default()
         }
@@ -137,43 +172,54 @@ impl Absences {
 pub struct Starts<'k, K: Transition> {
     sweeper: &'k Sweeps<'k, K>,
     settings: Gibbs,
+    /// Where every chain starts, if the user has said.
+    wanted: Option<StartStates>,
     scouted: Mutex<Vec<Option<K::Chain>>>,
     pub blind_spots: BlindSpots,
 }
 
 impl<'k, K: Transition> Starts<'k, K> {
-    /// For a posterior with one mode, or draws that are independent.
-    pub fn ordinary(sweeper: &'k Sweeps<'k, K>, settings: Gibbs) -> Self {
-        Self { sweeper, settings, scouted: Mutex::default(), blind_spots: BlindSpots::default() }
+    /// With no scouts: for a posterior with one mode, draws that are independent, or a start that the user has chosen.
+    pub fn ordinary(sweeper: &'k Sweeps<'k, K>, settings: Gibbs, wanted: Option<StartStates>) -> Self {
+        let wanted = wanted.map(|states| sweeper.source.start_states(states));
+        Self { sweeper, settings, wanted, scouted: Mutex::default(), blind_spots: BlindSpots::default() }
     }
 
     pub fn scouted(sweeper: &'k Sweeps<'k, K>, settings: Gibbs) -> Result<Self, Error> {
         let estimands = &sweeper.source.estimands;
-        let Some(most_states) = estimands.discrete().map(|segment| segment.width).max() else {
-            return Ok(Self::ordinary(sweeper, settings));
-        };
-        let mut first = sweeper.transition.start(None, parallel::stream(settings.seed, 0))?;
+        let most_states = estimands.discrete().map(|segment| segment.width).max().unwrap_or(0);
+        if most_states == 0 && !(K::IS_POINTWISE && estimands.len() > 0) {
+            return Ok(Self::ordinary(sweeper, settings, None));
+        }
+        let mut first = sweeper.transition.start_chain(settings.seed, 0)?;
         let watched = settings.burn_in.div_ceil(2).max(WINDOW);
         sweeper.transition.sweep(&mut first, settings.burn_in.saturating_sub(watched))?;
-        let home = sweeper.watch(&mut first, watched)?;
+        let averages = sweeper.watch(&mut first, watched)?;
+        let home = Home {
+            means: averages.means(),
+            variances: if K::IS_POINTWISE { averages.variances() } else { Vec::new() },
+        };
 
         let most_sweeps = settings.burn_in.clamp(WINDOW, MOST_SWEEPS);
         let send = |number: usize| {
             // The chains' own streams are counted from the other end.
             let mut random = parallel::stream(settings.seed, u32::MAX as usize - number);
-            let wanted = ScoutStart::of_scout(number, most_states).wanted(estimands, &home, &mut random);
+            let wanted = ScoutStart::of_scout(number, most_states).wanted(estimands, &home.means, &mut random);
             let wanted = wanted.map(|states| sweeper.source.start_states(states));
             // A start that leads nowhere says nothing about the modes.
             let chain = sweeper.transition.start(wanted.as_ref(), random).ok();
             chain.map(|chain| Scout::run(sweeper, chain, &home, most_sweeps)).transpose()
         };
         let mut ends = Vec::new();
-        let mut absences = Absences { longest: vec![0.0; home.len()], unfinished: vec![0.0; home.len()] };
+        let mut absences = Absences { longest: vec![0.0; estimands.len()], unfinished: vec![0.0; estimands.len()] };
         let mut sent = 0;
         let mut sweeps = 0;
-        while sweeps < BURN_INS * most_sweeps {
+        let party = if K::IS_POINTWISE { SMALL_PARTY } else { PARTY };
+        // Where there are no states, one party is enough.
+        let least_sweeps = if most_states == 0 { 1 } else { BURN_INS * most_sweeps };
+        while sweeps < least_sweeps || sent % PARTY != 0 {
             parallel::in_order(
-                PARTY,
+                party,
                 |member| send(sent + member),
                 |scout| {
                     sweeps += scout.as_ref().map_or(WINDOW, |scout| scout.sweeps);
@@ -183,14 +229,17 @@ impl<'k, K: Transition> Starts<'k, K> {
                     }
                 },
             )?;
-            sent += PARTY;
+            sent += party;
             ends.sort_by(|(a, _), (b, _)| b.total_cmp(a));
             ends.truncate(settings.chains_run() - 1);
+            if K::IS_POINTWISE && absences.longest_stay().outlasts(settings.draws_made(), settings.max_r_hat) {
+                break;
+            }
         }
 
         let chains = [first].into_iter().chain(ends.into_iter().map(|(_, chain)| chain));
         let scouted = Mutex::new(chains.map(Some).collect());
-        Ok(Self { sweeper, settings, scouted, blind_spots: absences.into_blind_spots() })
+        Ok(Self { sweeper, settings, wanted: None, scouted, blind_spots: absences.into_blind_spots() })
     }
 
     /// A chain past its burn-in.
@@ -200,7 +249,10 @@ impl<'k, K: Transition> Starts<'k, K> {
         let mut chain = match scouted {
             Some(first) if number == 0 => return Ok(first),
             Some(scout) => scout,
-            None => self.sweeper.transition.start(None, parallel::stream(self.settings.seed, number))?,
+            None if self.wanted.is_some() => {
+                self.sweeper.transition.start(self.wanted.as_ref(), parallel::stream(self.settings.seed, number))?
+            }
+            None => self.sweeper.transition.start_chain(self.settings.seed, number)?,
         };
         self.sweeper.transition.sweep(&mut chain, self.settings.burn_in)?;
         Ok(chain)

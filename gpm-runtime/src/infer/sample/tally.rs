@@ -3,21 +3,31 @@
 //! Independent draws x with weights w estimate a mean by μ = Σ w x / Σ w, whose variance is Σ w² (x - μ)² / (Σ w)².
 //! Markov chains are judged by their [batch means](super::batch_means).
 
+use std::sync::Arc;
+
 use super::averages::{Averages, variances};
 use super::batch::Batch;
 use super::batch_means::BatchMeans;
 use super::elements::count_mixtures;
 use super::estimands::Estimands;
 use super::quality::{BlindSpots, Checks, SamplingQuality, Uncertainty, check_chains, check_weights};
+use super::tails::Tails;
 use crate::Error;
-use crate::answers::{Belief, Marginals, Posterior};
+use crate::answers::{Belief, Marginals, Posterior, State};
+use crate::evidence::Case;
 use crate::infer::approx::Approximate;
 use crate::infer::conditioned::Conditioned;
+use crate::infer::hierarchy::gibbs::prediction::defer;
 use crate::infer::query::{Accumulator, Query, Task};
+use crate::plain::SchemaRef;
 use crate::support::settings::at_least_one;
+
+/// About this many draws predict a deferred variable.
+const MOST_KEPT: usize = 128;
 
 #[derive(Debug)]
 pub struct Tally<'a> {
+    schema: SchemaRef,
     estimands: &'a Estimands,
     checks: Checks,
     attempts: usize,
@@ -29,20 +39,35 @@ pub struct Tally<'a> {
     /// For Markov chains: the batch that is under way, which is not yet in `all`, and those before it.
     window: Option<Averages<'a>>,
     batches: BatchMeans,
+    tails: Tails,
+    /// Evenly spaced draws, from which the deferred variables are predicted.
+    kept: Vec<Case>,
+    draws_per_kept: usize,
 }
 
 impl<'a> Tally<'a> {
-    /// Refuses marginals that are over the budget.
-    pub fn new(given: &Conditioned<'_>, estimands: &'a Estimands, checks: Checks) -> Result<Self, Error> {
+    /// Refuses marginals that are over the budget. There will be about this many `draws`.
+    pub fn new(given: &Conditioned<'_>, estimands: &'a Estimands, checks: Checks, draws: usize) -> Result<Self, Error> {
         if let Conditioned::Columns(query) = given {
-            Accumulator::check_room_for_marginals(query)?;
+            let bytes = 8.0 * (estimands.len() as f64 + estimands.covs() as f64);
+            if estimands.deferred.is_empty() {
+                Accumulator::check_room_for_marginals(query)?;
+            } else if bytes > query.distribution.budget as f64 {
+                return Err(query.over_budget(bytes));
+            }
         }
-        Ok(Self::of_no_draws(estimands, checks))
+        Ok(Self::of_no_draws(
+            given.distribution().schema().clone(),
+            estimands,
+            checks,
+            draws.div_ceil(MOST_KEPT).max(1),
+        ))
     }
 
-    fn of_no_draws(estimands: &'a Estimands, checks: Checks) -> Self {
+    fn of_no_draws(schema: SchemaRef, estimands: &'a Estimands, checks: Checks, draws_per_kept: usize) -> Self {
         let all = Averages::new(estimands);
         Self {
+            schema,
             estimands,
             checks,
             attempts: 0,
@@ -51,12 +76,15 @@ impl<'a> Tally<'a> {
             squared: None,
             window: None,
             batches: BatchMeans::default(),
+            tails: Tails::default(),
+            kept: Vec::new(),
+            draws_per_kept,
         }
     }
 
     /// One of the same kind.
     pub fn empty(&self) -> Self {
-        Self::of_no_draws(self.estimands, self.checks)
+        Self::of_no_draws(self.schema.clone(), self.estimands, self.checks, self.draws_per_kept)
     }
 
     /// Takes on the larger of two scales, and gives what the weights on the `other` are to be multiplied by.
@@ -75,13 +103,21 @@ impl<'a> Tally<'a> {
     }
 
     pub fn add(&mut self, Batch { rows, attempts, ln_scale }: &Batch) {
+        if !self.estimands.deferred.is_empty() {
+            let is_kept = |row: &usize| (self.attempts + row).is_multiple_of(self.draws_per_kept);
+            let schema = &self.schema;
+            self.kept
+                .extend((0..rows.rows).filter(is_kept).map(|row| State::of_row(schema, rows, row).view().to_case()));
+        }
         self.attempts += attempts;
         let scale = self.align(*ln_scale);
         let none = || Averages::new(self.estimands);
         if let Checks::Chains { batch_length, .. } = self.checks {
             self.window.get_or_insert_with(none).add(rows, |_| 1.0);
             if let Some(window) = self.window.take_if(|window| window.weight == batch_length as f64) {
-                self.batches.add(&window.means(), &window.variances());
+                let variances = window.variances();
+                self.batches.add(&window.means(), &variances);
+                self.tails.add(self.estimands, &variances);
                 self.all.merge(&window, 1.0);
             }
         } else if let Some(weights) = &rows.weights {
@@ -102,6 +138,12 @@ impl<'a> Tally<'a> {
         }
         if let Checks::Chains { .. } = self.checks {
             self.batches.merge(&other.batches);
+            self.tails.merge(&other.tails);
+        }
+        self.kept.extend(other.kept);
+        // Short streams each keep their first draw.
+        if self.kept.len() > 2 * MOST_KEPT {
+            self.kept = std::mem::take(&mut self.kept).into_iter().step_by(2).collect();
         }
     }
 
@@ -157,8 +199,17 @@ impl<'a> Tally<'a> {
                     pairs.for_each(|(variance, of_draw)| *variance = variance.max(of_draw / draws as f64));
                 }
                 let mut beliefs = self.all.beliefs();
-                count_mixtures::estimate(query, &mut beliefs)?;
-                Marginals::of_posterior(schema, Posterior::new(query, beliefs)?, ln_score)
+                if !blind_spots.is_pointwise {
+                    count_mixtures::estimate(query, &mut beliefs)?;
+                } else if let Checks::Chains { batch_length, .. } = self.checks {
+                    self.tails.widen(query, self.estimands, batch_length, &mut spread.variances);
+                }
+                let mut posterior = Posterior::new(query, beliefs)?;
+                let kept: Arc<[Case]> = self.kept.into();
+                for &variable in &self.estimands.deferred {
+                    posterior = posterior.predicting(variable, defer(query, kept.clone(), variable)?);
+                }
+                Marginals::of_posterior(schema, posterior, ln_score)
             }
         };
         Ok(Approximate { answer, quality: spread.report(given, self.estimands, blind_spots), estimated_ln_score })

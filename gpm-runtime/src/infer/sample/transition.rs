@@ -6,14 +6,23 @@ use super::scouts::StartStates;
 use super::source::DrawSource;
 use super::tables::forward::Forward;
 use crate::Error;
-use crate::support::parallel::Random;
+use crate::support::parallel::{self, Random};
 
-/// A kind of Markov chain on one query: sweeps of tables, sweeps of elements, or exact draws.
+/// A kind of Markov chain on one query: sweeps of tables, of elements or of a point, or exact draws.
 pub trait Transition: Sync {
     type Chain: Send;
 
+    /// Whether it sweeps a point. Its reals may then have several modes, so scouts look for those too. Its sweeps may be
+    /// costly, so a run ends as soon as scouts have shown that it will be unreliable.
+    const IS_POINTWISE: bool = false;
+
     /// A chain in a possible state, as near to the wanted one as zeros allow.
     fn start(&self, wanted: Option<&StartStates>, random: Random) -> Result<Self::Chain, Error>;
+
+    /// One of a run's own chains, from an ordinary start.
+    fn start_chain(&self, seed: u64, number: usize) -> Result<Self::Chain, Error> {
+        self.start(None, parallel::stream(seed, number))
+    }
 
     fn sweep(&self, chain: &mut Self::Chain, sweeps: usize) -> Result<(), Error>;
 
@@ -66,13 +75,13 @@ impl<T: Transition> Sweeps<'_, T> {
         Ok(())
     }
 
-    /// Sweeps, and gives the mean of each estimand over those sweeps.
-    pub fn watch(&self, chain: &mut T::Chain, sweeps: usize) -> Result<Vec<f64>, Error> {
+    /// Sweeps, and gives the averages over those sweeps.
+    pub fn watch(&self, chain: &mut T::Chain, sweeps: usize) -> Result<Averages<'_>, Error> {
         let mut averages = Averages::new(&self.source.estimands);
         self.draw(chain, sweeps, 1, |batch| {
             averages.add(&batch.rows, |_| 1.0);
             Ok(())
         })?;
-        Ok(averages.means())
+        Ok(averages)
     }
 }

@@ -182,6 +182,11 @@ impl Programs {
 }
 
 impl Program {
+    /// The numbers that one pass writes.
+    pub fn numbers(&self) -> usize {
+        self.memory
+    }
+
     fn compile(Outline { cards, phases, scopes, sweep }: &Outline, budget: u64) -> Result<Self, Bottleneck> {
         let mut is_used = vec![false; cards.len()];
         for &variable in scopes.iter().flatten() {

@@ -12,6 +12,7 @@
 //! Winn and Bishop (2005), "Variational message passing".
 
 mod beliefs;
+pub mod draws;
 pub mod expectations;
 mod normal_block;
 mod normal_law;

@@ -16,7 +16,7 @@ use crate::model::Prepared;
 /// Each list has an entry for each component.
 #[derive(Debug, Default)]
 pub struct TableLaw {
-    constants: Vec<f64>,
+    pub constants: Vec<f64>,
     /// Where its row's entry is among the [mean logarithms](Expectations::mean_lns). It is empty if no row is hidden.
     pub addresses: Vec<u32>,
 }
@@ -43,7 +43,8 @@ impl Reader<'_> {
         {
             let row @ (variable, element) = setting.element(query, position);
             if !query.has_gaps(variable) || !query.has_gap_in_row(row) {
-                return Ok((probability_in(query.reals(variable, element), state).ln(), Layout::ZERO));
+                let card = query.card(setting.last(query).0);
+                return Ok((probability_in(query.reals(variable, element), state, card).ln(), Layout::ZERO));
             }
             check_prior(query, self.cohort, row, &[Family::Beta, Family::Dirichlet])?;
             return Ok((0.0, self.layout.address_in_row(row, state)));

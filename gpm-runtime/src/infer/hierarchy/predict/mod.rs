@@ -273,7 +273,7 @@ impl<'a, 'c> Predictor<'a, 'c> {
                 }
                 match mean_of(query, &self.beliefs, linked) {
                     &[of_true] => {
-                        add_scaled(&mut marginal, share, &[0, 1].map(|state| probability_in(&[of_true], state)))
+                        add_scaled(&mut marginal, share, &[0, 1].map(|state| probability_in(&[of_true], state, card)))
                     }
                     mean => add_scaled(&mut marginal, share, mean),
                 }

@@ -1,7 +1,7 @@
 //! Variational Bayes: its settings, its report, and the choice among its starts.
 
 mod ascent;
-mod starts;
+pub mod starts;
 
 use std::fmt;
 

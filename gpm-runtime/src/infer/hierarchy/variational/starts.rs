@@ -72,7 +72,7 @@ fn certain(labels: &[u32], card: usize) -> Vec<f64> {
 }
 
 /// The user's values, of a variable that has gaps.
-fn check_column(query: &Query<'_>, variable: VariableId, column: &Column) -> Result<(), Error> {
+pub fn check_column(query: &Query<'_>, variable: VariableId, column: &Column) -> Result<(), Error> {
     let name = query.model.ir().name_of(variable);
     let needed = query.elements(variable) * query.width(variable);
     let found = column.states.len() + column.reals.len();

@@ -153,6 +153,13 @@ impl Joined {
         Ok(Self { variables: variables.to_vec(), graph, engine })
     }
 
+    pub fn is_cheap_to_draw(&self) -> bool {
+        const DEARER: usize = 64;
+        let Engine::JunctionTree(program) = &self.engine else { return true };
+        let entries: usize = self.graph.couplings.iter().map(|coupling| coupling.numbers.len()).sum();
+        program.numbers() <= DEARER * (entries + self.graph.nodes.len())
+    }
+
     pub fn is_mean_field(&self) -> bool {
         matches!(self.engine, Engine::MeanField(_))
     }

@@ -135,6 +135,11 @@ impl StateBlock {
         Ok(Self { ranges, ln_likelihoods, apart, joined, variables })
     }
 
+    /// Whether a joint draw costs little more than reading the tables.
+    pub fn is_cheap_to_draw(&self) -> bool {
+        self.joined.as_ref().is_none_or(Joined::is_cheap_to_draw)
+    }
+
     /// With only the likelihoods filled in.
     pub fn tables(&self) -> Tables {
         let mut lns = vec![0.0; self.ranges.last().map_or(0, |last| last.end)];

@@ -1,0 +1,92 @@
+//! The directions and widths of a group's slices, which are learned during the burn-in and then stay as they are.
+//!
+//! The directions are the columns of the Cholesky factor of the draws' covariance. Along those, a normal posterior is
+//! independent.
+
+use crate::math::{add_scaled, cholesky};
+
+/// A group with more coordinates moves along its axes.
+pub const MOST_TURNED: usize = 64;
+/// The covariance is estimated afresh in each of some windows, which end at these shares of the burn-in.
+const WINDOW_ENDS: [f64; 8] = [0.04, 0.08, 0.13, 0.2, 0.3, 0.42, 0.6, 0.9];
+/// A slice's first interval is about this many standard deviations wide.
+const WIDTH_IN_DEVIATIONS: f64 = 5.0;
+
+pub struct Tuning {
+    pub widths: Vec<f64>,
+    /// One after another. It is empty while they are the axes.
+    directions: Vec<f64>,
+    /// Of the draws in the present window.
+    count: f64,
+    mean: Vec<f64>,
+    scatter: Vec<f64>,
+}
+
+impl Tuning {
+    pub fn new(size: usize) -> Self {
+        Self { widths: vec![1.0; size], directions: Vec::new(), count: 0.0, mean: Vec::new(), scatter: Vec::new() }
+    }
+
+    pub fn direction(&self, number: usize, direction: &mut Vec<f64>) {
+        let size = self.widths.len();
+        direction.clear();
+        match self.directions.get(number * size..(number + 1) * size) {
+            Some(learned) => direction.extend_from_slice(learned),
+            None => direction.extend((0..size).map(|axis| f64::from(axis == number))),
+        }
+    }
+
+    /// Moves a width towards the size of a step that was taken, in a sweep that is counted from 1.
+    pub fn adapt_width(&mut self, number: usize, step: f64, sweep: usize) {
+        /// The geometric mean of a normal's steps is about 0.7 deviations.
+        const WIDTH_IN_STEPS: f64 = WIDTH_IN_DEVIATIONS / 0.7;
+        let rate = (2.0 / (sweep as f64 + 2.0)).max(0.04);
+        if step != 0.0 {
+            self.widths[number] *= (WIDTH_IN_STEPS * step.abs() / self.widths[number]).powf(rate);
+        }
+    }
+
+    /// Takes note of where a sweep of the burn-in has ended.
+    pub fn observe(&mut self, coordinates: &[f64], sweep: usize, burn_in: usize) {
+        const FEWEST_DRAWS: f64 = 10.0;
+        let size = coordinates.len();
+        if !(2..=MOST_TURNED).contains(&size) {
+            return;
+        }
+        self.mean.resize(size, 0.0);
+        self.scatter.resize(size * size, 0.0);
+        self.count += 1.0;
+        let step: Vec<_> = coordinates.iter().zip(&self.mean).map(|(x, mean)| x - mean).collect();
+        add_scaled(&mut self.mean, 1.0 / self.count, &step);
+        add_outer(&mut self.scatter, 1.0 - 1.0 / self.count, &step);
+        let is_end = WINDOW_ENDS.iter().any(|share| (share * burn_in as f64) as usize == sweep);
+        if is_end && self.count >= FEWEST_DRAWS {
+            self.turn();
+        }
+    }
+
+    /// Ends a window. The old directions count as one draw for each coordinate, which keeps the covariance regular.
+    fn turn(&mut self) {
+        let size = self.widths.len();
+        let mut cov = std::mem::take(&mut self.scatter);
+        let mut direction = Vec::new();
+        for (number, width) in self.widths.iter().enumerate() {
+            self.direction(number, &mut direction);
+            add_outer(&mut cov, size as f64 * (width / WIDTH_IN_DEVIATIONS).powi(2), &direction);
+        }
+        cov.iter_mut().for_each(|entry| *entry /= self.count + size as f64);
+        if cholesky::factor(&mut cov, size).is_some() {
+            self.directions = (0..size * size).map(|at| cov[at % size * size + at / size]).collect();
+            self.widths.fill(WIDTH_IN_DEVIATIONS);
+        }
+        self.count = 0.0;
+        self.mean.clear();
+    }
+}
+
+/// matrix += weight · vector · vectorᵀ
+fn add_outer(matrix: &mut [f64], weight: f64, vector: &[f64]) {
+    for (row, first) in matrix.chunks_exact_mut(vector.len()).zip(vector) {
+        add_scaled(row, weight * first, vector);
+    }
+}
