@@ -44,6 +44,9 @@ mod forecasting {}
 #[doc = include_str!("../../docs/reals.md")]
 mod reals {}
 
+#[doc = include_str!("../../docs/hierarchies.md")]
+mod hierarchies {}
+
 #[doc = include_str!("../../docs/fields.md")]
 mod fields {}
 
