@@ -122,6 +122,16 @@ fn a_rate_counts_events_and_exposure_and_an_empty_group_keeps_its_prior() {
 }
 
 #[test]
+fn the_mode_of_a_predicted_count_is_that_of_its_negative_binomial() {
+    let years = [1.0, 9.0, 45.0, 0.0];
+    let modes = Claims::new().marginals(&Claims::evidence([1; 4], years)).unwrap().modes().claims;
+    for (years, found) in years.into_iter().zip(modes) {
+        let weight = |count: u32| f64::from(count + 1) * (years / (years + 4.0)).powi(count as i32);
+        assert_eq!(Some(found), (0..100).max_by(|&a, &b| weight(a).total_cmp(&weight(b))));
+    }
+}
+
+#[test]
 fn an_event_with_no_exposure_is_impossible_and_is_named() {
     let seen = Claims::evidence(CLAIMS.0, CLAIMS.1).claims([1, 3, 4, 2, 0]);
     assert_fails(Claims::new().marginals(&seen), &["claims[1] = 3"]);

@@ -7,8 +7,9 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
-use super::{Family, Scalar};
+use super::{Family, Poisson, Scalar};
 use crate::Error;
+use crate::math::special::ln_gamma;
 
 /// A search for a mode looks at no more counts than this.
 const MOST_TRIED: usize = 1 << 24;
@@ -40,6 +41,23 @@ impl CountDistribution {
             modes: OnceLock::new(),
             ln_probability: Box::new(move |count| family.ln_density(F::Value::from_real(count.into()))),
         }
+    }
+
+    /// A Poisson count whose rate is a Gamma variable with this mean and variance.
+    pub fn negative_binomial(mean: f64, variance_of_rate: f64) -> Self {
+        /// Beyond this shape, the rate is as good as known.
+        const LARGEST_SHAPE: f64 = 1e8;
+        let (shape, scale) = (mean / variance_of_rate * mean, variance_of_rate / mean);
+        if mean == 0.0 || shape > LARGEST_SHAPE {
+            return Self::of(Poisson { rate: mean.min(u32::MAX.into()) });
+        }
+        let ln_probability = move |count: u32| {
+            let count = f64::from(count);
+            let ln_ways = ln_gamma(shape + count) - ln_gamma(shape) - ln_gamma(count + 1.0);
+            ln_ways + count * scale.ln() - (shape + count) * scale.ln_1p()
+        };
+        let peak = Some((mean - scale) as u32);
+        Self { name: "Poisson", ln_probability: Box::new(ln_probability), mean, peak, modes: OnceLock::new() }
     }
 
     pub fn ln_probability(&self, count: u32) -> f64 {

@@ -49,7 +49,7 @@ impl Distribution {
             return as_hierarchy(&query);
         }
         match by_schedules(&query) {
-            Err(Error::InvalidInput { kind: crate::InputKind::Unsupported, .. })
+            Err(Error::InvalidInput { kind: gpm_core::InputKind::Unsupported, .. })
                 if hierarchy::hides_a_score(&query) =>
             {
                 as_hierarchy(&query)

@@ -8,6 +8,7 @@ use super::point::Point;
 use crate::Error;
 use crate::answers::{Belief, Posterior};
 use crate::evidence::{Case, Column};
+use crate::family::counts::CountComponent;
 use crate::infer::query::{Element, Query, Task};
 use crate::kernels::log_tree::choose;
 use crate::math::{add_scaled, ln_sum_exp};
@@ -121,8 +122,12 @@ impl<'a> Conditioning<'a> {
 /// Makes a belief the mixture of itself and another, which has this share of the whole.
 fn mix_in(belief: &mut Belief, other: &Belief, width: usize, share: f64) {
     if share == 1.0 {
-        return *belief = Belief { counts: Vec::new(), laws: Vec::new(), ..other.clone() };
+        return *belief = Belief { laws: Vec::new(), ..other.clone() };
     }
+    belief.counts.iter_mut().for_each(|part| part.weight *= 1.0 - share);
+    belief
+        .counts
+        .extend(other.counts.iter().map(|part| CountComponent { weight: share * part.weight, ..part.clone() }));
     let steps: Vec<_> = other.means.iter().zip(&belief.means).map(|(new, old)| new - old).collect();
     add_scaled(&mut belief.means, share, &steps);
     for (own, other) in [(&mut belief.probabilities, &other.probabilities), (&mut belief.covs, &other.covs)] {

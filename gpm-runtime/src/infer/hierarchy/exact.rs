@@ -3,6 +3,7 @@
 //! They are exact if no factor joins two [blocks](super::conjugate): each prior then has known parents and children, and each
 //! hidden index picks among known values. Failing that, a few hidden indices are [tried in each state](super::conditioning).
 
+use gpm_core::InputKind;
 use gpm_core::ir::{Family, VariableId};
 use rand::Rng;
 
@@ -14,11 +15,11 @@ use super::conjugate::{Approximation, Conjugate};
 use super::listing::{Hierarchy, Keeping};
 use super::point::{Point, Pointwise};
 use super::predict;
+use crate::Error;
 use crate::answers::Posterior;
 use crate::evidence::Case;
 use crate::infer::query::Query;
 use crate::plain::Best;
-use crate::{Error, InputKind};
 
 /// Every block at its posterior.
 struct Solved<'a> {

@@ -25,6 +25,7 @@ mod sweeps;
 
 use std::fmt;
 
+use gpm_core::InputKind;
 use gpm_core::wording::Count;
 use graph::EpGraph;
 use sweeps::Sweeper;
@@ -32,13 +33,13 @@ use sweeps::Sweeper;
 use super::exact::is_conjugate;
 use super::listing::{Hierarchy, Keeping};
 use super::point::{Point, Pointwise};
+use crate::Error;
 use crate::answers::{Marginals, State};
 use crate::infer::approx::{Approximate, MarginalMethod, Method, needs};
 use crate::infer::conditioned::Conditioned;
 use crate::infer::query::Query;
 use crate::plain::{Best, Sealed};
 use crate::support::settings::{at_least_one, check_tolerance};
-use crate::{Error, InputKind};
 
 /// Expectation propagation, for hidden normals under affine normals and factors of one affine field.
 ///

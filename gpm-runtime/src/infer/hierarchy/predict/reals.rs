@@ -1,5 +1,7 @@
 //! The mean and covariance of a barren real or count: Var x = E Var[x | parents] + Var E[x | parents].
 
+use std::sync::Arc;
+
 use gpm_core::ir::Family;
 
 use super::covariances::Slope;
@@ -8,6 +10,7 @@ use super::scalers::Powers;
 use super::{Forecaster, Predictor, mean_of, times};
 use crate::Error;
 use crate::family::conjugate::moments;
+use crate::family::counts::{CountComponent, CountDistribution};
 use crate::infer::hierarchy::cohort::Cohort;
 use crate::infer::hierarchy::conjugate::pieces::{check_prior, is_normal, not_conjugate};
 use crate::infer::hierarchy::conjugate::rate_law::RateScaler;
@@ -29,6 +32,16 @@ struct Part {
     inverse: Vec<f64>,
     /// For a normal, how its mean follows the hidden normals.
     slopes: Vec<Slope>,
+    /// For a count.
+    distribution: Option<Arc<CountDistribution>>,
+}
+
+impl Part {
+    /// A Poisson count whose rate is uncertain. Its distribution is exact if that rate is a Gamma variable.
+    fn of_poisson(mean: f64, variance: f64) -> Self {
+        let distribution = CountDistribution::negative_binomial(mean, variance - mean);
+        Self { mean: vec![mean], cov: vec![variance], distribution: Some(Arc::new(distribution)), ..Self::default() }
+    }
 }
 
 impl Predictor<'_, '_> {
@@ -55,7 +68,10 @@ impl Predictor<'_, '_> {
                     _ if !*is_uncertain => self.known_density(evaluator, setting)?,
                     _ if *has_field => {
                         let MeanAndVariance { mean, variance } = self.moments_of_field(cohort, evaluator, setting)?;
-                        Part { mean: vec![mean], cov: vec![variance], ..Part::default() }
+                        match family {
+                            Family::Poisson => Part::of_poisson(mean, variance),
+                            _ => Part { mean: vec![mean], cov: vec![variance], ..Part::default() },
+                        }
                     }
                     Family::Normal | Family::DiagonalNormal => self.normal(cohort, evaluator, setting)?,
                     Family::Poisson => self.count(cohort, evaluator, setting)?,
@@ -73,8 +89,12 @@ impl Predictor<'_, '_> {
         })?;
         self.setting = setting;
 
-        let Part { mean, cov, law, inverse, slopes, .. } = mixture(parts);
         let belief = &mut self.beliefs[variable];
+        let component = |part: &mut Part| {
+            Some(CountComponent { element, weight: part.share, distribution: part.distribution.take()? })
+        };
+        belief.counts.extend(parts.iter_mut().filter_map(component));
+        let Part { mean, cov, law, inverse, slopes, .. } = mixture(parts);
         belief.means[element * mean.len()..][..mean.len()].copy_from_slice(&mean);
         belief.covs[element * cov.len()..][..cov.len()].copy_from_slice(&cov);
         if let Some(law) = law.filter(|_| !belief.laws.is_empty()) {
@@ -101,7 +121,11 @@ impl Predictor<'_, '_> {
         let mut part = self.blank_part(setting);
         let mut row = Vec::new();
         setting.read_row(query, &mut row);
-        densities[first + setting.chosen(query)].expect(&mut row, &mut part.cov);
+        let density = &densities[first + setting.chosen(query)];
+        if query.is_count(setting.last(query).0) {
+            part.distribution = density.count_distribution(&row);
+        }
+        density.expect(&mut row, &mut part.cov);
         part.mean = row.split_off(row.len() - part.mean.len());
         Ok(part)
     }
@@ -144,8 +168,7 @@ impl Predictor<'_, '_> {
                 (self.beliefs[variable].means[element], self.beliefs[variable].covs[element])
             }
         };
-        let cov = vec![times(rate, mean) + times(rate * rate, variance)];
-        Ok(Part { mean: vec![times(rate, mean)], cov, ..Part::default() })
+        Ok(Part::of_poisson(times(rate, mean), times(rate, mean) + times(rate * rate, variance)))
     }
 
     fn normal(&mut self, cohort: &Cohort, evaluator: &mut Evaluator<'_>, setting: &Setting) -> Result<Part, Error> {

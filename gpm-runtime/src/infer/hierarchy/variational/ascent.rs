@@ -83,7 +83,7 @@ impl<'a> Ascent<'a> {
         let bound = self.finish_sweep()?;
         let pairs = before.iter().flatten().zip(self.approximation.marginals.iter().flatten());
         let distance = pairs.fold(of_reals, |farthest, (old, new)| farthest.max((new - old).abs()));
-        self.progress.note(distance, bound > self.bound());
+        self.progress.note(distance, self.trace.iter().rev().all(|&earlier| bound > earlier));
         self.trace.push(bound);
         Ok(())
     }

@@ -6,6 +6,7 @@ pub mod starts;
 use std::fmt;
 
 use ascent::{Ascent, Limits};
+use gpm_core::InputKind;
 use gpm_core::wording::Count;
 use starts::Start;
 
@@ -13,6 +14,7 @@ use super::conjugate::Conjugate;
 use super::conjugate::states::{StateBlock, Treatment};
 use super::listing::{Hierarchy, Keeping};
 use super::point::{Point, Pointwise};
+use crate::Error;
 use crate::answers::{Marginals, State};
 use crate::infer::approx::{Approximate, MarginalMethod, Method, needs};
 use crate::infer::conditioned::Conditioned;
@@ -20,7 +22,6 @@ use crate::infer::query::Query;
 use crate::plain::{Best, Sealed};
 use crate::support::parallel;
 use crate::support::settings::{at_least_one, check_tolerance};
-use crate::{Error, InputKind};
 
 /// Variational Bayes by coordinate ascent, for models of conjugate pairs.
 ///
