@@ -110,8 +110,8 @@ fn ratings_follow_a_shift_and_a_scale() {
 fn no_game_and_a_game_against_oneself_leave_the_prior() {
     let seen = Ratings::evidence(NOISE, [1.0, 2.0, 3.0, 4.0], [5.0; 4], [0, 2], [1, 2]).won([true, true]);
     let belief = ratings(4).marginals_with(Ep::default(), &seen).unwrap();
-    assert_near(&numbers(&belief.skill().mean)[2..], &[3.0, 4.0], 1e-13);
-    assert_near(&numbers(&belief.skill().cov)[2..], &[5.0, 5.0], 1e-13);
+    assert_near(&numbers(belief.skill().mean)[2..], &[3.0, 4.0], 1e-13);
+    assert_near(&numbers(belief.skill().cov)[2..], &[5.0, 5.0], 1e-13);
     let alone = Ratings::evidence(NOISE, [1.0, 2.0], [5.0; 2], [0], [1]).won([true]);
     let without = ratings(2).marginals_with(Ep::default(), &alone).unwrap().ln_score().unwrap();
     assert_near(&[belief.ln_score().unwrap()], &[without + 0.5_f64.ln()], 1e-13);
@@ -144,8 +144,8 @@ fn a_lead_without_noise_changes_no_rating() {
     let direct = Ratings::evidence(2.0, [25.0; 6], [70.0; 6], &a, &b).won(&won);
     let expected = ratings(6).marginals_with(method, &direct).unwrap();
     assert!(found.quality.converged, "{}", found.quality);
-    assert_near(&numbers(&found.skill().mean), &numbers(&expected.skill().mean), 1e-7);
-    assert_near(&numbers(&found.skill().cov), &numbers(&expected.skill().cov), 1e-7);
+    assert_near(&numbers(found.skill().mean), &numbers(expected.skill().mean), 1e-7);
+    assert_near(&numbers(found.skill().cov), &numbers(expected.skill().cov), 1e-7);
     assert_near(&[found.ln_score().unwrap()], &[expected.ln_score().unwrap()], 1e-7);
 }
 
@@ -341,15 +341,16 @@ model! {
 
 #[test]
 fn a_long_chain_of_vectors_is_exact() {
-    let reading =
-        |t: usize| [if t % 3 == 1 { f64::NAN } else { (t as f64).sin() }, if t % 4 == 0 { f64::NAN } else { 0.2 }];
+    let reading = |t: usize| {
+        [if t % 3 == 1 { f64::NAN } else { (t as f64).sin() }, if t.is_multiple_of(4) { f64::NAN } else { 0.2 }]
+    };
     let seen = Track::evidence().y((0..300).map(reading).collect::<Vec<_>>());
     let found = Track::new().marginals_with(Ep::default(), &seen).unwrap();
     let exact = Track::new().marginals(&seen).unwrap();
     assert!(found.quality.converged && found.quality.iterations < 12, "{}", found.quality);
-    assert_near(&numbers(&found.x().mean), &numbers(&exact.x().mean), 1e-9);
-    assert_near(&numbers(&found.x().cov), &numbers(&exact.x().cov), 1e-9);
-    assert_near(&numbers(&found.y().cov), &numbers(&exact.y().cov), 1e-9);
+    assert_near(&numbers(found.x().mean), &numbers(exact.x().mean), 1e-9);
+    assert_near(&numbers(found.x().cov), &numbers(exact.x().cov), 1e-9);
+    assert_near(&numbers(found.y().cov), &numbers(exact.y().cov), 1e-9);
     assert_near(&[found.ln_score().unwrap()], &[exact.ln_score()], 1e-8);
 }
 
@@ -368,8 +369,8 @@ fn a_ragged_tree_is_exact() {
     let seen = Classes::evidence().y(vec![vec![1.0, 2.0, f64::NAN], vec![], vec![-3.0]]);
     let found = Classes::new().marginals_with(Ep::default(), &seen).unwrap();
     let exact = Classes::new().marginals(&seen).unwrap();
-    assert_near(&numbers(&found.level().mean), &numbers(&exact.level().mean), 1e-10);
-    assert_near(&numbers(&found.level().cov), &numbers(&exact.level().cov), 1e-10);
+    assert_near(&numbers(found.level().mean), &numbers(exact.level().mean), 1e-10);
+    assert_near(&numbers(found.level().cov), &numbers(exact.level().cov), 1e-10);
     assert_near(&[found.ln_score().unwrap()], &[exact.ln_score()], 1e-10);
 }
 
@@ -404,7 +405,7 @@ fn the_best_state_has_the_means_and_the_likely_outcomes() {
     let seen = Ratings::evidence(NOISE, [25.0; 2], [70.0; 2], [0, 1], [1, 0]).won([Some(true), None]);
     let best = ratings(2).map_with(Ep::default(), &seen).unwrap();
     let belief = ratings(2).marginals_with(Ep::default(), &seen).unwrap();
-    assert_eq!(numbers(&best.state.skill), numbers(&belief.skill().mean));
+    assert_eq!(numbers(&best.state.skill), numbers(belief.skill().mean));
     assert!(!best.state.won[1] && best.ln_score().unwrap().is_finite());
 }
 

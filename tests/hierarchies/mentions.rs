@@ -19,7 +19,7 @@ model! {
         rain = if summer { 0.1 } else { 0.4 };
         sprinkler = if rain { 0.01 } else { 0.4 };
         wet <- sprinkler = { true => if rain { 0.99 } else { 0.9 }, false => if rain && !summer { 0.8 } else { 0 } };
-        slips <- wet = if wet && matches!(rain, true) { 0.3 } else { 0.05 };
+        slips <- wet = if matches!((wet, rain), (true, true)) { 0.3 } else { 0.05 };
     }
 
     struct LawnByArrows {

@@ -31,7 +31,7 @@ fn check_skills(case: &Case, a: Vec<usize>, b: Vec<usize>, won: Vec<bool>) {
     let model = Skills::new(SkillsSizes { m: case.expected()["skill_mean"].as_array().unwrap().len() }).unwrap();
     let belief = model.marginals_with(Ep::default(), &Skills::evidence(a, b).won(won)).unwrap();
     assert!(belief.quality.converged && belief.quality.iterations < 40, "{}", belief.quality);
-    case.check("skill_mean", &belief.skill().mean);
+    case.check("skill_mean", belief.skill().mean);
     case.check("skill_sd", &belief.skill().cov.sqrt());
     case.check("log_likelihood", &belief.ln_score());
 }
@@ -70,8 +70,8 @@ fn a_logistic_regression_has_the_reference_weights() {
         let seen = LogisticWells::evidence(x).switched(switched);
         let belief = LogisticWells::new().marginals_with(Ep::default(), &seen).unwrap();
         assert!(belief.quality.converged, "{}", belief.quality);
-        case.check("w_mean", &belief.w().mean);
-        case.check("w_cov", &belief.w().cov);
+        case.check("w_mean", belief.w().mean);
+        case.check("w_cov", belief.w().cov);
         case.check("log_likelihood", &belief.ln_score());
     }
 }
@@ -83,8 +83,8 @@ fn a_probit_regression_has_the_reference_weights() {
         let seen = ProbitWells::evidence(x).switched(switched);
         let belief = ProbitWells::new().marginals_with(Ep::default(), &seen).unwrap();
         assert!(belief.quality.converged, "{}", belief.quality);
-        case.check("w_mean", &belief.w().mean);
-        case.check("w_cov", &belief.w().cov);
+        case.check("w_mean", belief.w().mean);
+        case.check("w_cov", belief.w().cov);
         case.check("log_likelihood", &belief.ln_score());
     }
 }

@@ -196,7 +196,7 @@ pub struct Case {
     /// For each axis, or empty: the offsets of a ragged one's rows, as in a [`Column`], if the user gave their lengths.
     pub rows: Vec<Option<Arc<[usize]>>>,
     /// What was wrong with lengths that a typed setter was given.
-    pub mistake: Option<Error>,
+    pub mistake: Option<Box<Error>>,
 }
 
 impl Case {

@@ -55,7 +55,7 @@ impl<'a> Findings<'a> {
     pub(crate) fn to_case(self) -> Result<Cow<'a, Case>, Error> {
         self.check_cells()?;
         if let Some(mistake) = self.case.and_then(|case| case.mistake.clone()) {
-            return Err(mistake);
+            return Err(*mistake);
         }
         let mut case = self.case.map_or_else(|| Cow::Owned(Case::of(&self.schema.model)), Cow::Borrowed);
         for variable in self.known() {

@@ -190,7 +190,7 @@ impl<C: Storage<Cell>, W: Storage<f64>> Evidence<C, W> {
     #[doc(hidden)]
     pub fn put_row_lengths(&mut self, plate: &str, lengths: &[usize]) {
         if let Err(mistake) = self.set_row_lengths(plate, lengths) {
-            self.case_mut().mistake = Some(mistake);
+            self.case_mut().mistake = Some(Box::new(mistake));
         }
     }
 

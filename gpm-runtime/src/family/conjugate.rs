@@ -1,23 +1,12 @@
 //! The four priors, by their names in the IR, on plain slices. A `set` is the fields of one law, in the order in which they are
 //! stored. A value has one coordinate for a `Beta` or a `Gamma`, and side² for a `Wishart`.
 //!
-//! All but [`check`] take a set that has passed it.
+//! Each takes a set that is valid.
 
 use gpm_core::ir::Family;
 use rand::Rng;
 
 use super::{beta, dirichlet, gamma, wishart};
-
-/// Says what is wrong with a set, in the user's words.
-pub fn check(family: Family, set: &[f64]) -> Result<(), String> {
-    match family {
-        Family::Beta => beta::check(set),
-        Family::Dirichlet => dirichlet::check(set),
-        Family::Gamma => gamma::check(set),
-        Family::Wishart => wishart::check(set),
-        _ => unreachable!("{family:?} is no prior"),
-    }
-}
 
 /// The ln of the integral of the density as it is written without its constant.
 pub fn ln_normaliser(family: Family, set: &[f64]) -> f64 {

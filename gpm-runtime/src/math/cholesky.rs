@@ -25,19 +25,6 @@ pub fn factor(matrix: &mut [f64], side: usize) -> Option<f64> {
     Some(ln_det)
 }
 
-/// Replaces b by A⁻¹ b, given the [`factor`] of A.
-pub fn solve(factor: &[f64], side: usize, vector: &mut [f64]) {
-    let left_of_diagonal = |i: usize| &factor[i * side..][..i];
-    for i in 0..side {
-        vector[i] = (vector[i] - inner(left_of_diagonal(i), &vector[..i])) / factor[i * side + i];
-    }
-    for i in (0..side).rev() {
-        vector[i] /= factor[i * side + i];
-        let solved = vector[i];
-        add_scaled(&mut vector[..i], -solved, left_of_diagonal(i));
-    }
-}
-
 /// Replaces A by its whole inverse. Gives ln det A, or `None` unless A is positive definite.
 pub fn invert(matrix: &mut [f64], side: usize) -> Option<f64> {
     let ln_det = factor(matrix, side)?;
@@ -81,13 +68,10 @@ mod tests {
     const MATRIX: [f64; 9] = [4.0, 12.0, -16.0, 12.0, 37.0, -43.0, -16.0, -43.0, 98.0];
 
     #[test]
-    fn a_textbook_matrix_has_its_factor_and_solves_equations() {
+    fn a_textbook_matrix_has_its_factor() {
         let mut lower = MATRIX;
         assert!((factor(&mut lower, 3).unwrap() - 36_f64.ln()).abs() < 1e-14);
         assert_eq!(lower, [2.0, 0.0, 0.0, 6.0, 1.0, 0.0, -8.0, 5.0, 3.0]);
-        let mut vector = [-20.0, -43.0, 192.0];
-        solve(&lower, 3, &mut vector);
-        assert_eq!(vector, [1.0, 2.0, 3.0]);
     }
 
     #[test]

@@ -35,7 +35,7 @@ pub struct Twin<'a> {
 
 /// Where a world takes an element's value from.
 enum Provider {
-    Constant(Column),
+    Constant(Box<Column>),
     World(usize),
     Mechanism,
 }
@@ -116,7 +116,7 @@ impl<'a> Twin<'a> {
     /// What was set in the actual world stays set in the others, unless they set it themselves.
     fn provider(&self, world: usize, element: Element, source: Option<usize>) -> Provider {
         let query = &self.findings[world].query;
-        let constant = |query| Provider::Constant(finding_of(query, element).expect("it has a value"));
+        let constant = |query| Provider::Constant(Box::new(finding_of(query, element).expect("it has a value")));
         match source {
             _ if is_given(query, element) || query.is_set(element) => constant(query),
             Some(source) => Provider::World(source),
@@ -161,7 +161,7 @@ impl<'a> Twin<'a> {
         let mut own_nodes = Vec::new();
         for (world, provider) in providers.into_iter().enumerate() {
             own_nodes.push(match provider {
-                Provider::Constant(value) => self.constant(&mut constants, element, world, value),
+                Provider::Constant(value) => self.constant(&mut constants, element, world, *value),
                 Provider::World(source) => own_nodes[source],
                 Provider::Mechanism => made.next().expect("each such world has a node"),
             });

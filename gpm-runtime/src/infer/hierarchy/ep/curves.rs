@@ -126,12 +126,12 @@ impl Curves<'_> {
 #[inline(always)]
 fn match_probits(cavities: &Cavities, matches: &mut Matches) {
     let mut leads = [0.0; BATCH];
-    for at in 0..BATCH {
+    for (at, lead) in leads.iter_mut().enumerate() {
         let variance = cavities.variances[at];
         let unit = (1.0 + variance).sqrt().recip();
-        leads[at] = cavities.means[at] * unit;
-        let ratio = moderate_inverse_mills_ratio(leads[at]);
-        let shrinkage = ratio * (ratio + leads[at]);
+        *lead = cavities.means[at] * unit;
+        let ratio = moderate_inverse_mills_ratio(*lead);
+        let shrinkage = ratio * (ratio + *lead);
         matches.slopes[at] = ratio * unit;
         matches.precisions[at] = shrinkage / (1.0 + variance * (1.0 - shrinkage));
     }
