@@ -86,7 +86,7 @@ fn growth(kind: &str, steps: usize) -> Option<f64> {
 }
 
 #[track_caller]
-fn check(found: f64, expected: f64) {
+pub fn check(found: f64, expected: f64) {
     assert!((found / expected - 1.0).abs() < 1e-9, "found {found}, expected {expected}");
 }
 

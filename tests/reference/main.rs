@@ -15,6 +15,7 @@ mod fields;
 mod formats;
 mod gaussian_networks;
 mod independence;
+mod indices;
 mod ising;
 mod learning;
 mod mixtures;

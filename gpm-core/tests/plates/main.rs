@@ -2,6 +2,7 @@
 
 mod assertions;
 mod identifiability;
+mod indices;
 mod mistakes;
 mod pictures;
 mod products;

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use gpm_core::family::advance;
 use gpm_core::graph::Graph;
 use gpm_core::ir::{
-    Axis, EdgeSet, Extent, Factor, Family, Guard, Index, Kind, Model, Repeat, Role, Slot, States, Variable,
+    Axis, EdgeSet, Extent, Factor, Family, Guard, Index, Kind, Lookup, Model, Repeat, Role, Slot, States, Variable,
 };
-use gpm_core::plates::{Elements, starts};
+use gpm_core::plates::{Elements, access_text, plain_access, starts};
 
 /// The items between the commas that are not in brackets.
 fn items(text: &str) -> Vec<&str> {
@@ -22,10 +22,14 @@ fn items(text: &str) -> Vec<&str> {
 fn name_and_indices(text: &str) -> (&str, Vec<&str>) {
     text.trim()
         .split_once('[')
-        .map_or((text.trim(), Vec::new()), |(name, rest)| (name, items(rest.trim_end_matches(']'))))
+        .map_or((text.trim(), Vec::new()), |(name, rest)| (name, items(rest.strip_suffix(']').unwrap_or(rest))))
 }
 
 fn index(model: &Model, text: &str) -> Index {
+    let is_it = |lookup: &Lookup| access_text(model, lookup.variable, &lookup.access) == text;
+    if let Some(id) = model.lookups.iter().position(is_it) {
+        return Index::Lookup(id);
+    }
     let (name, offset) = text.split_once(' ').unwrap_or((text, "0"));
     let axis = model.axes.iter().position(|axis| *axis.name == *name);
     match (axis, text.parse()) {
@@ -47,6 +51,7 @@ pub fn elements(model: &Model, text: &str) -> Vec<Elements> {
 
 /// `axes` is like `t, r in 3, c wrap, edges`; `edges` adds `limb: (child, parent)` on the first. `variables` is like
 /// `w[t], given x[t]: 3, y: [2]`, for `bool`, three states and a vector; `first2 x[t]` has two given elements.
+/// `index a[t]` is a given and `choice z[t]` a random variable that may be an index, and `n per t` is ragged.
 /// `statements` are as in the language, with a bare access for a prior. Those are added where one is missing.
 pub fn written(axes: &str, variables: &str, statements: &str) -> Model {
     let mut model = Model::flat("Test".into(), Vec::new().into(), Vec::new().into(), Vec::new().into());
@@ -54,8 +59,10 @@ pub fn written(axes: &str, variables: &str, statements: &str) -> Model {
     let extent = |text: &str| text.parse().map_or(Extent::Size(0), Extent::Fixed);
     let axis = |text: &str| {
         let words: Vec<_> = text.split(' ').collect();
+        let is_outer = |outer: &&str| words.contains(&"per") && outer.split(' ').next() == Some(words[2]);
+        let per = items(axes).iter().position(is_outer);
         let bound = words.contains(&"in").then(|| extent(words[2]));
-        Axis { name: words[0].to_owned().into(), bound, wraps: words.contains(&"wrap"), per: None }
+        Axis { name: words[0].to_owned().into(), bound, wraps: words.contains(&"wrap"), per }
     };
     model.axes = items(axes).into_iter().map(axis).collect();
     if let Some(pairs) = model.axes.iter().position(|axis| &*axis.name == "edges") {
@@ -75,9 +82,12 @@ pub fn written(axes: &str, variables: &str, statements: &str) -> Model {
         let axes =
             indices.iter().map(|name| model.axes.iter().position(|axis| *axis.name == **name).unwrap()).collect();
         let given_first = mark.strip_prefix("first").map_or(0, |count| count.parse().unwrap());
-        Variable { axes, given_first, ..Variable::single(name.to_owned().into(), kind, mark == "given") }
+        Variable { axes, given_first, ..Variable::single(name.to_owned().into(), kind, matches!(mark, "given" | "index")) }
     };
     model.variables = items(variables).into_iter().map(variable).collect();
+    let is_lookup = |&id: &usize| ["index ", "choice "].iter().any(|mark| items(variables)[id].starts_with(mark));
+    let lookup = |variable: usize| Lookup { variable, access: plain_access(&model.variables[variable]).into() };
+    model.lookups = (0..model.variables.len()).filter(is_lookup).map(lookup).collect();
 
     statements.split(';').map(str::trim).filter(|text| !text.is_empty()).for_each(|text| add(&mut model, text));
     for (id, variable) in model.variables.clone().iter().enumerate().filter(|(_, variable)| !variable.given) {
