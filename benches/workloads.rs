@@ -27,6 +27,8 @@ mod inference;
 mod learning;
 #[path = "workloads/ratings.rs"]
 mod ratings;
+#[path = "workloads/relations.rs"]
+mod relations;
 #[path = "../tests/reference/fields.rs"]
 mod shared;
 #[path = "workloads/spellings.rs"]
@@ -66,7 +68,7 @@ fn main() {
             .chain(learning::ALL.into_iter().chain(chains::ALL).chain(fields::ALL).chain(fits::ALL).map(str::to_owned))
             .chain(spellings::ALL.into_iter().chain(structure::ALL).map(str::to_owned))
             .chain(explain::ALL.into_iter().chain(decide::ALL).chain(variational::ALL).map(str::to_owned))
-            .chain(ratings::ALL.into_iter().chain(collapsed::ALL).map(str::to_owned))
+            .chain(ratings::ALL.into_iter().chain(collapsed::ALL).chain(relations::ALL).map(str::to_owned))
             .collect();
     }
     for workload in workloads {
@@ -83,6 +85,7 @@ fn main() {
             .or_else(|| decide::time(&workload))
             .or_else(|| variational::time(&workload))
             .or_else(|| ratings::time(&workload))
+            .or_else(|| relations::time(&workload))
         {
             Some(seconds) => println!("{}", serde_json::json!({ "workload": workload, "seconds_per_op": seconds })),
             None => eprintln!("there is no workload `{workload}`"),

@@ -21,7 +21,7 @@ model! {
 
 pub fn time(workload: &str) -> Option<f64> {
     match workload {
-        "dawid_skene_em_500k" => Some(dawid_skene(500_000, Some(CHECK))),
+        "dawid_skene_em_500k" => Some(dawid_skene(500_000, Some(28_580.623_458_450_787))),
         // For how time and memory grow with the votes.
         _ => Some(dawid_skene(workload.strip_prefix("growth/votes/")?.parse().ok()?, None)),
     }
@@ -58,11 +58,11 @@ impl Votes {
         }
         let rows = counts.sum_axis(Axis(2));
         let share: Array1<f64> = rows.sum_axis(Axis(0)) / self.labels.len() as f64;
-        CrowdParams { truth: share, label: counts / rows.insert_axis(Axis(2)) }
+        CrowdParams { truth: share.into(), label: (counts / rows.insert_axis(Axis(2))).into() }
     }
 }
 
-/// One iteration, as the difference between a fit of 21 and a fit of one.
+/// One iteration, as the difference between a fit of 11 and a fit of one.
 fn dawid_skene(count: usize, items_in_first_class: Option<f64>) -> f64 {
     let votes = Votes::generated(count);
     let sizes = CrowdSizes { items: count / 5, raters: RATERS, k: CLASSES };

@@ -4,6 +4,7 @@ use crate::family::{Shape, entries};
 pub use crate::interactions::Interactions;
 use crate::ir::{Extent, Factor, FactorId, Family, Kind, Model, SlotId};
 use crate::layout::Layout;
+use crate::limits;
 
 /// The size of a model. Tied factors count once.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -26,7 +27,7 @@ pub struct Size {
 impl Size {
     /// Of a valid model.
     pub fn of(model: &Model) -> Self {
-        let Parameters { entries, free, is_lower_bound } = match model.is_product_of_tables() {
+        let Parameters { entries, free, is_lower_bound } = match is_written_out(model) {
             false => Parameters::of_all(model),
             true => {
                 let layout = Layout::of(model);
@@ -43,6 +44,16 @@ impl Size {
             joint_free_parameters: if random > 1.0 { given * (random - 1.0) } else { 0.0 },
         }
     }
+}
+
+/// Whether a model is a product of tables that fit. In an unrolling, all that an index could pick would be axes of one.
+pub fn fits_in_tables(model: &Model) -> bool {
+    model.is_product_of_tables() && Layout::of(model).slots.iter().all(|slot| slot.range.end <= limits::PARAMETERS)
+}
+
+/// Whether its parameters are also just those tables.
+fn is_written_out(model: &Model) -> bool {
+    fits_in_tables(model) && model.factors.iter().all(|factor| model.random_mentions(factor).next().is_none())
 }
 
 /// The joint states of the givens, and of the random variables.

@@ -1,5 +1,7 @@
 //! Learning where indices are variables or plates are ragged.
 
+use gpm::Error;
+use gpm::ndarray::{Array2, Axis};
 use gpm::prelude::*;
 use rand::{RngExt, SeedableRng};
 
@@ -18,6 +20,12 @@ model! {
 
     struct Rows {
         plate d { level[d]: f64; plate n per d { y[d, n]: f64; y[d, n] <- level[d] = Normal { mean: 0, weights: 1, cov: _ }; } }
+    }
+
+    struct Crossed {
+        plate r in 60 { a[r]: f64; }
+        plate c in 50 { b[c]: f64; b[c] = Normal { mean: 0, cov: _ }; }
+        plate i { given row[i]: 0..60; given column[i]: 0..50; y[i]: f64; y[i] <- a[row[i]], b[column[i]] = Normal { mean: 0, weights: 1, cov: _ }; }
     }
 
     struct Chains { plate d { plate n per d { w[d, n]: 0..2; w[d, n] <- w[d, n - 1]; } } }
@@ -80,6 +88,47 @@ fn ragged_groups_in_several_cases_learn_the_same() -> Result<(), Error> {
     assert_within(params.level.mean[0], mean, 1e-4);
     assert_within(params.level.cov[[0, 0]], between, 1e-4);
     assert_within(params.y.cov[[0, 0]], within, 1e-4);
+    Ok(())
+}
+
+/// In a full table, the covariance has one eigenvalue for each of the grand mean, the rows, the columns and the rest.
+#[test]
+fn crossed_effects_reach_the_maximum_of_the_closed_form() -> Result<(), Error> {
+    let mut random = rand::rngs::StdRng::seed_from_u64(8);
+    let effects: Vec<f64> = (0..110).map(|_| random.random_range(0.0..2.0)).collect();
+    let y = Array2::from_shape_fn((60, 50), |(r, c)| effects[r] + effects[60 + c] + random.random_range(-1.0..1.0));
+    let (rows, columns): (Vec<_>, Vec<_>) = y.indexed_iter().map(|(at, _)| at).unzip();
+    let seen = Crossed::evidence(rows, columns).y(y.flatten().to_vec());
+    let fit = Crossed::fit(std::slice::from_ref(&seen))?;
+
+    let mean = y.mean().unwrap();
+    let [of_columns, of_rows] =
+        [0, 1].map(|axis| y.len_of(Axis(axis)) as f64 * (y.mean_axis(Axis(axis)).unwrap() - mean).pow2().sum());
+    let of_rest = (&y - mean).pow2().sum() - of_rows - of_columns;
+    let ln_likelihood = |[a, b, noise]: [f64; 3]| {
+        let part = |count: f64, squares: f64, variance: f64| {
+            -0.5 * (count * (std::f64::consts::TAU * variance).ln() + squares / variance)
+        };
+        part(1.0, 0.0, noise + 50.0 * a + 60.0 * b)
+            + part(59.0, of_rows, noise + 50.0 * a)
+            + part(49.0, of_columns, noise + 60.0 * b)
+            + part(59.0 * 49.0, of_rest, noise)
+    };
+    let params = fit.model.params();
+    let variances = [params.a.cov[[0, 0]], params.b.cov[[0, 0]], params.y.cov[[0, 0]]];
+    assert_within(fit.ln_likelihood, ln_likelihood(variances), 1e-8);
+    for (which, factor) in [0, 1, 2].into_iter().flat_map(|which| [(which, 0.995), (which, 1.005)]) {
+        let mut moved = variances;
+        moved[which] *= factor;
+        assert!(ln_likelihood(moved) < ln_likelihood(variances));
+    }
+
+    // One element's joint moments come from rotations, and all the marginals from the normal equations.
+    let (belief, alone) = (fit.model.marginals(&seen)?, fit.model.joint_moments(["b[7]"], &seen)?);
+    assert_within(belief.b().mean[7], alone.mean[0], 1e-9);
+    assert_within(belief.b().cov[7], alone.cov[[0, 0]], 1e-9);
+    let drawn = fit.model.sample(&seen, &mut random)?;
+    assert!((drawn.b[7] - alone.mean[0]).abs() < 5.0 * alone.cov[[0, 0]].sqrt());
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! What the structure says of indices that are variables, and of ragged plates.
 
+use gpm::Error;
 use gpm::prelude::*;
 
 model! {
@@ -40,7 +41,8 @@ fn a_product_writes_an_index_in_its_place() {
 
 #[test]
 fn an_unrolled_element_depends_on_all_that_it_could_pick() -> Result<(), Error> {
-    let mut parents: Vec<_> = Radon::structure().unroll([3, 2])?.parents("y[1]")?.into_iter().map(str::to_owned).collect();
+    let mut parents: Vec<_> =
+        Radon::structure().unroll([3, 2])?.parents("y[1]")?.into_iter().map(str::to_owned).collect();
     parents.sort_unstable();
     assert_eq!(parents, ["county[1]", "level[0]", "level[1]", "level[2]", "slope"]);
     let topics = Topics::structure().unroll([2, 2, 3])?;
@@ -52,14 +54,14 @@ fn an_unrolled_element_depends_on_all_that_it_could_pick() -> Result<(), Error> 
 fn an_index_adds_no_parameters_however_long_its_plate_is() -> Result<(), Error> {
     assert_eq!(Votes::structure().size().free_parameters, 3);
     let unrolled = Votes::structure().unroll([100, 2])?;
-    assert!(unrolled.size().table_entries > 0 && unrolled.cost().largest_table > 1e29);
+    assert_eq!(unrolled.size().free_parameters, 3);
+    assert!(unrolled.cost().largest_table > 1e29);
     Ok(())
 }
 
 #[test]
 fn a_picture_labels_the_index_and_the_ragged_plate() -> Result<(), Error> {
-    let svg = Topics::structure().picture()?.to_svg()?;
-    std::fs::write("/tmp/rel-topics.svg", &svg).unwrap(); std::fs::write("/tmp/rel-radon.svg", Radon::structure().picture()?.to_svg()?).unwrap();
-    assert!(svg.contains("n per d") && svg.contains(">z[d, n]<"), "{svg}");
+    let dot = Topics::structure().picture()?.to_dot();
+    assert!(dot.contains("n per d") && dot.matches("z[d, n]").count() == 2, "{dot}");
     Ok(())
 }

@@ -2,17 +2,22 @@
 
 mod closed_forms;
 mod conjugate;
+mod all_states;
 mod declarations;
 mod ep;
 mod families;
 mod files;
 mod gibbs;
 mod indices;
+mod irregular_fits;
+mod irregular_structure;
 mod laws;
 mod long_tables;
 mod mentions;
+mod observed_indices;
 mod own_families;
 mod ragged_arrays;
+mod ragged_plates;
 mod serving;
 #[path = "../api/support.rs"]
 #[allow(dead_code)]

@@ -1,5 +1,6 @@
 //! Queries on models whose indices are observed variables.
 
+use gpm::Error;
 use gpm::prelude::*;
 use gpm::{LoopyBp, Schedule};
 use rand::SeedableRng;
@@ -97,7 +98,10 @@ fn votes_give_the_answers_of_enumeration() -> Result<(), Error> {
     let best = votes.map(&seen)?;
     assert_eq!(best.state.truth.to_vec(), expected.best);
     assert_near(votes.ln_score(&best.state)?, expected.best_weight.ln());
-    assert_near(votes.joint(["truth[0]", "truth[2]"], &seen)?.values()[2], expected.marginals[0][0] * expected.marginals[2][2]);
+    assert_near(
+        votes.joint(["truth[0]", "truth[2]"], &seen)?.values()[2],
+        expected.marginals[0][0] * expected.marginals[2][2],
+    );
     assert_marginals(votes.marginals_with(LoopyBp::default(), &seen)?.truth(), &expected.marginals);
     Ok(())
 }
@@ -206,7 +210,10 @@ fn two_indices_pick_a_cell_of_a_grid() -> Result<(), Error> {
         let readings = (0..6).map(|i| chance([0.1, 0.7][wet[2 * rows[i] + columns[i]]], seen[i]));
         wet.iter().map(|&state| chance(0.25, state == 1)).chain(readings).product()
     });
-    assert_marginals(Crossed::new().marginals(&Crossed::evidence(rows, columns).seen(seen))?.wet(), &expected.marginals);
+    assert_marginals(
+        Crossed::new().marginals(&Crossed::evidence(rows, columns).seen(seen))?.wet(),
+        &expected.marginals,
+    );
     Ok(())
 }
 

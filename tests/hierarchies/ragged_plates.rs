@@ -1,7 +1,8 @@
 //! Queries on models with ragged plates.
 
+use gpm::Error;
 use gpm::prelude::*;
-use gpm::{LoopyBp, Schedule};
+use gpm::{Gibbs, LoopyBp, Schedule};
 use rand::SeedableRng;
 
 use crate::all_states::{all_states, assert_marginals, assert_near};
@@ -94,14 +95,18 @@ fn each_row_is_a_chain_of_its_own() -> Result<(), Error> {
     assert_eq!(best.state.w.flat().to_vec(), expected.best);
     assert_near(chains.ln_score(&best.state)?, expected.best_weight.ln());
     assert_eq!(chains.query_plan(gpm::Question::Marginals, &seen)?.parts[0].schedule, Schedule::Forest);
-    assert_marginals(chains.marginals_with(LoopyBp::default().tolerance(1e-13), &seen)?.w().flat(), &expected.marginals);
+    assert_marginals(
+        chains.marginals_with(LoopyBp::default().tolerance(1e-13), &seen)?.w().flat(),
+        &expected.marginals,
+    );
     Ok(())
 }
 
 #[test]
 fn elements_are_named_by_row_and_place() -> Result<(), Error> {
     let seen = Chains::evidence().y(symbols());
-    let both = all_states(&[2; 10], |states| f64::from(states[8] == 1 && states[9] == 0) * of_chains(&symbols(), states));
+    let both =
+        all_states(&[2; 10], |states| f64::from(states[8] == 1 && states[9] == 0) * of_chains(&symbols(), states));
     let total = all_states(&[2; 10], |states| of_chains(&symbols(), states)).total;
     let joint = Chains::new().joint(["w[4, 1]", "w[4, 2]"], &seen)?;
     assert_near(joint.values()[2], both.total / total);
@@ -222,7 +227,12 @@ fn a_clique_across_rows_stops_where_the_shorter_ends() -> Result<(), Error> {
 fn an_index_counts_from_the_start_of_its_row() -> Result<(), Error> {
     let belief = Walks::new().marginals(&Walks::evidence().row_lengths("n", [2, 0, 3]))?;
     let moments = belief.x();
-    moments.mean.flat().iter().zip([0.0, 1.0, 2.0, 3.0, 5.0]).for_each(|(&found, expected)| assert_near(found, expected));
+    moments
+        .mean
+        .flat()
+        .iter()
+        .zip([0.0, 1.0, 2.0, 3.0, 5.0])
+        .for_each(|(&found, expected)| assert_near(found, expected));
     assert_near(moments.cov.row(2)[2], 3.0);
     Ok(())
 }
@@ -233,5 +243,45 @@ fn an_intervention_cuts_one_row() -> Result<(), Error> {
     let belief = Walks::new().marginals(&seen)?;
     assert_near(belief.x().mean.row(1)[0], 1.0);
     assert_near(belief.x().mean.row(1)[2], 9.0);
+    Ok(())
+}
+
+#[test]
+fn explanations_name_the_elements_of_ragged_rows() -> Result<(), Error> {
+    let (chains, seen) = (Chains::new(), Chains::evidence().y(symbols()));
+    let expected = all_states(&[2; 10], |states| of_chains(&symbols(), states));
+    let second = all_states(&[2; 10], |states| f64::from(states != expected.best) * of_chains(&symbols(), states));
+    assert_near(chains.best_states(&seen)?.top(2)?.states[1].ln_score, second.best_weight.ln());
+
+    let impact = chains.impact("w[2, 0]", &seen)?;
+    assert_eq!(impact.findings[0].finding, "y[2, 0] = 1");
+    assert_marginals(impact.findings[0].without.iter().flatten(), &[FIRST.to_vec()]);
+    assert_near(chains.sensitivity("w[4, 1]", 1, &seen)?.posterior(), expected.marginals[8][1]);
+    assert!(chains.information("w[4, 1]", &seen)?.entropy > 0.0);
+    Ok(())
+}
+
+#[test]
+fn gibbs_agrees_with_enumeration_on_ragged_rows() -> Result<(), Error> {
+    let expected = all_states(&[2; 10], |states| of_chains(&symbols(), states));
+    let belief = Chains::new().marginals_with(Gibbs::default(), &Chains::evidence().y(symbols()))?;
+    for (found, expected) in belief.w().flat().iter().zip(expected.marginals.iter().flatten()) {
+        assert!((found - expected).abs() < 0.05, "found {found}, expected {expected}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_gradient_is_the_counts_less_what_each_row_expects() -> Result<(), Error> {
+    let gradient = Chains::new().gradient(&[Chains::evidence().y(symbols()).w(symbols())])?;
+    assert_near(gradient.w[(1, 0)], 2.0 - 4.0 * MOVE[1][0]);
+    Ok(())
+}
+
+#[test]
+fn another_world_has_the_rows_of_the_actual_one() -> Result<(), Error> {
+    let actual = Walks::evidence().x(vec![vec![], vec![1.5, 2.0]]);
+    let moved = Walks::evidence().x(Do(vec![vec![], vec![4.0, f64::NAN]]));
+    assert_near(Walks::new().counterfactual(&actual, &moved)?.x().mean.row(1)[1], 4.5);
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Models whose indices are observed: known variances, a mixed-effects fit, and Dawid and Skene's EM.
 
-use gpm::Table;
+use gpm::Error;
+use gpm::ndarray::Array3;
 use gpm::prelude::*;
 use serde_json::Value;
 
@@ -13,8 +14,8 @@ model! {
         plate j {
             given se[j]: f64;
             effect[j], score[j]: f64;
-            effect[j] <- mu = Normal { mean: 0, weights: 1, cov: 25 };
-            score[j] <- effect[j] = Normal { mean: 0, weights: 1, cov: se[j].powi(2) };
+            effect[j] = Normal { mean: mu, precision: 0.04 };
+            score[j] = Normal { mean: effect[j], cov: se[j].powi(2) };
             assert independent(score[j], mu | effect[j]);
         }
     }
@@ -23,12 +24,12 @@ model! {
         mu, slope: f64;
         mu = Normal { mean: 0, cov: 100 };
         slope = Normal { mean: 0, cov: 100 };
-        plate j in 85 { level[j]: f64; level[j] <- mu = Normal { mean: 0, weights: 1, cov: 0.1 }; }
+        plate j in 85 { level[j]: f64; level[j] = Normal { mean: mu, precision: 10 }; }
         plate i {
             given county[i]: 0..85;
             given floor[i]: f64;
             y[i]: f64;
-            y[i] <- level[county[i]], slope = Normal { mean: 0, weights: [1.0, floor[i]], cov: 0.5 };
+            y[i] = Normal { mean: level[county[i]] + slope * floor[i], precision: 2 };
         }
     }
 
@@ -39,6 +40,18 @@ model! {
             given floor[i]: f64;
             y[i]: f64;
             y[i] <- level[county[i]], floor[i] = Normal { mean: 0, weights: [1, _], cov: _ };
+        }
+    }
+
+    struct RadonWithParams {
+        param mu, slope: f64;
+        param between, within: Positive;
+        plate j in 85 { level[j]: f64; level[j] = Normal { mean: mu, precision: between }; }
+        plate i {
+            given county[i]: 0..85;
+            given floor[i]: f64;
+            y[i]: f64;
+            y[i] = Normal { mean: level[county[i]] + slope * floor[i], precision: within };
         }
     }
 
@@ -59,7 +72,8 @@ impl Published {
         let all = reference("hierarchies");
         let case = all["cases"].as_array().unwrap().iter().find(|case| case["id"] == id).unwrap().clone();
         let text = std::fs::read_to_string(path(case["data"]["file"].as_str().unwrap())).unwrap();
-        let column = |at: usize| text.lines().skip(1).map(|line| line.split(',').nth(at).unwrap().parse().unwrap()).collect();
+        let column =
+            |at: usize| text.lines().skip(1).map(|line| line.split(',').nth(at).unwrap().parse().unwrap()).collect();
         let columns = (0..case["data"]["columns"].as_array().unwrap().len()).map(column).collect();
         Self { case, columns }
     }
@@ -72,7 +86,8 @@ impl Published {
     fn check(&self, key: &str, found: impl IntoIterator<Item = f64>) {
         let tolerance = self.case["tolerance"].get(key).unwrap_or(&self.case["tolerance"]["default"]);
         let expected = &self.case["expected"][key];
-        let expected: Vec<_> = expected.as_array().map_or_else(|| vec![number(expected)], |all| all.iter().map(number).collect());
+        let expected: Vec<_> =
+            expected.as_array().map_or_else(|| vec![number(expected)], |all| all.iter().map(number).collect());
         let found: Vec<_> = found.into_iter().collect();
         assert_eq!(found.len(), expected.len(), "{key}");
         for (found, expected) in found.into_iter().zip(expected) {
@@ -112,7 +127,8 @@ fn radon_with_known_variances_is_exact() -> Result<(), Error> {
 #[test]
 fn a_fit_finds_the_variances_of_a_mixed_effects_model() -> Result<(), Error> {
     let published = Published::named("radon_fit");
-    let fit = MixedRadon::fit(&[MixedRadon::evidence(published.states(0), &published.columns[1]).y(&published.columns[2])])?;
+    let fit =
+        MixedRadon::fit(&[MixedRadon::evidence(published.states(0), &published.columns[1]).y(&published.columns[2])])?;
     let params = fit.model.params();
     published.check("mu", [params.level.mean[0]]);
     published.check("slope", [params.y.weights[[0, 1]]]);
@@ -122,8 +138,22 @@ fn a_fit_finds_the_variances_of_a_mixed_effects_model() -> Result<(), Error> {
     Ok(())
 }
 
+#[test]
+fn the_same_model_with_params_has_the_same_fit() -> Result<(), Error> {
+    let published = Published::named("radon_fit");
+    let seen = RadonWithParams::evidence(published.states(0), &published.columns[1]).y(&published.columns[2]);
+    let fit = RadonWithParams::fit(&[seen])?;
+    let params = fit.model.params();
+    published.check("mu", [params.mu]);
+    published.check("slope", [params.slope]);
+    published.check("between", [params.between]);
+    published.check("within", [params.within]);
+    published.check("log_likelihood", [fit.ln_likelihood]);
+    Ok(())
+}
+
 /// The tables that are counted when each item is spread as its labels are.
-fn counted_from_votes(items: &[usize], raters: &[usize], labels: &[usize]) -> Result<BluebirdsParams, Error> {
+fn counted_from_votes(items: &[usize], raters: &[usize], labels: &[usize]) -> BluebirdsParams {
     let mut spread = [[0.0; 2]; 108];
     items.iter().zip(labels).for_each(|(&item, &label)| spread[item][label] += 1.0 / 39.0);
     let mut counts = [[[0.0; 2]; 2]; 39];
@@ -131,15 +161,17 @@ fn counted_from_votes(items: &[usize], raters: &[usize], labels: &[usize]) -> Re
         (0..2).for_each(|truth| counts[rater][truth][label] += spread[item][truth]);
     }
     let share = |truth: usize| spread.iter().map(|row| row[truth]).sum::<f64>() / 108.0;
-    let says = |(rater, truth, label): (usize, usize, usize)| counts[rater][truth][label] / counts[rater][truth].iter().sum::<f64>();
-    Ok(BluebirdsParams { truth: Table::from_fn(share), label: Table::from_fn(says) })
+    let says = |(rater, truth, label): (usize, usize, usize)| {
+        counts[rater][truth][label] / counts[rater][truth].iter().sum::<f64>()
+    };
+    BluebirdsParams { truth: [share(0), share(1)].into(), label: Array3::from_shape_fn((39, 2, 2), says).into() }
 }
 
 #[test]
 fn em_on_the_bluebirds_reaches_the_published_optimum() -> Result<(), Error> {
     let published = Published::named("bluebirds_em");
     let [items, raters, labels] = [0, 1, 2].map(|column| published.states(column));
-    let start = counted_from_votes(&items, &raters, &labels)?;
+    let start = counted_from_votes(&items, &raters, &labels);
     let data = [Bluebirds::evidence(items, raters).label(labels)];
     let fit = Bluebirds::learner().start(start).fit(&data)?;
     published.check("log_likelihood", [fit.ln_likelihood]);

@@ -45,7 +45,8 @@ fn holds_in_some_case(model: &Model, claim: &Claim, dice: &mut Dice) -> bool {
     (0..rows).for_each(|row| offsets.push(offsets[row] + dice.below(4)));
     // A claim speaks of plates that have some element.
     offsets[rows] = offsets[rows].max(1);
-    let states: Vec<Vec<u32>> = model.variables.iter().map(|_| (0..rows).map(|_| dice.below(groups) as u32).collect()).collect();
+    let states: Vec<Vec<u32>> =
+        model.variables.iter().map(|_| (0..rows).map(|_| dice.below(groups) as u32).collect()).collect();
     let plates = Unrolling::new(model, vec![groups, rows, offsets[rows]], Vec::new())
         .with_rows(vec![None, None, Some(Offsets::from(offsets))])
         .with_states(|variable| &states[variable]);
@@ -55,7 +56,8 @@ fn holds_in_some_case(model: &Model, claim: &Claim, dice: &mut Dice) -> bool {
             Some(access) => Some(vec![plates.element(&model.variables[one.variable].axes, access, at)?]),
             None => Some((0..plates.elements(one.variable)).collect()),
         };
-        let numbers = |one: &Elements| Some(named(one)?.iter().map(|element| firsts[one.variable] + element).collect::<Vec<_>>());
+        let numbers =
+            |one: &Elements| Some(named(one)?.iter().map(|element| firsts[one.variable] + element).collect::<Vec<_>>());
         let set = |set: &[Elements]| Some(set.iter().map(numbers).collect::<Option<Vec<_>>>()?.concat());
         let (Some(a), Some(b), Some(given)) = (set(a), set(b), set(given)) else { return true };
         let all = [&a[..], &b, &given].concat();
@@ -70,13 +72,35 @@ fn what_is_proved_holds_for_any_states_and_rows() {
         &["level[j] <- mu", "level[j]", "level[j] <- level[j - 1]"],
         &["tilt[j] <- level[j]", "tilt[j]", "tilt[j] <- mu"],
         &["u[d] <- a[d], level[a[d]]", "u[d] <- z[d], level[z[d]]", "u[d] <- u[d - 1]", "u[d] <- mu"],
-        &["v[d] <- b[d], level[b[d]]", "v[d] <- a[d], tilt[a[d]]", "v[d] <- u[d]", "v[d] <- a[d], b[d], tilt[a[d]], tilt[b[d]]"],
+        &[
+            "v[d] <- b[d], level[b[d]]",
+            "v[d] <- a[d], tilt[a[d]]",
+            "v[d] <- u[d]",
+            "v[d] <- a[d], b[d], tilt[a[d]], tilt[b[d]]",
+        ],
         &["x[d, n] <- u[d]", "x[d, n] <- x[d, n - 1], v[d]", "x[d, n] <- x[d - 1, n]", "x[d, n] <- u[d], v[d]"],
         &["y[d, n] <- x[d, n]", "y[d, n] <- x[d, n], b[d], tilt[b[d]]", "y[d, n] <- x[d, n], mu"],
     ];
     let names = [
-        "mu", "level", "level[j]", "level[0]", "tilt", "tilt[j]", "z", "u", "u[d]", "u[d + 1]", "v", "v[d]", "x", "x[d, n]",
-        "x[d, 0]", "x[d + 2, n]", "y", "y[d, n]", "y[d, n + 1]",
+        "mu",
+        "level",
+        "level[j]",
+        "level[0]",
+        "tilt",
+        "tilt[j]",
+        "z",
+        "u",
+        "u[d]",
+        "u[d + 1]",
+        "v",
+        "v[d]",
+        "x",
+        "x[d, n]",
+        "x[d, 0]",
+        "x[d + 2, n]",
+        "y",
+        "y[d, n]",
+        "y[d, n + 1]",
     ];
     let mut dice = Dice(11);
     let mut proved = [0, 0];
@@ -103,7 +127,7 @@ fn what_is_proved_holds_for_any_states_and_rows() {
 fn a_claim_that_the_data_decides_says_so() {
     let model = model(AXES, VARIABLES, "u[d] <- a[d], level[a[d]]; v[d] <- b[d], level[b[d]]; x[d, n] <- u[d]");
     let message = |holds, sets| prove(&model, &independent(&model, holds, sets)).unwrap_err().message;
-    assert!(message(false, ["u[d]", "v[d]", ""]).contains("it depends on the states of `a` and `b`"));
+    assert!(message(false, ["u[d]", "v[d]", ""]).contains("it depends on the states of `a`, `b`"));
     assert!(message(true, ["u[d]", "v[d]", ""]).contains("`a` is always 0"));
     assert!(message(true, ["u[d]", "v[d]", "level[a[d]]"]).contains("whose index is a variable"));
 
@@ -114,6 +138,10 @@ fn a_claim_that_the_data_decides_says_so() {
 
 #[test]
 fn no_treewidth_is_proved_of_pairs_that_indices_pick() {
-    let model = model("j in k, d", "level[j], index a[d]: k, index b[d]: k, u[d]", "u[d] <- a[d], b[d], level[a[d]], level[b[d]]");
+    let model = model(
+        "j in k, d",
+        "level[j], index a[d]: k, index b[d]: k, u[d]",
+        "u[d] <- a[d], b[d], level[a[d]], level[b[d]]",
+    );
     assert!(prove(&model, &Claim::Treewidth { at_most: 5 }).is_err());
 }

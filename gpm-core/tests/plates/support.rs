@@ -82,7 +82,11 @@ pub fn written(axes: &str, variables: &str, statements: &str) -> Model {
         let axes =
             indices.iter().map(|name| model.axes.iter().position(|axis| *axis.name == **name).unwrap()).collect();
         let given_first = mark.strip_prefix("first").map_or(0, |count| count.parse().unwrap());
-        Variable { axes, given_first, ..Variable::single(name.to_owned().into(), kind, matches!(mark, "given" | "index")) }
+        Variable {
+            axes,
+            given_first,
+            ..Variable::single(name.to_owned().into(), kind, matches!(mark, "given" | "index"))
+        }
     };
     model.variables = items(variables).into_iter().map(variable).collect();
     let is_lookup = |&id: &usize| ["index ", "choice "].iter().any(|mark| items(variables)[id].starts_with(mark));

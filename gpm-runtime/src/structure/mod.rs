@@ -129,7 +129,7 @@ impl Structure {
     /// factor, an open size counting as 1. [`unroll`](Self::unroll) a discrete model to price it at given lengths.
     pub fn cost(&self) -> Cost {
         let model = &self.graph.schema.model;
-        if !model.is_product_of_tables() {
+        if !gpm_core::size::fits_in_tables(model) {
             return self.least_cost();
         }
         let mut ground = Ground::of(model, &Layout::of(model));

@@ -191,7 +191,6 @@ impl Pattern {
     }
 
     /// Where a node's coordinates start in a vector, which has the nodes in their own order.
-    #[cfg(test)]
     pub fn start(&self, node: u32) -> usize {
         self.nodes[node as usize].start as usize
     }

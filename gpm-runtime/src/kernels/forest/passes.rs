@@ -15,6 +15,8 @@ use crate::math::{add_scaled, larger, largest, normalise, smaller, sum};
 const LEAST_TOTAL: f64 = 1e-190;
 /// Up to this many states, a product with a table is written out in place.
 const SMALL: usize = 4;
+/// A product of this many numbers in [½, 1) cannot underflow.
+const ROOTS_AT_ONCE: usize = 512;
 
 /// The k x k tables of a forest's branches.
 #[derive(Debug)]
@@ -94,7 +96,12 @@ macro_rules! with_room {
 #[inline(always)]
 fn scale_of(total: f64) -> (f64, f64) {
     let biased = total.to_bits() >> 52;
-    (f64::from_bits(2045_u64.wrapping_sub(biased) << 52), (biased as i32 - 1022).into())
+    (f64::from_bits(2045_u64.wrapping_sub(biased) << 52), exponent_of(total).into())
+}
+
+#[inline(always)]
+fn exponent_of(total: f64) -> i32 {
+    (total.to_bits() >> 52) as i32 - 1022
 }
 
 /// What a node's tree counts for. With no weights, it is 1.
@@ -145,20 +152,31 @@ impl Forest {
             }
         }
         // The totals of roots of equal weight are multiplied, to share one logarithm.
-        for roots in self.roots.chunk_by(|&a, &b| weight_of(weights, a) == weight_of(weights, b)) {
-            let weight = weight_of(weights, roots[0]);
+        let mut rest = &self.roots[..];
+        while let Some(&first) = rest.first() {
+            let weight = weight_of(weights, first);
+            let differs = |&root: &u32| weight_of(weights, root) != weight;
+            let alike = if weights.is_empty() { None } else { rest.iter().skip(1).position(differs) };
+            let roots;
+            (roots, rest) = rest.split_at(alike.map_or(rest.len(), |others| others + 1));
             let mut product = 1.0;
-            for &root in roots {
-                if hubs.contains(root) {
-                    ln_total += weight * hubs.restore(root, k, rows)?;
+            for roots in roots.chunks(ROOTS_AT_ONCE) {
+                // Each total is scaled by itself, so that none waits for the last.
+                let mut exponent_of_all = 0;
+                for &root in roots {
+                    if hubs.contains(root) {
+                        ln_total += weight * hubs.restore(root, k, rows)?;
+                    }
+                    let total = sum(&rows[root as usize * k..][..k]);
+                    if total < LEAST_TOTAL {
+                        return None;
+                    }
+                    product *= total * scale_of(total).0;
+                    exponent_of_all += exponent_of(total);
                 }
-                let total = sum(&rows[root as usize * k..][..k]);
-                if total < LEAST_TOTAL {
-                    return None;
-                }
-                let (scale, exponent) = scale_of(product * total);
-                product *= total * scale;
-                exponents += weight * exponent;
+                let (scale, exponent) = scale_of(product);
+                product *= scale;
+                exponents += weight * (f64::from(exponent_of_all) + exponent);
             }
             ln_total += weight * product.ln();
         }

@@ -1,5 +1,6 @@
 //! The schedule for hidden discrete elements that factors join in pairs, without a cycle: trees along an edge set, many
-//! sequences side by side, or a chain with further hidden states hanging off it.
+//! sequences side by side, or a chain with further hidden states hanging off it. Where plates are ragged or indices are
+//! variables, it also takes elements that nothing joins.
 //!
 //! Each element is a node, with a row of numbers, and each pair has a matrix. [`kernels::forest`](crate::kernels::forest)
 //! has the equations. Where variables differ in their numbers of states, the smaller are padded with impossible ones.

@@ -6,12 +6,14 @@ use crate::Error;
 use crate::infer::exact::product::{Instances, Multiplicand, Posteriors, Scale, TableProduct};
 use crate::infer::exact::scan::feed::blocks;
 use crate::infer::query::{Accumulator, Query};
-use crate::math::{add_scaled, by_width};
+use crate::math::{add_scaled, vectorised};
 
 pub struct Scattered<'a> {
     product: TableProduct<'a>,
     /// For each position, the element that it bears on. Where there is no instance the table is all ones, so any will do.
     elements: Cow<'a, [u32]>,
+    /// For each position, the number of its table in the product's palette, if that has them all.
+    choices: Vec<u32>,
 }
 
 impl<'a> Scattered<'a> {
@@ -22,19 +24,22 @@ impl<'a> Scattered<'a> {
         let sizes = [instances.view.entries, positions];
         let product =
             TableProduct::new(query, vec![Multiplicand::Factor(instances)], sizes, Posteriors::ForEachPosition);
-        Self { product, elements }
+        Self { product, elements, choices: Vec::new() }
     }
 
     /// Adds each instance's ln table to the row of its element.
     pub fn add_logarithms(&mut self, ln_rows: &mut [f64]) -> Result<(), Error> {
         let card = self.product.entries;
         let mut tables = Vec::new();
+        self.choices.clear();
+        self.choices.reserve_exact(if self.product.varies() { 0 } else { self.elements.len() });
         for block in blocks(0..self.elements.len(), card) {
             let elements = &self.elements[block.clone()];
             if !self.product.varies() {
                 self.product.choose(&block)?;
                 let (palette, choices) = (self.product.palette(Scale::Logarithms), self.product.choices());
-                by_width!(card, |card| add_picked_rows(card, (ln_rows, elements), (palette, choices)));
+                add_picked_rows(card, (ln_rows, elements), (palette, choices));
+                self.choices.extend_from_slice(choices);
                 continue;
             }
             tables.resize(block.len() * card, 0.0);
@@ -70,11 +75,7 @@ impl<'a> Scattered<'a> {
     fn absorb_by_table(&mut self, rows: &[f64], accumulator: &mut Accumulator<'_>) -> Result<(), Error> {
         let card = self.product.entries;
         let mut sums = vec![0.0; self.product.palette(Scale::Logarithms).len()];
-        for block in blocks(0..self.elements.len(), card) {
-            self.product.choose(&block)?;
-            let (choices, elements) = (self.product.choices(), &self.elements[block]);
-            by_width!(card, |card| add_picked_rows(card, (&mut sums, choices), (rows, elements)));
-        }
+        add_picked_rows(card, (&mut sums, &self.choices), (rows, &self.elements));
         self.product.absorb_palette(sums, accumulator)
     }
 }
@@ -96,11 +97,27 @@ fn elements_at<'a>(query: &Query<'a>, instances: &Instances<'_>, position: usize
 }
 
 /// For each i, `sums[targets[i]] += rows[sources[i]]`, on rows of `width` numbers.
-#[inline(always)]
 fn add_picked_rows(width: usize, (sums, targets): (&mut [f64], &[u32]), (rows, sources): (&[f64], &[u32])) {
-    for (&target, &source) in targets.iter().zip(sources) {
-        let sum = &mut sums[target as usize * width..][..width];
-        let row = &rows[source as usize * width..][..width];
-        sum.iter_mut().zip(row).for_each(|(sum, entry)| *sum += entry);
+    #[inline(always)]
+    fn of_fixed_width<const WIDTH: usize>(sums: &mut [f64], targets: &[u32], rows: &[f64], sources: &[u32]) {
+        let (sums, rows) = (sums.as_chunks_mut::<WIDTH>().0, rows.as_chunks::<WIDTH>().0);
+        for (&target, &source) in targets.iter().zip(sources) {
+            let (sum, row) = (sums[target as usize], rows[source as usize]);
+            sums[target as usize] = std::array::from_fn(|state| sum[state] + row[state]);
+        }
+    }
+    match width {
+        2 => of_fixed_width::<2>(sums, targets, rows, sources),
+        3 => of_fixed_width::<3>(sums, targets, rows, sources),
+        4 => vectorised!(of_fixed_width::<4>(sums, targets, rows, sources)),
+        _ => {
+            for (&target, &source) in targets.iter().zip(sources) {
+                add_scaled(
+                    &mut sums[target as usize * width..][..width],
+                    1.0,
+                    &rows[source as usize * width..][..width],
+                );
+            }
+        }
     }
 }

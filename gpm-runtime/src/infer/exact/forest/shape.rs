@@ -217,7 +217,7 @@ impl<'a> SortedFactors<'a> {
         let of_one: f64 = self.of_one.iter().map(|scope| query.most_instances(scope.factor)).sum();
         let is_mostly_padding =
             positions * k.pow(2).saturating_sub(FREE_PADDING) as f64 > MOST_PADDING as f64 * entries;
-        let is_over_budget = Trees::least_bytes(k, nodes, positions) + 4.0 * of_one > query.distribution.budget as f64;
+        let is_over_budget = Trees::least_bytes(k, nodes, positions) + 8.0 * of_one > query.distribution.budget as f64;
         if least_edges >= nodes.max(1.0) {
             Err(Declined::Cycle)
         } else if is_mostly_padding || is_over_budget || positions.max(nodes) >= MOST_EDGES {

@@ -14,6 +14,8 @@ use crate::math::add_scaled;
 
 /// With more hidden coordinates held at once, sparse elimination serves better.
 const MOST_PLACES: usize = 96;
+/// The same where indices are variables, since the normal equations then serve.
+const MOST_PLACES_WITH_INDICES: usize = 32;
 
 pub struct Schedule {
     pub(super) steps: Vec<Step>,
@@ -294,9 +296,10 @@ impl<'a> Scheduler<'a> {
     }
 
     fn take_place(&mut self) -> Option<usize> {
+        let most = if self.query.model.ir().lookups.is_empty() { MOST_PLACES } else { MOST_PLACES_WITH_INDICES };
         self.free_places.pop().or_else(|| {
             self.schedule.places += 1;
-            (self.schedule.places <= MOST_PLACES).then_some(self.schedule.places - 1)
+            (self.schedule.places <= most).then_some(self.schedule.places - 1)
         })
     }
 

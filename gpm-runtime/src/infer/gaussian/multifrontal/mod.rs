@@ -12,11 +12,14 @@
 //! SuiteSparseQR: Multifrontal multithreaded rank-revealing sparse QR factorization", ACM TOMS 38(1), 2011.
 //!
 //! `symbolic` finds the fronts, `one_pass` does the arithmetic, and `joint` answers for the elements that are kept.
+//! Where indices tie many rows to wide fronts, `normal_equations` is tried first.
 
 mod joint;
+mod normal_equations;
 mod one_pass;
 mod symbolic;
 
+use normal_equations::NormalEquations;
 use rand::Rng;
 
 use super::kalman::StateOf;
@@ -126,6 +129,7 @@ enum Route {
         means: Vec<f64>,
     },
     TwoFilter(TwoFilter),
+    NormalEquations(Box<NormalEquations>),
 }
 
 impl Component<'_> {
@@ -136,6 +140,9 @@ impl Component<'_> {
 
     /// Eliminates in one pass if that can be trusted, and otherwise by the two-filter smoother.
     pub fn factor(&self, states: StateOf<'_>, carried: &KeptReals) -> Result<Factored, Error> {
+        if let Some(factored) = self.by_normal_equations(states)? {
+            return Ok(factored);
+        }
         if let Some(factored) = self.checked_pass(states, carried)? {
             return Ok(factored);
         }
@@ -186,6 +193,8 @@ impl Component<'_> {
             (Route::OnePass { means, .. }, None) => means.clone(),
             (Route::OnePass { triangles, .. }, Some(random)) => self.draw(triangles, random),
             (Route::TwoFilter(smoother), random) => smoother.values(random),
+            (Route::NormalEquations(solved), None) => solved.means.clone(),
+            (Route::NormalEquations(solved), Some(random)) => solved.draw(random),
         };
         for (&((variable, element), coordinate), value) in self.unknowns.iter().zip(values) {
             if !value.is_finite() {
@@ -213,6 +222,7 @@ impl Component<'_> {
         let means = match &factored.route {
             Route::OnePass { means, .. } => means,
             Route::TwoFilter(smoother) => &smoother.means,
+            Route::NormalEquations(solved) => &solved.means,
         };
         let query = self.query;
         let mut row = Vec::new();
@@ -238,6 +248,7 @@ impl Component<'_> {
         };
         match &factored.route {
             Route::OnePass { triangles, .. } => self.for_each_cov(triangles, report),
+            Route::NormalEquations(solved) => self.for_each_small_cov(solved, report),
             Route::TwoFilter(smoother) => {
                 self.fronts.iter().zip(&smoother.covs).rev().try_for_each(|(front, cov)| report(front, cov))
             }
