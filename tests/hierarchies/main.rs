@@ -1,8 +1,8 @@
 //! Models whose parameters are random variables, whose indices are variables, or whose plates are ragged.
 
+mod all_states;
 mod closed_forms;
 mod conjugate;
-mod all_states;
 mod declarations;
 mod ep;
 mod families;

@@ -23,6 +23,11 @@ model! {
         }
     }
 
+    struct Copies {
+        plate i in 2 { truth[i]: bool; truth[i] = 0.5; }
+        plate n { given item[n]: 0..2; copy[n]: bool; copy[n] <- truth[item[n]] = { false => 0, true => 1 }; }
+    }
+
     struct Games {
         plate p in 4 { strong[p]: bool; strong[p] = 0.4; }
         plate g { given a[g], b[g]: 0..4; won[g]: bool; won[g] <- strong[a[g]], strong[b[g]] = |x, y| WINS[usize::from(x)][usize::from(y)]; }
@@ -140,6 +145,16 @@ fn a_missing_vote_is_predicted_from_its_item() -> Result<(), Error> {
     let truth = &all_states(&[3; 4], |truth| of_votes(truth, &labels)).marginals[2];
     assert_near(belief.label()[[4, 1]], (0..3).map(|state| truth[state] * SAYS[1][state][1]).sum());
     Ok(())
+}
+
+#[test]
+fn votes_that_cannot_both_hold_are_named() {
+    let seen = Copies::evidence([1, 0, 1]).copy([true, true, false]);
+    let error = Copies::new().marginals(&seen).unwrap_err().to_string();
+    assert!(
+        error.contains("copy[0] = true") && error.contains("copy[2] = false") && !error.contains("copy[1]"),
+        "{error}"
+    );
 }
 
 #[test]

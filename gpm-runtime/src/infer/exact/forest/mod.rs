@@ -6,6 +6,7 @@
 //! has the equations. Where variables differ in their numbers of states, the smaller are padded with impossible ones.
 
 mod instances;
+mod lone;
 mod scattered;
 mod shape;
 
@@ -108,6 +109,9 @@ impl<'a> Trees<'a> {
             }
             _ => try_filled(0.0, self.node_count * k)?,
         };
+        if let Some(ln_total) = self.run_without_edges(query, task, &mut rows)? {
+            return Ok(ln_total);
+        }
         self.nodes.iter_mut().try_for_each(Nodes::gather_scattered)?;
         let ln_palettes = self.number_tables()?;
         if let Task::Choose(choice @ Choice { random: None, .. }) = task {
@@ -168,6 +172,32 @@ impl<'a> Trees<'a> {
             }
         }
         Ok(ln_total)
+    }
+
+    /// The same more quickly, for sums over a [`lone`] variable that indices reach. `None` leaves the task to the passes.
+    fn run_without_edges(
+        &mut self,
+        query: &Query<'_>,
+        task: &mut Task<'_, '_>,
+        rows: &mut Vec<f64>,
+    ) -> Result<Option<f64>, Error> {
+        let ([nodes], []) = (&mut self.nodes[..], &self.edges[..]) else { return Ok(None) };
+        let is_plain = !query.model.is_stacked && query.levelling().is_none();
+        if !is_plain || nodes.scattered.is_empty() || matches!(task, Task::Choose(_)) {
+            return Ok(None);
+        }
+        if matches!(task, Task::Expect(accumulator) if accumulator.wants_marginals()) {
+            // These rows are the accumulator's.
+            rows.fill(0.0);
+        }
+        let ln_total = nodes.solve_each(rows)?;
+        if !ln_total.is_finite() {
+            return Ok(None);
+        }
+        if let Task::Expect(accumulator) = task {
+            self.absorb_nodes(std::mem::take(rows), accumulator)?;
+        }
+        Ok(Some(ln_total))
     }
 
     fn lone_variable(&self) -> Option<VariableId> {

@@ -154,7 +154,8 @@ impl<'a> TableProduct<'a> {
             multiplicand.add_keys(self.query, (keying, *stride), positions, &mut choices, &mut self.keys);
         }
         let first = choices[0];
-        self.is_uniform = choices.iter().fold(0, |differences, key| differences | (key ^ first)) == 0;
+        self.is_uniform = choices[choices.len() / 2] == first
+            && choices.iter().fold(0, |differences, key| differences | (key ^ first)) == 0;
         if self.is_uniform {
             choices.fill(self.number_of(first, positions.start)?);
         } else {
