@@ -297,8 +297,8 @@ fn a_group_without_rows_keeps_its_prior() -> Result<(), Error> {
 #[test]
 fn cliques_are_normalised_beside_a_random_index_that_is_observed() -> Result<(), Error> {
     let seen = Chosen::evidence().a(true).z([1, 1]).y([true, false]);
-    let of_votes = 0.75 * 0.75 * (0.65 * 0.2 * 0.8 + 0.35 * 0.6 * 0.4);
-    assert_near(Chosen::new().ln_evidence(&seen)?, (4.0 / 7.0 * of_votes as f64).ln());
+    let of_votes: f64 = 0.75 * 0.75 * (0.65 * 0.2 * 0.8 + 0.35 * 0.6 * 0.4);
+    assert_near(Chosen::new().ln_evidence(&seen)?, (4.0 / 7.0 * of_votes).ln());
     Ok(())
 }
 
