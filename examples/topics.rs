@@ -39,7 +39,7 @@ fn sampled() -> Result<Vec<Vec<usize>>> {
     let topics = Array2::from_shape_fn((TOPICS, words), |(topic, word)| if word / 10 == topic { 0.1 } else { 0.0 });
     let mut random = StdRng::seed_from_u64(1);
     let lengths: Vec<usize> = (0..200).map(|_| random.random_range(10..60)).collect();
-    let seen = Topics::evidence().topic(topics).row_lengths("n", lengths);
+    let seen = Topics::evidence().topic(Do(topics)).row_lengths("n", lengths);
     let truth = Topics::new(TopicsSizes { words })?.sample(&seen, &mut random)?;
     Ok(truth.word.iter().map(|document| document.to_vec()).collect())
 }
