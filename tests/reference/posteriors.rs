@@ -4,6 +4,7 @@ use gpm::ndarray::{Array2, Axis, s};
 use gpm::prelude::*;
 use gpm::{Error, Ragged};
 
+use crate::corpora::{Topics, TopicsSizes, reuters_with_labels, uniform};
 use crate::series::{Case, case, flat, own_columns, whole};
 
 const NOISE: f64 = std::f64::consts::SQRT_2 * 25.0 / 6.0;
@@ -46,12 +47,6 @@ model! {
         plate c in 2 { topic[c]: [f64; 4]; topic[c] = Dirichlet { alpha: ETA[c] }; }
         plate d { mix[d]: [f64; 2];  mix[d] = Dirichlet { alpha: [0.8, 0.4] };
                   plate n per d { z[d, n]: 0..2; z[d, n] = mix[d]; word[d, n]: 0..4; word[d, n] = topic[z[d, n]]; } }
-    }
-    struct Topics {
-        size k, words;
-        plate c in k { topic[c]: [f64; words]; topic[c] = Dirichlet { alpha: 0.05 }; }
-        plate d { mix[d]: [f64; k];  mix[d] = Dirichlet { alpha: 0.1 };
-                  plate n per d { z[d, n]: 0..k; z[d, n] = mix[d]; word[d, n]: 0..words; word[d, n] = topic[z[d, n]]; } }
     }
     struct LogisticWells {
         w: [f64; 5];  w = Normal { mean: 0, cov: 6.25 };
@@ -201,23 +196,15 @@ fn south_american_teams_have_their_posterior() -> Result<(), Error> {
     Ok(())
 }
 
-/// Number `n` of the sequence `uniform(2)`.
-fn uniform(n: usize) -> f64 {
-    let z = 2_u64.wrapping_add((n as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15));
-    let z = (z ^ (z >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-    ((z ^ (z >> 31)) >> 11) as f64 / (1_u64 << 53) as f64
-}
-
 /// The words of each document with a tenth left out, and the document and the word of each of those.
-fn reuters(case: &Case) -> (Vec<Vec<Option<usize>>>, Vec<(usize, usize)>) {
-    let data = table(case);
-    let tokens = data.rows().into_iter().flat_map(|row| vec![(row[0] as usize, row[1] as usize); row[2] as usize]);
-    let mut documents = vec![Vec::new(); 395];
+fn reuters() -> (Vec<Vec<Option<usize>>>, Vec<(usize, usize)>) {
+    let mut documents = Vec::new();
     let mut held_out = Vec::new();
-    for (n, (document, word)) in tokens.enumerate() {
-        documents[document].push((uniform(n) >= 0.1).then_some(word));
-        held_out.extend((uniform(n) < 0.1).then_some((document, word)));
+    let mut draws = uniform(2);
+    for (document, words) in reuters_with_labels().0.into_iter().enumerate() {
+        let seen: Vec<_> = words.iter().zip(&mut draws).map(|(&word, draw)| (draw >= 0.1).then_some(word)).collect();
+        held_out.extend(words.iter().zip(&seen).filter(|(_, seen)| seen.is_none()).map(|(&word, _)| (document, word)));
+        documents.push(seen);
     }
     (documents, held_out)
 }
@@ -246,7 +233,7 @@ fn perplexity(chances: &[f64]) -> f64 {
 #[test]
 fn topics_predict_held_out_words_as_well_as_the_peers() -> Result<(), Error> {
     let case = posterior("reuters_gibbs_perplexity");
-    let (documents, held_out) = reuters(&case);
+    let (documents, held_out) = reuters();
     assert_eq!(held_out.len(), 8438);
     let model = Topics::new(TopicsSizes { k: 20, words: 4258 })?;
     let chain = Gibbs::default().burn_in(200).thin(10).chain(&model, &Topics::evidence().word(documents.clone()))?;

@@ -16,6 +16,7 @@ use crate::infer::approx::advice::Asking;
 use crate::infer::approx::ln_score_given;
 use crate::infer::conditioned::{Conditioned, Form};
 use crate::infer::exact::ancestral::complete_cells;
+use crate::infer::hierarchy::exact::ln_scores;
 use crate::infer::hierarchy::gibbs::{PointSweeps, Position, Request};
 use crate::infer::query::Query;
 use crate::support::parallel;
@@ -173,10 +174,17 @@ fn check_start(given: &Conditioned<'_>, state: StateView<'_>) -> Result<(), Erro
                 let seen = query.state(variable, element);
                 seen.is_none() || seen == start.state(variable, element)
             };
+            // A schedule would write out a row that is a variable for each instance that has it.
+            let ln_score = || match query.hidden_mention() {
+                Some(_) if start.variables_with_gaps().next().is_none() => {
+                    ln_scores(&start, [case.clone()].into_iter()).map(|scores| scores[0])
+                }
+                _ => start.ln_score(),
+            };
             start.plates.lengths == query.plates.lengths
                 && start.plates.all_offsets() == query.plates.all_offsets()
                 && query.all_elements().all(agrees)
-                && start.ln_score()? > f64::NEG_INFINITY
+                && ln_score()? > f64::NEG_INFINITY
         }
     };
     if fits {

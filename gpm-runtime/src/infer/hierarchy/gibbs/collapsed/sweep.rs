@@ -99,10 +99,10 @@ impl Collapsed {
             let run = Run { collapsed: self, sites, counts, states: &mut states, point, random };
             // With a constant number of vectors, the weights stay in registers.
             match sites.card.div_ceil(LANES) {
-                1 => dispatch!(detect(), simd => run.sweep(simd, &mut [f32x8::splat(simd, 0.0); 1])),
-                2 => dispatch!(detect(), simd => run.sweep(simd, &mut [f32x8::splat(simd, 0.0); 2])),
-                3 => dispatch!(detect(), simd => run.sweep(simd, &mut [f32x8::splat(simd, 0.0); 3])),
-                more => dispatch!(detect(), simd => run.sweep(simd, &mut vec![f32x8::splat(simd, 0.0); more])),
+                1 => dispatch!(detect(), simd => run.sweep(simd, &mut [Choice::new(simd); 1])),
+                2 => dispatch!(detect(), simd => run.sweep(simd, &mut [Choice::new(simd); 2])),
+                3 => dispatch!(detect(), simd => run.sweep(simd, &mut [Choice::new(simd); 3])),
+                more => dispatch!(detect(), simd => run.sweep(simd, &mut vec![Choice::new(simd); more])),
             }
             point.column_mut(sites.variable).states = states;
         }
@@ -161,9 +161,9 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// `weights` is room for a site's.
+    /// `choices` is room for a site's.
     #[inline(always)]
-    fn sweep<S: Simd>(mut self, simd: S, weights: &mut [f32x8<S>]) {
+    fn sweep<S: Simd>(mut self, simd: S, choices: &mut [Choice<S>]) {
         let mut cursor = Cursor::default();
         let mut plain_weights = Weights::default();
         for &site in &self.sites.sites {
@@ -174,7 +174,7 @@ impl Run<'_> {
                 && lines.len() <= MOST_LINES_IN_VECTORS
                 && lines.iter().all(|line| line.shape != Shape::Scattered);
             let drawn = match is_in_vectors {
-                true => redraw(simd, lines, old_state, &mut self.counts.vectors, weights, self.random),
+                true => redraw(simd, lines, old_state, &mut self.counts.vectors, choices, self.random),
                 false => None,
             };
             self.states[site.element as usize] = match drawn {
@@ -218,15 +218,15 @@ fn redraw<S: Simd>(
     lines: &[Line],
     old_state: u32,
     slots: &mut [Slots],
-    weights: &mut [f32x8<S>],
+    choices: &mut [Choice<S>],
     random: &mut Random,
 ) -> Option<u32> {
-    let vectors = weights.len();
-    weights.fill(f32x8::splat(simd, 1.0));
+    let vectors = choices.len();
+    choices.fill(Choice::new(simd));
     for line in lines {
         let counts = &mut slots[line.counts as usize..][..vectors];
         for vector in 0..vectors {
-            weights[vector] *= match line.shape {
+            choices[vector].weights *= match line.shape {
                 Shape::Fixed => f32x8::load_array_ref(simd, &counts[vector].alphas),
                 _ => recount(simd, &mut counts[vector], marks(simd, vector, old_state)),
             };
@@ -234,33 +234,63 @@ fn redraw<S: Simd>(
         if line.shape == Shape::AcrossRows {
             let totals = &mut slots[line.totals as usize..][..vectors];
             for vector in 0..vectors {
-                weights[vector] /= recount(simd, &mut totals[vector], marks(simd, vector, old_state));
+                choices[vector].weights /= recount(simd, &mut totals[vector], marks(simd, vector, old_state));
             }
         }
     }
 
-    let drawn = pick(simd, weights, (random.next_u32() >> 8) as f32 / (1 << 24) as f32);
-    let state = drawn.unwrap_or(old_state);
+    let drawn = pick(simd, choices, (random.next_u32() >> 8) as f32 / (1 << 24) as f32);
+    if drawn.is_none() {
+        restore(lines, old_state as usize, slots);
+        return None;
+    }
     for line in lines.iter().filter(|line| line.shape != Shape::Fixed) {
-        for (vector, counts) in slots[line.counts as usize..][..vectors].iter_mut().enumerate() {
-            recount(simd, counts, -marks(simd, vector, state));
+        for (counts, choice) in slots[line.counts as usize..][..vectors].iter_mut().zip(&*choices) {
+            recount(simd, counts, -choice.marks);
         }
         if line.shape == Shape::AcrossRows {
-            for (vector, totals) in slots[line.totals as usize..][..vectors].iter_mut().enumerate() {
-                recount(simd, totals, -marks(simd, vector, state));
+            for (totals, choice) in slots[line.totals as usize..][..vectors].iter_mut().zip(&*choices) {
+                recount(simd, totals, -choice.marks);
             }
         }
     }
     drawn
 }
 
-/// A state in proportion to the weights. They are summed down each lane and then across the lanes, which takes only one
-/// running sum across a vector.
+/// Counts an element in its old state again.
+#[cold]
+#[inline(never)]
+fn restore(lines: &[Line], state: usize, slots: &mut [Slots]) {
+    for line in lines.iter().filter(|line| line.shape != Shape::Fixed) {
+        slots[line.counts as usize + state / LANES].counts[state % LANES] += 1;
+        if line.shape == Shape::AcrossRows {
+            slots[line.totals as usize + state / LANES].counts[state % LANES] += 1;
+        }
+    }
+}
+
+/// One vector of an element's states.
+#[derive(Clone, Copy)]
+struct Choice<S: Simd> {
+    weights: f32x8<S>,
+    /// -1 at the state that is drawn, and 0 at the others.
+    marks: i32x8<S>,
+}
+
+impl<S: Simd> Choice<S> {
+    #[inline(always)]
+    fn new(simd: S) -> Self {
+        Self { weights: f32x8::splat(simd, 1.0), marks: i32x8::splat(simd, 0) }
+    }
+}
+
+/// Marks a state in proportion to the weights. They are summed down each lane and then across the lanes, which takes only one
+/// running sum across a vector. The next element waits for the marks, so those never leave the vectors.
 #[inline(always)]
-fn pick<S: Simd>(simd: S, weights: &[f32x8<S>], uniform: f32) -> Option<u32> {
-    let mut running = weights[0];
-    for &weight in &weights[1..] {
-        running += weight;
+fn pick<S: Simd>(simd: S, choices: &mut [Choice<S>], uniform: f32) -> Option<u32> {
+    let mut running = choices[0].weights;
+    for choice in &choices[1..] {
+        running += choice.weights;
     }
     running += running.shift_elements_right::<1>(0.0);
     running += running.shift_elements_right::<2>(0.0);
@@ -268,14 +298,18 @@ fn pick<S: Simd>(simd: S, weights: &[f32x8<S>], uniform: f32) -> Option<u32> {
     let total = running.as_array()[LANES - 1];
     let target = f32x8::splat(simd, uniform * total);
 
-    let mut so_far = running.shift_elements_right::<1>(0.0);
-    let mut passed = 0;
-    for &weight in weights {
-        so_far += weight;
-        passed += so_far.simd_le(target).to_bitmask().count_ones() as usize;
+    let mut below = running.shift_elements_right::<1>(0.0);
+    let mut hits = 0;
+    let mut state = 0;
+    for (vector, choice) in (0..).zip(choices) {
+        let above = below + choice.weights;
+        let is_hit = below.simd_le(target) & above.simd_gt(target);
+        choice.marks = is_hit.to_vector();
+        let bits = is_hit.to_bitmask();
+        hits += bits.count_ones();
+        state += bits.count_ones() * (vector * LANES as u32 + bits.trailing_zeros());
+        below = above;
     }
-    let (lane, vector) = (passed / weights.len(), passed % weights.len());
-    // Rounding can lead to a state of weight 0, or past the last.
-    let is_sound = SOUND.contains(&total) && weights[vector].as_array().get(lane).is_some_and(|&weight| weight > 0.0);
-    is_sound.then_some((vector * LANES + lane) as u32)
+    // Rounding can leave a gap or an overlap between two lanes.
+    (hits == 1 && SOUND.contains(&total)).then_some(state)
 }
