@@ -2,6 +2,7 @@
 
 mod blocks;
 mod collapsed;
+mod edges;
 mod reports;
 mod slices;
 

@@ -5,6 +5,7 @@ mod closed_forms;
 mod conjugate;
 mod declarations;
 mod ep;
+mod extremes;
 mod families;
 mod files;
 mod gibbs;

@@ -41,6 +41,12 @@ impl Emitter<'_> {
         (traits.collect(), quote!([#(#names),*], &[]))
     }
 
+    /// For the runtime, whose errors must not advise such a method.
+    pub(super) fn refused_needs(&self) -> TokenStream {
+        let refused = self.contents.methods.refusals.iter().map(|refusal| needs(Some(refusal.method)));
+        quote!(&[#(<#refused as __gpm::Needs>::NUMBER),*])
+    }
+
     fn headline(&self, method: Method) -> String {
         format!("`{method:?}` cannot answer `{}`", self.model.name)
     }

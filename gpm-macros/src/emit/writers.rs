@@ -226,6 +226,7 @@ impl Emitter<'_> {
         let derived = self.derived_values();
         let params = self.declared_params();
         let decisions = self.with_decisions();
+        let refused = self.refused_needs();
         quote! {
             #functions
             #derived
@@ -233,7 +234,7 @@ impl Emitter<'_> {
             static __BLUEPRINT: __gpm::Blueprint = __gpm::Blueprint::new(
                 &__SCHEMA,
                 __declared_values,
-                __gpm::Source { compute: __computed_values, computed: &[#(#fields),*], reads: &[#(#reads),*], custom: __crate::List::Static(__CUSTOM), params: #params },
+                __gpm::Source { compute: __computed_values, computed: &[#(#fields),*], reads: &[#(#reads),*], custom: __crate::List::Static(__CUSTOM), params: #params, refused: #refused },
             ) #decisions;
             #(#custom_checks)*
             // What the declaration mentions is in use, even if the model is not.

@@ -9,6 +9,7 @@
 use rand::Rng;
 
 use super::concentration::{check_positive, ln_power};
+use super::conjugate::{NEAR_ONE, NearEdge};
 use super::dirichlet::{self, LnSums};
 use super::{Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Maximised, Parameters, Rule};
 use crate::support::parallel::Random;
@@ -63,10 +64,12 @@ pub(super) fn moments(set: &[f64]) -> (f64, f64) {
     (mean, mean * (set[1] / total) / (total + 1.0))
 }
 
-pub(super) fn draw(set: &[f64], random: &mut (impl Rng + ?Sized)) -> f64 {
+pub(super) fn draw(set: &[f64], x: &mut f64, random: &mut (impl Rng + ?Sized)) -> Option<NearEdge> {
     let mut shares = [0.0; 2];
-    dirichlet::draw(set, &mut shares, random);
-    shares[0].min(1_f64.next_down())
+    let underflow = dirichlet::draw(set, &mut shares, random).pop().map(|near| near.ln_distance);
+    *x = shares[0].min(1_f64.next_down());
+    let ln_distance = underflow.or_else(|| (*x > NEAR_ONE).then(|| shares[1].ln()))?;
+    Some(NearEdge { coordinate: 0, ln_distance })
 }
 
 /// ln x and ln(1 - x).
@@ -105,7 +108,7 @@ impl Density for BetaDensity {
 
     fn draw(&self, row: &mut [f64], random: &mut dyn Rng) {
         if row[0].is_nan() {
-            row[0] = draw(&self.set, random);
+            draw(&self.set, &mut row[0], random);
         }
     }
 }

@@ -29,13 +29,27 @@ pub fn moments(family: Family, set: &[f64], means: &mut [f64], variances: &mut [
     }
 }
 
+/// Above this, 1 - x has lost half its digits.
+pub const NEAR_ONE: f64 = 1.0 - 1e-8;
+
+/// A coordinate of a draw that has been raised to the least positive float, or a Beta's that is above [`NEAR_ONE`].
+#[derive(Debug, Clone, Copy)]
+pub struct NearEdge {
+    pub coordinate: usize,
+    /// The ln of how far it truly is from 0, or from 1.
+    pub ln_distance: f64,
+}
+
 /// Writes a draw, which is never on the edge of the support.
-pub fn draw(family: Family, set: &[f64], value: &mut [f64], random: &mut (impl Rng + ?Sized)) {
+pub fn draw(family: Family, set: &[f64], value: &mut [f64], random: &mut (impl Rng + ?Sized)) -> Vec<NearEdge> {
     match family {
-        Family::Beta => value[0] = beta::draw(set, random),
+        Family::Beta => beta::draw(set, &mut value[0], random).into_iter().collect(),
         Family::Dirichlet => dirichlet::draw(set, value, random),
-        Family::Gamma => value[0] = gamma::draw(set, random),
-        Family::Wishart => wishart::draw(set, value, random),
+        Family::Gamma => gamma::draw(set, &mut value[0], random).into_iter().collect(),
+        Family::Wishart => {
+            wishart::draw(set, value, random);
+            Vec::new()
+        }
         _ => unreachable!("{family:?} is no prior"),
     }
 }

@@ -15,6 +15,7 @@ use rand::Rng;
 use super::concentration::{
     MOST_LEARNED, check_positive, ln_gamma_draw, ln_power, slope_unless_on_edge, solve, starting_concentration,
 };
+use super::conjugate::NearEdge;
 use super::fields::vector;
 use super::{Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Maximised, Parameters, Rule};
 use crate::evidence::cells::Cells;
@@ -96,15 +97,22 @@ pub(super) fn moments(alpha: &[f64], means: &mut [f64], variances: &mut [f64]) {
 }
 
 /// Gamma draws over their sum.
-pub(super) fn draw(alpha: &[f64], value: &mut [f64], random: &mut (impl Rng + ?Sized)) {
+pub(super) fn draw(alpha: &[f64], value: &mut [f64], random: &mut (impl Rng + ?Sized)) -> Vec<NearEdge> {
+    /// Only a share whose ln is below this, beside the largest, can underflow.
+    const TINY: f64 = -650.0;
     for (share, &alpha) in value.iter_mut().zip(alpha) {
         *share = ln_gamma_draw(alpha, random);
     }
     let top = largest(value);
     value.iter_mut().for_each(|share| *share -= top);
+    let tiny = value.iter().enumerate().filter(|&(_, &ln)| ln < TINY);
+    let mut underflows: Vec<_> = tiny.map(|(coordinate, &ln_distance)| NearEdge { coordinate, ln_distance }).collect();
     exp_all(value);
     let total = sum(value);
     value.iter_mut().for_each(|share| *share = (*share / total).max(f64::MIN_POSITIVE));
+    underflows.retain(|near| value[near.coordinate] == f64::MIN_POSITIVE);
+    underflows.iter_mut().for_each(|near| near.ln_distance -= total.ln());
+    underflows
 }
 
 /// The coordinates of a value that are missing.

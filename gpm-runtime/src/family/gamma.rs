@@ -11,6 +11,7 @@ use rand::Rng;
 use super::concentration::{
     MOST_LEARNED, check_positive, ln_gamma_draw, ln_power, slope_unless_on_edge, solve, starting_concentration,
 };
+use super::conjugate::NearEdge;
 use super::{Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Maximised, Parameters, Rule};
 use crate::math::special::{digamma, ln_gamma};
 use crate::support::parallel::Random;
@@ -77,8 +78,10 @@ pub(super) fn moments(set: &[f64]) -> (f64, f64) {
     (mean, mean / set[RATE])
 }
 
-pub(super) fn draw(set: &[f64], random: &mut (impl Rng + ?Sized)) -> f64 {
-    (ln_gamma_draw(set[SHAPE], random) - set[RATE].ln()).exp().max(f64::MIN_POSITIVE)
+pub(super) fn draw(set: &[f64], x: &mut f64, random: &mut (impl Rng + ?Sized)) -> Option<NearEdge> {
+    let ln_distance = ln_gamma_draw(set[SHAPE], random) - set[RATE].ln();
+    *x = ln_distance.exp().max(f64::MIN_POSITIVE);
+    (*x == f64::MIN_POSITIVE).then_some(NearEdge { coordinate: 0, ln_distance })
 }
 
 struct GammaDensity {
@@ -111,7 +114,7 @@ impl Density for GammaDensity {
 
     fn draw(&self, row: &mut [f64], random: &mut dyn Rng) {
         if row[0].is_nan() {
-            row[0] = draw(&self.set, random);
+            draw(&self.set, &mut row[0], random);
         }
     }
 }

@@ -11,6 +11,7 @@ mod concentration;
 pub mod conjugate;
 pub mod counts;
 mod dirichlet;
+pub(crate) mod divergence;
 mod factor_family;
 mod fields;
 mod flat;

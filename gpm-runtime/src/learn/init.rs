@@ -120,6 +120,16 @@ fn scatter_noises(problem: &Problem<'_>, random: &mut Random, values: &mut [f64]
     }
 }
 
+/// Beside a covariate that is far from 0, random intercepts and slopes are very wide and almost wholly correlated. From a
+/// narrow start the slopes' variance only falls to 0, so this makes each covariance as wide as that may need.
+fn widen_covariances(problem: &Problem<'_>, values: &mut [f64]) {
+    for param in problem.model.params.iter().filter(|param| problem.unknowns.is_free[param.range.start]) {
+        if matches!(param.kind, ParamKind::Covariance { side: 2.. }) {
+            values[param.range.clone()].iter_mut().for_each(|entry| *entry *= problem.summary.largest_offset().powi(2));
+        }
+    }
+}
+
 /// Random values, improved by one step on guessed labels.
 pub fn random(problem: &Problem<'_>, labeller: &Labeller<'_>, restart: usize) -> Result<Distribution, Error> {
     let random = &mut parallel::stream(problem.settings.seed, restart);
@@ -130,6 +140,9 @@ pub fn random(problem: &Problem<'_>, labeller: &Labeller<'_>, restart: usize) ->
     }
     if restart > 0 && problem.data.has_hidden_reals() {
         scatter_noises(problem, random, &mut values);
+    }
+    if restart % 2 == 1 && problem.data.has_hidden_reals() && problem.has_offsets() {
+        widen_covariances(problem, &mut values);
     }
     let distribution = problem.at(&values)?;
     let Some(cases) = labeller.labelled(restart, true, &mut random.clone()) else {

@@ -48,12 +48,20 @@ pub struct Source {
     pub custom: List<(SlotId, &'static dyn Rule)>,
     /// Its `param`s, and the values that follow from them.
     pub params: DeclaredParams,
+    /// The number of what each method [needs](crate::infer::approx::needs) that does not compile for it.
+    pub refused: &'static [usize],
 }
 
 impl Source {
     /// Of a model that has none.
-    pub const NONE: Self =
-        Self { compute: |_, _, _| {}, computed: &[], reads: &[], custom: List::EMPTY, params: DeclaredParams::NONE };
+    pub const NONE: Self = Self {
+        compute: |_, _, _| {},
+        computed: &[],
+        reads: &[],
+        custom: List::EMPTY,
+        params: DeclaredParams::NONE,
+        refused: &[],
+    };
 }
 
 pub struct FactorForm {

@@ -64,7 +64,7 @@ impl AffineField {
         let family = query.model.slot_of(cohort.factor).layout.family;
         let set = setting.set(query);
         if family != Family::Custom {
-            evaluator.prepared(&setting.place)?;
+            evaluator.check(&setting.place)?;
         }
         evaluator.values()[set.clone()].clone_into(&mut self.set);
         self.index = 0;

@@ -1,6 +1,6 @@
 //! The values of one instance of a factor, as its declaration writes them.
 
-use gpm_core::ir::FactorId;
+use gpm_core::ir::{FactorId, Family};
 
 use crate::Error;
 use crate::evidence::Case;
@@ -152,6 +152,14 @@ impl<'a> Evaluator<'a> {
             LinkForm::Scaled(position) => Some(position),
             LinkForm::Affine(_) => None,
         })
+    }
+
+    /// Checks the present values. What scales a `Poisson`'s hidden rate is no rate itself, and may be beyond any count.
+    pub fn check(&mut self, place: &Place) -> Result<(), Error> {
+        let is_exposure = self.query.model.slot_of(self.factor).layout.family == Family::Poisson
+            && !self.writer.links().is_empty()
+            && self.values().iter().all(|value| (0.0..f64::INFINITY).contains(value));
+        if is_exposure { Ok(()) } else { self.prepared(place).map(drop) }
     }
 
     /// The present values, checked and ready for use, and the first entry or set that is of their copy.

@@ -3,6 +3,8 @@
 //! They are exact if no factor joins two [blocks](super::conjugate): each prior then has known parents and children, and each
 //! hidden index picks among known values. Failing that, a few hidden indices are [tried in each state](super::conditioning).
 
+use std::collections::BTreeSet;
+
 use gpm_core::InputKind;
 use gpm_core::ir::{Family, VariableId};
 use rand::Rng;
@@ -18,6 +20,7 @@ use super::predict;
 use crate::Error;
 use crate::answers::Posterior;
 use crate::evidence::Case;
+use crate::infer::approx::needs::{AffineNormals, ConjugatePairs, Needs};
 use crate::infer::query::Query;
 use crate::plain::Best;
 
@@ -72,11 +75,9 @@ fn stays_in_one_block(model: &Conjugate<'_>, piece: &Piece<'_>) -> bool {
 }
 
 fn joins_hidden(query: &Query<'_>, cohort: &Cohort) -> Error {
-    let mut names: Vec<_> = cohort.switches(query).into_iter().chain(cohort.hidden_reals(query)).collect();
-    names.sort_unstable();
-    let mut names: Vec<_> =
-        names.into_iter().map(|at| query.model.ir().name_of(cohort.operands[at].variable)).collect();
-    names.dedup();
+    let positions = cohort.switches(query).into_iter().chain(cohort.hidden_reals(query));
+    let variables: BTreeSet<_> = positions.map(|position| cohort.operands[position].variable).collect();
+    let names: Vec<_> = variables.into_iter().map(|variable| query.model.ir().name_of(variable)).collect();
     let (statement, names) = (query.model.statement(cohort.factor), gpm_core::wording::Quoted(&names));
     Error::unsupported(format!("`{statement}` joins the hidden {names}, so there is no exact answer"))
 }
@@ -90,7 +91,8 @@ pub fn is_conjugate(query: &Query<'_>) -> bool {
 /// The methods that serve a query, as a sentence ends.
 pub fn methods_that_serve(query: &Query<'_>) -> &'static str {
     let by_ep = Hierarchy::new(query, Keeping::Nothing).is_ok_and(|hierarchy| super::ep::serves(&hierarchy));
-    match (is_conjugate(query), by_ep) {
+    let compiles = |needs: usize| !query.model.source.refused.contains(&needs);
+    match (compiles(ConjugatePairs::NUMBER) && is_conjugate(query), compiles(AffineNormals::NUMBER) && by_ep) {
         (true, true) => "`Variational`, `Ep` or `Gibbs`",
         (true, false) => "`Variational` or `Gibbs`",
         (false, true) => "`Ep` or `Gibbs`",
@@ -204,5 +206,5 @@ pub fn map(query: &Query<'_>) -> Result<Best<Case>, Error> {
 pub fn ln_scores(query: &Query<'_>, states: impl Iterator<Item = Case>) -> Result<Vec<f64>, Error> {
     let hierarchy = Hierarchy::new(query, Keeping::Nothing)?;
     let mut factors = Pointwise::all(query);
-    states.map(|case| hierarchy.ln_score(&mut factors, &Point { case })).collect()
+    states.map(|case| hierarchy.ln_score(&mut factors, &Point::of(case))).collect()
 }

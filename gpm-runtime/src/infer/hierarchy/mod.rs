@@ -23,6 +23,7 @@ mod cohort;
 mod components;
 mod conditioning;
 mod conjugate;
+mod edges;
 pub mod ep;
 mod evaluation;
 pub mod exact;

@@ -7,6 +7,7 @@ use gpm_core::ir::{FactorId, Family, VariableId};
 use rand::{Rng, RngExt};
 
 use super::cohort::Cohort;
+use super::edges::Edges;
 use super::evaluation::Evaluator;
 use super::listing::Hierarchy;
 use crate::Error;
@@ -23,12 +24,17 @@ use crate::model::Prepared;
 pub struct Point {
     /// The summaries of its columns are not kept up to date.
     pub case: Case,
+    pub edges: Edges,
 }
 
 impl Point {
+    pub fn of(case: Case) -> Self {
+        Self { case, edges: Edges::default() }
+    }
+
     /// With the gaps still open.
     pub fn new(query: &Query<'_>) -> Self {
-        Self { case: Choice::new(query, None, Vec::new(), true).into_case(query) }
+        Self::of(Choice::new(query, None, Vec::new(), true).into_case(query))
     }
 
     #[inline]
@@ -181,10 +187,16 @@ impl<'a> Pointwise<'a> {
                 return Ok(probability_in(row, state, self.query.card(self.element(last).0)).ln());
             }
         }
-        Ok(match self.evaluator.prepared(&self.place)? {
+        let ln = match self.evaluator.prepared(&self.place)? {
             (Prepared::Tables { ln, .. }, first) => ln[first + chosen],
             (Prepared::Densities(densities), first) => densities[first + chosen].ln_density(&self.row),
-        })
+        };
+        let child = self.element(last);
+        if !point.has_been_at_edge(child.0) {
+            return Ok(ln);
+        }
+        let set = &self.evaluator.values()[chosen * slot.layout.block_len..];
+        Ok(ln + point.ln_lost_to_rounding(self.query, child, slot.layout.family, set))
     }
 
     /// The ln density at the row, straight from a set of computed values, if it is of a simple kind and plainly valid.

@@ -39,14 +39,16 @@ impl Tails {
         }
     }
 
-    /// Makes the variance of each estimate infinite if its tails are too heavy. A probability or a count is left as it is.
+    /// Makes the variance of each estimate infinite if its tails are too heavy. A probability is left as it is.
     pub fn widen(&self, query: &Query<'_>, estimands: &Estimands, batch_length: usize, variances: &mut [f64]) {
         let positions = reals(estimands).flat_map(|(variable, segment)| segment.range().map(move |at| (variable, at)));
         for ((variable, position), &[sum, sum_of_lns]) in positions.zip(&self.sums) {
             let is_bounded = matches!(query.model.variables[variable].prior, Some(Family::Beta | Family::Dirichlet));
             let geometric_mean = (sum_of_lns / self.batches).exp();
-            let is_heavy = geometric_mean > 0.0 && sum / self.batches > HEAVY * geometric_mean;
-            if is_heavy && batch_length >= SHORTEST_BATCH && !is_bounded && !query.is_count(variable) {
+            // The batches of a count that is seldom above 0 differ widely too.
+            let least = if query.is_count(variable) { 1.0 } else { 0.0 };
+            let is_heavy = geometric_mean > least && sum / self.batches > HEAVY * geometric_mean;
+            if is_heavy && batch_length >= SHORTEST_BATCH && !is_bounded {
                 variances[position] = f64::INFINITY;
             }
         }

@@ -9,7 +9,6 @@ use super::states::{Tables, Treatment};
 use super::ties::Ties;
 use super::{Conjugate, Piece};
 use crate::Error;
-use crate::family::conjugate::draw;
 use crate::infer::gaussian::beyond_range;
 use crate::infer::hierarchy::listing::Hierarchy;
 use crate::infer::hierarchy::point::Point;
@@ -63,10 +62,12 @@ impl<'a> Conjugate<'a> {
         Ok(Self { ties: Ties::default(), ..Self::new(hierarchy, Treatment::Sum)? })
     }
 
+    fn check_draw(&self, at: Element, value: &[f64]) -> Result<(), Error> {
+        if value.iter().all(|real| real.is_finite()) { Ok(()) } else { Err(beyond_range(self.query(), at, "draw")) }
+    }
+
     fn store(&self, at @ (variable, element): Element, value: &[f64], point: &mut Point) -> Result<(), Error> {
-        if !value.iter().all(|real| real.is_finite()) {
-            return Err(beyond_range(self.query(), at, "draw"));
-        }
+        self.check_draw(at, value)?;
         point.column_mut(variable).reals[element * value.len()..][..value.len()].copy_from_slice(value);
         Ok(())
     }
@@ -86,13 +87,13 @@ impl<'a> Conjugate<'a> {
         let query = self.query();
         let expectations = room.expectations.as_mut().expect(LOADED);
         for block in &self.priors {
-            let mut value = vec![0.0; query.width(block.variable)];
             for elements in &block.colours {
                 let naturals = block.gather(self, expectations, Hearing::All);
                 for &element in elements {
-                    draw(block.family, &block.fields(query, &naturals, element)?, &mut value, random);
-                    self.store((block.variable, element), &value, point)?;
-                    expectations.fix((block.variable, element), &value);
+                    let at = (block.variable, element);
+                    point.draw_prior(query, at, block.family, &block.fields(query, &naturals, element)?, random);
+                    self.check_draw(at, point.reals(query, at))?;
+                    expectations.fix(at, point.reals(query, at));
                 }
             }
         }

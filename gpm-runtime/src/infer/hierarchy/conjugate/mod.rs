@@ -37,7 +37,7 @@ use ties::Ties;
 use super::listing::Hierarchy;
 use crate::Error;
 use crate::infer::exact::checked;
-use crate::infer::query::Query;
+use crate::infer::query::{Element, Query};
 use crate::math::{LN_TWO_PI, add_scaled, cholesky, inner};
 
 pub struct Conjugate<'a> {
@@ -238,6 +238,13 @@ impl<'a> Conjugate<'a> {
         checked(approximation.ln_states + self.bound_without_states(approximation)?)
     }
 
+    /// The natural parameters of a live element of some prior block.
+    fn natural<'n>(&self, naturals: &'n [Vec<f64>], (variable, element): Element) -> &'n [f64] {
+        let number = self.priors.iter().position(|block| block.variable == variable).expect("it has a block");
+        let length = self.priors[number].set_len;
+        &naturals[number][element * length..][..length]
+    }
+
     /// The terms of the bound that no hidden state enters.
     pub fn bound_without_states(
         &self,
@@ -245,13 +252,22 @@ impl<'a> Conjugate<'a> {
     ) -> Result<f64, Error> {
         let query = self.query();
         let mut bound = 0.0;
+        // The elements whose entropies have been counted with their priors.
+        let mut with_entropy = foldhash::HashSet::default();
         for (number, piece) in self.pieces.iter().enumerate().filter(|(_, piece)| !piece.is_switched()) {
             let mut lns = vec![0.0; piece.components.len()];
             self.expected_lns(number, expectations, &mut lns);
+            if let Law::Prior(law) = &piece.law {
+                for (ln, component) in lns.iter_mut().zip(&law.components).filter(|(_, each)| law.is_firm(each)) {
+                    *ln = law.ln_beside(component, self.natural(naturals, component.child), expectations);
+                    with_entropy.insert(component.child);
+                }
+            }
             bound += inner(&lns, &expectations.counts[number].weights);
         }
         for (block, naturals) in self.priors.iter().zip(naturals) {
-            bound += block.entropy(query, naturals, expectations)?;
+            bound += block
+                .entropy(query, naturals, expectations, |element| !with_entropy.contains(&(block.variable, element)))?;
         }
         bound += 0.5 * (self.normals.len() as f64 * (LN_TWO_PI + 1.0) - normal.ln_det);
         // J was factored at E s, but the entropy of a tied normal has E ln s.

@@ -125,7 +125,7 @@ impl NormalLaw {
             stored[setting.chosen(query)] = set;
             let Some(set) = set else {
                 // A fault in the fields has a better message.
-                evaluator.prepared(&setting.place)?;
+                evaluator.check(&setting.place)?;
                 let instance = cohort.describe(query, setting.instance);
                 return Err(Error::unsupported(format!("{instance}, has a singular `cov`")));
             };

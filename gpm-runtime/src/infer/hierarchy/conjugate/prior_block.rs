@@ -225,8 +225,15 @@ impl PriorBlock {
         Ok(())
     }
 
-    /// Of all live elements, without the terms that their priors leave out.
-    pub fn entropy(&self, query: &Query<'_>, naturals: &[f64], expectations: &Expectations) -> Result<f64, Error> {
+    /// Of the live elements that `are_counted`, without the terms that their priors leave out.
+    pub fn entropy(
+        &self,
+        query: &Query<'_>,
+        naturals: &[f64],
+        expectations: &Expectations,
+        are_counted: impl Fn(usize) -> bool,
+    ) -> Result<f64, Error> {
+        let elements = self.live().filter(|&element| are_counted(element));
         let natural = |element: usize| &naturals[element * self.set_len..][..self.set_len];
         let exponent = |element: usize| {
             let at = (self.variable, element);
@@ -235,7 +242,7 @@ impl PriorBlock {
         if !self.is_row() {
             let of_element =
                 |element| Ok(ln_normaliser(self.family, &self.fields(query, naturals, element)?) - exponent(element));
-            return self.live().map(of_element).sum();
+            return elements.map(of_element).sum();
         }
         // ln Z = Σ ln Γ(αᵢ) - ln Γ(Σ α)
         let mut of_totals: Vec<_> = naturals.chunks_exact(self.set_len).map(sum).collect();
@@ -244,7 +251,7 @@ impl PriorBlock {
         ln_gamma_all(&mut of_entries);
         let ln_normaliser =
             |element: usize| sum(&of_entries[element * self.set_len..][..self.set_len]) - of_totals[element];
-        Ok(self.live().map(|element| ln_normaliser(element) - exponent(element)).sum())
+        Ok(elements.map(|element| ln_normaliser(element) - exponent(element)).sum())
     }
 
     /// How far one element's natural parameters have moved, each as a share of its size.

@@ -18,11 +18,12 @@ use super::pieces::check_prior;
 use super::rate_law::RateScaler;
 use crate::Error;
 use crate::family::conjugate::ln_normaliser;
+use crate::family::divergence::divergence;
 use crate::infer::hierarchy::cohort::Cohort;
 use crate::infer::hierarchy::components::Components;
 use crate::infer::hierarchy::evaluation::Evaluator;
 use crate::infer::query::{Element, Query};
-use crate::math::{cholesky, inner};
+use crate::math::{cholesky, inner, sum};
 
 #[derive(Debug, Clone, Copy)]
 pub struct PriorComponent {
@@ -39,6 +40,7 @@ pub struct PriorLaw {
     sets: Vec<f64>,
     set_len: usize,
     ln_normalisers: Vec<f64>,
+    are_firm: Vec<bool>,
     pub components: Vec<PriorComponent>,
 }
 
@@ -64,13 +66,20 @@ impl PriorLaw {
     pub fn of(query: &Query<'_>, cohort: &Cohort, components: &Components) -> Result<Self, Error> {
         let layout = &query.model.slot_of(cohort.factor).layout;
         let (family, set_len) = (layout.family, layout.block_len);
-        let mut law = Self { family, sets: Vec::new(), set_len, ln_normalisers: Vec::new(), components: Vec::new() };
+        let mut law = Self {
+            family,
+            sets: Vec::new(),
+            set_len,
+            ln_normalisers: Vec::new(),
+            are_firm: Vec::new(),
+            components: Vec::new(),
+        };
         let mut evaluator = Evaluator::linking(query, cohort.factor);
         // The number of each of the evaluator's sets, once it has been stored.
         let mut stored = Vec::new();
         components.for_each(query, cohort, |setting| {
             if evaluator.go_to(query.case, &setting.place)? {
-                evaluator.prepared(&setting.place)?;
+                evaluator.check(&setting.place)?;
                 stored = vec![None; query.model.slot_of(cohort.factor).entries];
             }
             let child = setting.last(query);
@@ -94,6 +103,10 @@ impl PriorLaw {
     }
 
     fn store(&mut self, fields: &[f64]) -> usize {
+        /// Below this concentration, rounding costs a bound less than 1e-9.
+        const FIRM: f64 = 1e5;
+        let is_row = matches!(self.family, Family::Beta | Family::Dirichlet);
+        self.are_firm.push(if is_row { sum(fields) } else { fields[0] } > FIRM);
         let start = self.sets.len();
         self.sets.extend_from_slice(fields);
         let is_valid = swap_form(self.family, &mut self.sets[start..]).is_some();
@@ -104,6 +117,22 @@ impl PriorLaw {
     /// With any scaler at 1.
     pub fn natural(&self, component: &PriorComponent) -> &[f64] {
         &self.sets[component.set * self.set_len..][..self.set_len]
+    }
+
+    /// Whether it is so concentrated that E ln factor and the entropy would each lose what is left of their sum.
+    pub fn is_firm(&self, component: &PriorComponent) -> bool {
+        self.are_firm[component.set]
+    }
+
+    /// That sum: E ln factor - E ln q, where the child's law q has these natural parameters.
+    pub fn ln_beside(&self, component: &PriorComponent, posterior: &[f64], expectations: &Expectations) -> f64 {
+        match (self.natural(component), component.scaler) {
+            (&[shape, rate], Some(_)) => {
+                let (scale, ln_scale) = expectations.scale(component.scaler);
+                shape * (ln_scale - scale.ln()) - divergence(self.family, posterior, &[shape, rate * scale])
+            }
+            (prior, _) => -divergence(self.family, posterior, prior),
+        }
     }
 
     /// Writes E ln factor for each component.

@@ -85,7 +85,7 @@ impl RateLaw {
         let mut rates = Vec::with_capacity(components.len());
         components.for_each(query, cohort, |setting| {
             evaluator.go_to(query.case, &setting.place)?;
-            evaluator.prepared(&setting.place)?;
+            evaluator.check(&setting.place)?;
             let (scale, scaler) = match RateScaler::of(query, cohort, &evaluator, setting)? {
                 RateScaler::Hidden(scaler) => (1.0, Some(scaler)),
                 RateScaler::Known(scale) => (scale, None),

@@ -171,7 +171,7 @@ impl Method for Ep {
     fn map(&self, given: &Conditioned<'_>) -> Result<(Best<State>, Propagation), Error> {
         self.run(given, |hierarchy, sweeper, report| {
             let query = hierarchy.query;
-            let point = Point { case: sweeper.posterior(hierarchy)?.modes() };
+            let point = Point::of(sweeper.posterior(hierarchy)?.modes());
             let ln_score = hierarchy.ln_score(&mut Pointwise::all(query), &point)?;
             let state = State::of_case(query.distribution.schema(), point.into_case(query));
             Ok((Best { state, ln_score }, report))

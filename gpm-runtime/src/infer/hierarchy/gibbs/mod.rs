@@ -136,7 +136,7 @@ impl<'a> PointSweeps<'a> {
             }
             collapsed.sweep(counts, point, random);
             if collapsed.has_hidden_prior {
-                collapsed.draw_rows(counts, point, random);
+                collapsed.draw_rows(self.hierarchy.query, counts, point, random);
             }
         }
         *sweeps += 1;
@@ -148,10 +148,10 @@ impl<'a> PointSweeps<'a> {
         self.sweep(walker, thin)?;
         let Position { point, counts, random, .. } = &mut walker.position;
         for (collapsed, counts) in self.collapsed.iter().zip(counts).filter(|(each, _)| !each.has_hidden_prior) {
-            collapsed.draw_rows(counts, point, random);
+            collapsed.draw_rows(self.hierarchy.query, counts, point, random);
         }
         self.hierarchy.draw_forwards(&self.predicted, &mut walker.scorer.factors, point, random)?;
-        Ok(point.clone().into_case(self.hierarchy.query))
+        Ok(Point::of(point.case.clone()).into_case(self.hierarchy.query))
     }
 }
 

@@ -49,7 +49,7 @@ fn average(query: &Query<'_>, draws: &[Case], variable: VariableId, probabilitie
     let mut factors = Pointwise::all(query);
     let card = query.card(variable);
     let share = 1.0 / draws.len() as f64;
-    let points: Vec<_> = draws.iter().map(|draw| Point { case: draw.clone() }).collect();
+    let points: Vec<_> = draws.iter().cloned().map(Point::of).collect();
     for &at @ (_, element) in hierarchy.barren.iter().filter(|element| element.0 == variable) {
         let member = hierarchy.conditionals.get(at).expect("a barren element has a conditional");
         let cohort = &hierarchy.cohorts[member.cohort as usize];

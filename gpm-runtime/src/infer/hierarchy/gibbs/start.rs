@@ -138,7 +138,7 @@ fn neutral_point(hierarchy: &Hierarchy<'_>) -> Result<Point, Error> {
             chart.write(query, &vec![0.0; chart.len()], &mut point);
         }
     }
-    Ok(Point { case: point.into_case(query) })
+    Ok(Point::of(point.into_case(query)))
 }
 
 /// Goes through the live elements, parents first. The point need not be possible.
@@ -209,7 +209,7 @@ impl<'a> PointSweeps<'a> {
         for collapsed in &self.collapsed {
             counts.push(collapsed.count(scorer, point)?);
             if has_states && collapsed.has_hidden_prior {
-                collapsed.draw_rows(&counts[counts.len() - 1], point, random);
+                collapsed.draw_rows(query, &counts[counts.len() - 1], point, random);
             }
         }
         if has_states && !has_reals {

@@ -132,7 +132,7 @@ impl Predictor<'_, '_> {
 
     fn prior(&self, cohort: &Cohort, evaluator: &mut Evaluator<'_>, setting: &Setting) -> Result<Part, Error> {
         let query = self.hierarchy.query;
-        evaluator.prepared(&setting.place)?;
+        evaluator.check(&setting.place)?;
         let family = query.model.slot_of(cohort.factor).layout.family;
         let mut fields = evaluator.values()[setting.set(query)].to_vec();
         match RateScaler::of(query, cohort, evaluator, setting)? {
@@ -154,7 +154,7 @@ impl Predictor<'_, '_> {
     /// A Poisson count whose rate is a constant times a hidden s.
     fn count(&self, cohort: &Cohort, evaluator: &mut Evaluator<'_>, setting: &Setting) -> Result<Part, Error> {
         let query = self.hierarchy.query;
-        evaluator.prepared(&setting.place)?;
+        evaluator.check(&setting.place)?;
         let mut row = Vec::new();
         setting.read_row(query, &mut row);
         let set = &evaluator.values()[setting.set(query)];
@@ -173,7 +173,7 @@ impl Predictor<'_, '_> {
 
     fn normal(&mut self, cohort: &Cohort, evaluator: &mut Evaluator<'_>, setting: &Setting) -> Result<Part, Error> {
         let query = self.hierarchy.query;
-        evaluator.prepared(&setting.place)?;
+        evaluator.check(&setting.place)?;
         let dimensions = query.model.slot_of(cohort.factor).sets.as_ref().expect("a normal has sets").dimensions;
         let (side, columns) = (dimensions.outputs, dimensions.inputs);
         let (mean, rest) = evaluator.values()[setting.set(query)].split_at(side);

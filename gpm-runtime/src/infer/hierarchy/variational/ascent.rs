@@ -5,7 +5,7 @@
 //! (Blei, Ng and Jordan, 2003, "Latent Dirichlet allocation", 5.2).
 
 use super::EvidenceBound;
-use super::starts::Start;
+use super::starts::{Start, are_alike};
 use crate::Error;
 use crate::infer::hierarchy::conjugate::pieces::{Law, Piece};
 use crate::infer::hierarchy::conjugate::prior_block::{Hearing, PriorBlock};
@@ -54,6 +54,11 @@ impl<'a> Ascent<'a> {
 
     pub fn bound(&self) -> f64 {
         self.trace.last().copied().unwrap_or(f64::NEG_INFINITY)
+    }
+
+    /// Whether it has told no element of a hidden state from another, as if there were one cluster.
+    pub fn has_found_nothing(&mut self) -> bool {
+        are_alike(self.model, &self.approximation, &mut self.tables, 0.2)
     }
 
     pub fn report(self) -> EvidenceBound {

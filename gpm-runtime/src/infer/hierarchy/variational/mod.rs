@@ -103,7 +103,7 @@ impl Variational {
     }
 
     /// Starts to try. Each runs for a while, and the one with the highest bound goes on. By default there are 4 if states are
-    /// hidden, and else up to 2.
+    /// hidden, or up to 32 while they find only one cluster; and else up to 2.
     pub fn restarts(self, restarts: usize) -> Self {
         Self { restarts: Some(restarts), ..self }
     }
@@ -148,6 +148,8 @@ impl Variational {
         const TRIAL: Limits = Limits { sweeps: 40, tolerance: 1e-3 };
         /// A later start must be this much higher to win, so that rounding does not choose among equal modes.
         const HIGHER: f64 = 1e-3;
+        /// One cluster can be a maximum that most starts fall into, as in a block model. Then further rounds of them are made.
+        const MOST_ROUNDS: usize = 8;
 
         let count = self.restarts.unwrap_or_else(|| if self.start.is_some() { 1 } else { starts::useful_count(model) });
         let limits = Limits { sweeps: self.max_iterations, tolerance: self.tolerance };
@@ -162,19 +164,25 @@ impl Variational {
             }
             Ok(ascent)
         };
-        let mut best: Option<Result<Ascent<'a>, Error>> = None;
-        let keep = |next: Result<Ascent<'a>, Error>| {
-            let is_better = match (&best, &next) {
+        let keep = |best: &mut Option<Result<Ascent<'a>, Error>>, next: Result<Ascent<'a>, Error>| {
+            let is_better = match (&*best, &next) {
                 (Some(Ok(best)), Ok(next)) => next.bound() > best.bound() + HIGHER,
                 // A mistake in the user's start is not to be passed over.
                 (Some(Err(_)), Ok(_)) => self.start.is_none(),
                 (best, _) => best.is_none(),
             };
             if is_better {
-                best = Some(next);
+                *best = Some(next);
             }
         };
-        parallel::in_order(count, |number| Ok(attempt(number)), keep)?;
+        let may_add_rounds = self.restarts.is_none() && count > 1;
+        let mut best = None;
+        for round in 0..MOST_ROUNDS {
+            parallel::in_order(count, |number| Ok(attempt(round * count + number)), |next| keep(&mut best, next))?;
+            if !may_add_rounds || !best.iter_mut().flatten().any(Ascent::has_found_nothing) {
+                break;
+            }
+        }
         let mut best = best.expect("there is a start")?;
         best.run(limits).map(|()| best)
     }
@@ -212,7 +220,7 @@ impl Method for Variational {
     fn map(&self, given: &Conditioned<'_>) -> Result<(Best<State>, EvidenceBound), Error> {
         self.run(given, |model, mut ascent| {
             let query = model.query();
-            let mut point = Point { case: model.posterior(&ascent.approximation, &mut ascent.tables)?.modes() };
+            let mut point = Point::of(model.posterior(&ascent.approximation, &mut ascent.tables)?.modes());
             if self.has_blocks {
                 // The modes of states that share tables may be impossible together.
                 StateBlock::new(model.hierarchy, &model.pieces, Treatment::Maximise)?.choose(

@@ -1,6 +1,6 @@
 //! Where a variational ascent starts.
 //!
-//! The first start hears only the priors, which suits a model whose priors tell its states apart. The others give each hidden
+//! The first start hears only the priors, if those tell the states apart. Any other gives each hidden
 //! state a label: by k-means on the reals that it switches, or at random. They also start each precision from the data's spread.
 
 use gpm_core::ir::{Family, VariableId};
@@ -18,7 +18,8 @@ use crate::math::kmeans::{Points, Seeding};
 use crate::support::parallel::{self, Random};
 
 pub enum Start<'a> {
-    Priors,
+    /// The generator makes labels, if they are needed after all.
+    Priors(Random),
     Given(&'a State),
     /// Without a seeding, every label is random.
     Labels(Option<Seeding>, Random),
@@ -38,17 +39,22 @@ pub fn useful_count(model: &Conjugate<'_>) -> usize {
 impl Start<'_> {
     pub fn numbered(number: usize, seed: u64) -> Self {
         let seeding = [None, Some(Seeding::Means { trimmed: 0.0 }), Some(Seeding::Means { trimmed: 0.05 })][number % 3];
-        if number == 0 { Self::Priors } else { Self::Labels(seeding, parallel::stream(seed, number)) }
+        let random = parallel::stream(seed, number);
+        if number == 0 { Self::Priors(random) } else { Self::Labels(seeding, random) }
     }
 
     /// One whose counts are ready for the first sweep.
     pub fn approximation(self, model: &Conjugate<'_>, tables: &mut Tables) -> Result<Approximation, Error> {
         let mut approximation = model.at_priors(tables)?;
         match self {
-            Self::Priors if model.states.variables.is_empty() => {}
-            Self::Priors => {
+            Self::Priors(_) if model.states.variables.is_empty() => {}
+            Self::Priors(random) => {
                 model.update_normals(&mut approximation)?;
                 model.update_states(&mut approximation, tables)?;
+                // No sweep would ever break that symmetry.
+                if are_alike(model, &approximation, tables, 1e-9) {
+                    return Self::Labels(Some(Seeding::Means { trimmed: 0.0 }), random).approximation(model, tables);
+                }
             }
             Self::Given(state) => start_from(model, state, &mut approximation, tables)?,
             Self::Labels(seeding, mut random) => {
@@ -63,6 +69,27 @@ impl Start<'_> {
         }
         Ok(approximation)
     }
+}
+
+/// Whether the elements of each hidden state all have one marginal, to within a tolerance. Some state must have several.
+pub fn are_alike(model: &Conjugate<'_>, approximation: &Approximation, tables: &mut Tables, tolerance: f64) -> bool {
+    if model.priors.is_empty() && model.normals.elements.is_empty() {
+        return false;
+    }
+    let query = model.query();
+    let marginals = model.marginals_of_states(approximation, tables);
+    let mut firsts = vec![None; marginals.len()];
+    let mut has_compared = false;
+    for &(variable, element) in model.hierarchy.live.iter().filter(|element| query.is_discrete(element.0)) {
+        let card = query.card(variable);
+        let marginal = &marginals[variable][element * card..][..card];
+        has_compared |= card > 1 && firsts[variable].is_some();
+        let first: &[f64] = firsts[variable].get_or_insert(marginal);
+        if marginal.iter().zip(first).any(|(own, other)| (own - other).abs() > tolerance) {
+            return false;
+        }
+    }
+    has_compared
 }
 
 fn certain(labels: &[u32], card: usize) -> Vec<f64> {

@@ -19,7 +19,6 @@ use gpm_core::ir::{Family, VariableId};
 
 use super::blanket::Scorer;
 use crate::Error;
-use crate::family::conjugate::draw;
 use crate::infer::hierarchy::point::Point;
 use crate::infer::query::{Element, Query};
 use crate::support::parallel::Random;
@@ -185,13 +184,12 @@ impl Collapsed {
     }
 
     /// Draws each row given the states.
-    pub fn draw_rows(&self, counts: &Counts, point: &mut Point, random: &mut Random) {
+    pub fn draw_rows(&self, query: &Query<'_>, counts: &Counts, point: &mut Point, random: &mut Random) {
         let mut fields = Vec::new();
-        for &Row { element: (variable, element), family, ref slots, .. } in &self.rows {
+        for &Row { element, family, ref slots, .. } in &self.rows {
             fields.clear();
             fields.extend(slots.iter().map(|&slot| counts.pseudo_count(slot)));
-            let width = if family == Family::Beta { 1 } else { slots.len() };
-            draw(family, &fields, &mut point.column_mut(variable).reals[element * width..][..width], random);
+            point.draw_prior(query, element, family, &fields, random);
         }
     }
 

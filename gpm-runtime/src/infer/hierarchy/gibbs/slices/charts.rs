@@ -6,7 +6,7 @@ use crate::Error;
 use crate::infer::hierarchy::listing::Hierarchy;
 use crate::infer::hierarchy::point::Point;
 use crate::infer::query::{Element, Query};
-use crate::math::special::{ln_logistic, logistic};
+use crate::math::special::ln_logistic;
 use crate::math::{cholesky, inner, ln_sum_exp};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,14 +70,15 @@ impl Chart {
 
     pub fn read(&self, query: &Query<'_>, point: &Point, coordinates: &mut [f64]) {
         let value = point.reals(query, self.element);
-        let pairs = coordinates.iter_mut().zip(self.gaps.iter().map(|&gap| value[gap]));
+        let ln_of = |gap: usize| point.ln_of(self.element.0, self.element.1 * value.len() + gap);
+        let pairs = coordinates.iter_mut().zip(self.gaps.iter().copied());
         match self.support {
-            Support::Reals | Support::Counts => pairs.for_each(|(coordinate, x)| *coordinate = x),
-            Support::Positive => pairs.for_each(|(coordinate, x)| *coordinate = x.ln()),
-            Support::Probability => pairs.for_each(|(coordinate, x)| *coordinate = x.ln() - (-x).ln_1p()),
+            Support::Reals | Support::Counts => pairs.for_each(|(coordinate, gap)| *coordinate = value[gap]),
+            Support::Positive => coordinates[0] = ln_of(0),
+            Support::Probability => coordinates[0] = ln_of(0) - point.ln_of_rest(self.element),
             Support::Simplex => {
-                let ln_last = value[self.gaps[self.gaps.len() - 1]].ln();
-                pairs.for_each(|(coordinate, x)| *coordinate = x.ln() - ln_last);
+                let ln_last = ln_of(self.gaps[self.gaps.len() - 1]);
+                pairs.for_each(|(coordinate, gap)| *coordinate = ln_of(gap) - ln_last);
             }
             Support::Precision { side } => {
                 let mut factor = value.to_vec();
@@ -106,24 +107,27 @@ impl Chart {
                 (0.0, (0.0..=f64::from(u32::MAX)).contains(&value[0]))
             }
             Support::Positive => {
-                value[0] = coordinates[0].exp();
-                (coordinates[0], value[0].is_normal())
+                point.set_ln(variable, element, coordinates[0]);
+                (coordinates[0], coordinates[0] < f64::MAX.ln())
             }
             Support::Probability => {
-                value[0] = logistic(coordinates[0]);
-                (ln_logistic(coordinates[0]) + ln_logistic(-coordinates[0]), value[0].is_normal() && value[0] < 1.0)
+                let (ln, ln_rest) = (ln_logistic(coordinates[0]), ln_logistic(-coordinates[0]));
+                point.set_probability(self.element, ln, ln_rest);
+                (ln + ln_rest, true)
             }
             Support::Simplex => {
                 let known: f64 = query.reals(variable, element).iter().filter(|x| !x.is_nan()).sum();
                 let lns = coordinates.iter().copied().chain([0.0]);
                 let ln_total = ln_sum_exp(lns.clone());
                 let shares = lns.map(|ln| ln - ln_total);
-                self.gaps.iter().zip(shares.clone()).for_each(|(&gap, ln)| value[gap] = (1.0 - known) * ln.exp());
-                (shares.sum(), self.gaps.iter().all(|&gap| value[gap] >= f64::MIN_POSITIVE))
+                for (gap, ln) in self.gaps.iter().zip(shares.clone()) {
+                    point.set_ln(variable, element * width + gap, ln + (-known).ln_1p());
+                }
+                (shares.sum(), known < 1.0)
             }
             Support::Precision { side } => write_precision(coordinates, side, value),
         };
-        if is_inside { ln_jacobian } else { f64::NEG_INFINITY }
+        if is_inside && !ln_jacobian.is_nan() { ln_jacobian } else { f64::NEG_INFINITY }
     }
 }
 

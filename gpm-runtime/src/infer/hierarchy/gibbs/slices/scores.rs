@@ -74,7 +74,7 @@ impl Scores {
         for instance in 0..cohort.count {
             let add = |setting: &Setting| {
                 evaluator.go_to(query.case, &setting.place)?;
-                evaluator.prepared(&setting.place)?;
+                evaluator.check(&setting.place)?;
                 all.add(query, &evaluator, setting);
                 Ok(())
             };

@@ -1,0 +1,145 @@
+//! Priors that are all but certain, huge exposures, offsets, and models whose states no prior tells apart.
+
+use gpm::prelude::*;
+use gpm::rand::rngs::StdRng;
+use gpm::rand::{RngExt, SeedableRng};
+
+use crate::closed_forms::{assert_fails, assert_near, ln_normal};
+
+model! {
+    struct Firm {
+        given a: f64;
+        p, rate, sharp: f64;  shares: [f64; 4];  tight: [[f64; 2]; 2];
+        p = Beta { a: a, b: a };
+        shares = Dirichlet { alpha: a };
+        rate = Gamma { shape: a, rate: a };
+        sharp = Gamma { shape: a, rate: a };
+        tight = Wishart { dof: a, scale: 1.0 / a };
+        plate i { flip[i]: bool; flip[i] = p; }
+        roll: 0..4;  count: u32;  y: f64;  pair: [f64; 2];
+        roll = shares;
+        count = Poisson { rate: rate };
+        y = Normal { mean: 0, precision: sharp };
+        pair = Normal { mean: 0, precision: tight };
+    }
+
+    struct Cases {
+        risk: f64;  risk = Gamma { shape: 2, rate: 1e9 };
+        plate i { given people[i]: f64; cases[i]: u32; cases[i] = Poisson { rate: risk * people[i] }; }
+    }
+
+    struct Counts {
+        plate c in 2 { rate[c]: f64; rate[c] = Gamma { shape: 1, rate: 0.1 }; }
+        plate i { z[i]: 0..2; y[i]: u32; z[i] = [0.5, 0.5]; y[i] = Poisson { rate: rate[z[i]] }; }
+    }
+
+    struct Blocks {
+        size m;
+        plate a in 2 { plate b in 2 { p[a, b]: f64; p[a, b] = Beta { a: 1, b: 1 }; } }
+        plate i in m { z[i]: 0..2; z[i] = [0.5, 0.5]; }
+        plate e { given from[e], to[e]: 0..m; is_linked[e]: bool; is_linked[e] = p[z[from[e]], z[to[e]]]; }
+    }
+
+    struct Walk {
+        plate c in 2 { moves[c]: [f64; 2]; moves[c] = Dirichlet { alpha: 0.5 }; }
+        plate t { s[t]: 0..2; s[0] = moves[0]; s[t] = moves[s[t - 1]]; }
+    }
+
+    struct Slopes {
+        param mu: [f64; 2];  param between: Covariance<2>;  param within: Positive;
+        plate j in 15 { u[j]: [f64; 2]; u[j] = Normal { mean: mu, cov: between }; }
+        plate i {
+            given group[i]: 0..15;  given x[i]: f64;  y[i]: f64;
+            y[i] = Normal { mean: u[group[i]][0] + u[group[i]][1] * x[i], cov: within };
+        }
+    }
+
+    struct Spread { x: f64; n: u32; x = Normal { mean: 0, cov: 16 }; n <- x = Poisson { rate: 1, weights: 1 }; }
+}
+
+#[test]
+fn a_prior_that_is_all_but_certain_has_the_evidence_of_its_mean() {
+    let ln_certain = 0.25_f64.ln() + 0.25_f64.ln() + (-1.0 - 2_f64.ln()) + 3.0 * ln_normal(1.0, 0.0, 1.0);
+    for a in [2e5, 1e9, 1e12, 1e15, 1e18, 1e100] {
+        let seen = Firm::evidence(a).flip([true, false]).roll(0).count(2).y(1.0).pair([1.0, 1.0]);
+        let bound = Firm::new().marginals_with(Variational::default(), &seen).unwrap().quality.bound;
+        assert_near(&[Firm::new().ln_evidence(&seen).unwrap(), bound], &[ln_certain; 2], 1e-12 + 5.0 / a);
+    }
+}
+
+#[test]
+fn a_firm_prior_still_yields_to_enough_data() {
+    let (a, heads) = (2e5, 30_000);
+    let by_urn: f64 = (0..heads).map(f64::from).map(|before| ((a + before) / (2.0 * a + before)).ln()).sum();
+    let found = Firm::new().ln_evidence(&Firm::evidence(a).flip(vec![true; heads as usize])).unwrap();
+    assert_near(&[found], &[by_urn], 1e-8);
+
+    // A negative binomial, and a Student's t by its ratio to the density at 0.
+    let by_steps: f64 = (0..3000).map(f64::from).map(|k| ((a + k) / (k + 1.0) / (a + 1.0)).ln()).sum();
+    let nothing = || Firm::evidence(a).flip([true; 0]);
+    let ln_evidence = |seen| Firm::new().ln_evidence(&seen).unwrap();
+    assert_near(&[ln_evidence(nothing().count(3000))], &[by_steps - a * (1.0 / a).ln_1p()], 1e-8);
+    for y in [30.0, 3000.0] {
+        let ratio = ln_evidence(nothing().pair([y, -y])) - ln_evidence(nothing().pair([0.0, 0.0]));
+        assert_near(&[ratio], &[-0.5 * (a + 1.0) * (2.0 * y * y / a).ln_1p()], 1e-7);
+    }
+}
+
+#[test]
+fn an_exposure_may_be_beyond_any_count() {
+    let belief = Cases::new().marginals(&Cases::evidence([8e9, 9e9]).cases([Some(16), None])).unwrap();
+    assert_near(&[belief.risk().mean * 1e9, belief.cases().mean[1]], &[2.0, 18.0], 1e-9);
+}
+
+#[test]
+fn a_single_start_tells_like_components_apart() {
+    let seen = Counts::evidence().y((0..100).map(|i| i % 2 * 50).collect::<Vec<u32>>());
+    let belief = Counts::new().marginals_with(Variational::default().restarts(1), &seen).unwrap();
+    let mut rates = belief.rate().mean.to_vec();
+    rates.sort_by(f64::total_cmp);
+    assert_near(&rates, &[1.0 / 50.1, 2501.0 / 50.1], 1e-6);
+}
+
+#[test]
+fn starts_go_on_while_they_find_one_cluster() {
+    let mut random = StdRng::seed_from_u64(1);
+    let (from, to): (Vec<_>, Vec<_>) = (0..40).flat_map(|i| (0..i).map(move |j| (i, j))).unzip();
+    let link = |(i, j): (&usize, &usize)| random.random_bool(if i % 2 == j % 2 { 0.8 } else { 0.1 });
+    let links: Vec<_> = from.iter().zip(&to).map(link).collect();
+    let seen = Blocks::evidence(from, to).is_linked(links);
+    for seed in 0..6 {
+        let method = Variational::default().without_blocks().seed(seed);
+        let z = Blocks::new(BlocksSizes { m: 40 }).unwrap().marginals_with(method, &seen).unwrap().modes().z;
+        assert!((0..40).all(|i| (z[i] == z[0]) == (i % 2 == 0)), "seed {seed}: {z:?}");
+    }
+}
+
+#[test]
+fn a_refusal_advises_only_methods_that_compile() {
+    let message = "joins the hidden `moves`, `s`, so there is no exact answer; approximate with `marginals_with` and \
+                   `Variational` or `Gibbs`";
+    assert_fails(Walk::new().marginals(&Walk::evidence().shape(3)), message);
+}
+
+#[test]
+fn random_slopes_do_not_depend_on_the_origin_of_their_covariate() {
+    for seed in 0..2 {
+        let mut random = StdRng::seed_from_u64(seed);
+        let mut noise = || random.random_range(-2.0..2.0);
+        let lines: Vec<[f64; 2]> = (0..15).map(|_| [2.0 * noise(), noise()]).collect();
+        let x: Vec<f64> = (0..120).map(|_| noise()).collect();
+        let y: Vec<_> = (0..120).map(|i| lines[i % 15][0] + lines[i % 15][1] * x[i] + noise()).collect();
+        let best = |origin: f64| {
+            let groups: Vec<_> = (0..120).map(|i| i % 15).collect();
+            let seen = Slopes::evidence(groups, x.iter().map(|x| x + origin).collect::<Vec<_>>()).y(y.clone());
+            Slopes::fit(&[seen]).unwrap().ln_likelihood
+        };
+        assert_near(&[best(1e5)], &[best(0.0)], 1e-3);
+    }
+}
+
+#[test]
+fn a_count_with_too_heavy_a_tail_claims_no_standard_error() {
+    let belief = Spread::new().marginals_with(Gibbs::default(), &Spread::evidence()).unwrap();
+    assert_eq!(belief.quality.standard_errors("n").unwrap(), [f64::INFINITY]);
+}
