@@ -133,14 +133,15 @@ fn a_larger_budget_is_recommended_if_it_can_be_enough() {
 }
 
 #[test]
-fn belief_propagation_passes_a_hidden_real_to_gibbs_only_if_that_covers_it() {
+fn belief_propagation_passes_a_hidden_real_to_gibbs() {
     let seen = Plain::evidence().y(1.0);
     assert_eq!(named(Plain::new().marginals_with(LoopyBp::default(), &seen)), ["Gibbs"]);
     Plain::new().marginals_with(Gibbs::default(), &seen).unwrap();
 
     let seen = Robust::evidence().y(1.0);
     assert_fails_with(Robust::new().marginals_with(LoopyBp::default(), &seen), &["observe `x`"]);
-    assert!(named(Robust::new().map_with(Trws::default(), &seen)).is_empty());
+    assert_eq!(named(Robust::new().map_with(Trws::default(), &seen)), ["Gibbs"]);
+    Robust::new().marginals_with(Gibbs::default(), &seen).unwrap();
     Robust::new().marginals_with(LoopyBp::default(), &seen.x(0.0)).unwrap();
 }
 

@@ -4,7 +4,7 @@ use gpm::prelude::*;
 use gpm::rand::rngs::StdRng;
 use gpm::rand::{RngExt, SeedableRng};
 
-use crate::closed_forms::{assert_fails, assert_near, ln_normal};
+use crate::closed_forms::{assert_close, assert_fails, assert_near, ln_normal};
 
 model! {
     struct Firm {
@@ -45,6 +45,13 @@ model! {
         plate t { s[t]: 0..2; s[0] = moves[0]; s[t] = moves[s[t - 1]]; }
     }
 
+    struct Moods {
+        plate c in 2 { moves[c]: [f64; 2]; says[c]: [f64; 4]; moves[c] = Dirichlet { alpha: 1 }; says[c] = Dirichlet { alpha: 1 }; }
+        plate t { s[t]: 0..2; word[t]: 0..4; s[0] = [0.5, 0.5]; s[t] = moves[s[t - 1]]; word[t] = says[s[t]]; }
+    }
+
+    struct Separated { x: f64; x = Flat; plate i { y[i]: bool; y[i] = Logistic { score: x }; } }
+
     struct Slopes {
         param mu: [f64; 2];  param between: Covariance<2>;  param within: Positive;
         plate j in 15 { u[j]: [f64; 2]; u[j] = Normal { mean: mu, cov: between }; }
@@ -63,7 +70,8 @@ fn a_prior_that_is_all_but_certain_has_the_evidence_of_its_mean() {
     for a in [2e5, 1e9, 1e12, 1e15, 1e18, 1e100] {
         let seen = Firm::evidence(a).flip([true, false]).roll(0).count(2).y(1.0).pair([1.0, 1.0]);
         let bound = Firm::new().marginals_with(Variational::default(), &seen).unwrap().quality.bound;
-        assert_near(&[Firm::new().ln_evidence(&seen).unwrap(), bound], &[ln_certain; 2], 1e-12 + 5.0 / a);
+        assert_near(Firm::new().ln_evidence(&seen).unwrap(), ln_certain, 1e-12 + 1.0 / a);
+        assert_near(bound, ln_certain, 1e-12 + 1.0 / a);
     }
 }
 
@@ -72,23 +80,24 @@ fn a_firm_prior_still_yields_to_enough_data() {
     let (a, heads) = (2e5, 30_000);
     let by_urn: f64 = (0..heads).map(f64::from).map(|before| ((a + before) / (2.0 * a + before)).ln()).sum();
     let found = Firm::new().ln_evidence(&Firm::evidence(a).flip(vec![true; heads as usize])).unwrap();
-    assert_near(&[found], &[by_urn], 1e-8);
+    assert_close(found, by_urn);
 
     // A negative binomial, and a Student's t by its ratio to the density at 0.
     let by_steps: f64 = (0..3000).map(f64::from).map(|k| ((a + k) / (k + 1.0) / (a + 1.0)).ln()).sum();
     let nothing = || Firm::evidence(a).flip([true; 0]);
     let ln_evidence = |seen| Firm::new().ln_evidence(&seen).unwrap();
-    assert_near(&[ln_evidence(nothing().count(3000))], &[by_steps - a * (1.0 / a).ln_1p()], 1e-8);
+    assert_close(ln_evidence(nothing().count(3000)), by_steps - a * (1.0 / a).ln_1p());
     for y in [30.0, 3000.0] {
         let ratio = ln_evidence(nothing().pair([y, -y])) - ln_evidence(nothing().pair([0.0, 0.0]));
-        assert_near(&[ratio], &[-0.5 * (a + 1.0) * (2.0 * y * y / a).ln_1p()], 1e-7);
+        assert_close(ratio, -0.5 * (a + 1.0) * (2.0 * y * y / a).ln_1p());
     }
 }
 
 #[test]
 fn an_exposure_may_be_beyond_any_count() {
     let belief = Cases::new().marginals(&Cases::evidence([8e9, 9e9]).cases([Some(16), None])).unwrap();
-    assert_near(&[belief.risk().mean * 1e9, belief.cases().mean[1]], &[2.0, 18.0], 1e-9);
+    assert_close(belief.risk().mean * 1e9, 2.0);
+    assert_close(belief.cases().mean[1], 18.0);
 }
 
 #[test]
@@ -97,7 +106,8 @@ fn a_single_start_tells_like_components_apart() {
     let belief = Counts::new().marginals_with(Variational::default().restarts(1), &seen).unwrap();
     let mut rates = belief.rate().mean.to_vec();
     rates.sort_by(f64::total_cmp);
-    assert_near(&rates, &[1.0 / 50.1, 2501.0 / 50.1], 1e-6);
+    assert_close(rates[0], 1.0 / 50.1);
+    assert_close(rates[1], 2501.0 / 50.1);
 }
 
 #[test]
@@ -115,10 +125,27 @@ fn starts_go_on_while_they_find_one_cluster() {
 }
 
 #[test]
+fn a_chain_whose_states_last_is_found() {
+    let mut random = StdRng::seed_from_u64(1);
+    let mood = |t: usize| t / 25 % 2;
+    let seen = Moods::evidence().word((0..500).map(|t| 2 * mood(t) + random.random_range(0..2)).collect::<Vec<_>>());
+    for seed in 0..6 {
+        let s = Moods::new().marginals_with(Variational::default().seed(seed), &seen).unwrap().modes().s;
+        assert!((0..500).all(|t| (s[t] == s[0]) == (mood(t) == 0)), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_flat_variable_that_drifts_for_ever_is_named() {
+    let outcome = Separated::new().marginals_with(Ep::default(), &Separated::evidence().y([true; 3]));
+    assert_fails(outcome, &["nothing bounds `x`"]);
+}
+
+#[test]
 fn a_refusal_advises_only_methods_that_compile() {
     let message = "joins the hidden `moves`, `s`, so there is no exact answer; approximate with `marginals_with` and \
                    `Variational` or `Gibbs`";
-    assert_fails(Walk::new().marginals(&Walk::evidence().shape(3)), message);
+    assert_fails(Walk::new().marginals(&Walk::evidence().shape(3)), &[message]);
 }
 
 #[test]
@@ -134,7 +161,7 @@ fn random_slopes_do_not_depend_on_the_origin_of_their_covariate() {
             let seen = Slopes::evidence(groups, x.iter().map(|x| x + origin).collect::<Vec<_>>()).y(y.clone());
             Slopes::fit(&[seen]).unwrap().ln_likelihood
         };
-        assert_near(&[best(1e5)], &[best(0.0)], 1e-3);
+        assert_near(best(1e5), best(0.0), 1e-5);
     }
 }
 

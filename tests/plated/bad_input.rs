@@ -92,10 +92,13 @@ fn edges_must_make_a_forest() {
 }
 
 #[test]
-fn a_softmax_under_a_hidden_real_is_named() {
+fn a_softmax_under_a_hidden_real_is_named_and_sampled() {
     let (model, seen) = (Probit::new(), Probit::evidence().yes(true));
     assert_fails_with(model.marginals(&seen), &["`yes <- u`", "Softmax"]);
-    assert_fails_with(model.marginals_with(Gibbs::default(), &seen), &["`yes <- u`", "Softmax"]);
+    // By Stein's lemma, the mean is 4 · E[σ(2u) · (1 - σ(2u))], which quadrature gives.
+    let slope = |u: f64| (-0.5 * u * u).exp() / std::f64::consts::TAU.sqrt() / u.cosh().powi(2);
+    let mean: f64 = (-800..800).map(|step| 0.01 * slope(0.01 * f64::from(step))).sum();
+    assert!((model.marginals_with(Gibbs::default(), &seen).unwrap().u().mean - mean).abs() < 0.04);
     assert_close(model.marginals(&Probit::evidence().u(0.5)).unwrap().yes()[true], 1.0 / (1.0 + (-1.0_f64).exp()));
 }
 

@@ -357,5 +357,4 @@ fn topics_predict_words_that_were_held_out() {
     assert_eq!(lns.len(), 8438);
     let perplexity = (-lns.iter().sum::<f64>() / lns.len() as f64).exp();
     assert!(perplexity <= 1.05 * flat(&case.expected()["perplexity"])[0], "{perplexity}");
-    println!("perplexity {perplexity}, {}", belief.quality);
 }

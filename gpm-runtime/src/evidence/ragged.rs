@@ -239,12 +239,12 @@ impl<T, const N: usize> From<Vec<Vec<[T; N]>>> for Ragged<Array2<T>> {
     }
 }
 
-impl<T, A> From<Vec<Vec<T>>> for Ragged<Ragged<A>>
+impl<T, A> From<Vec<Vec<Vec<T>>>> for Ragged<Ragged<A>>
 where
-    Ragged<A>: From<Vec<T>>,
+    Ragged<A>: From<Vec<Vec<T>>>,
 {
     /// Rows of rows.
-    fn from(rows: Vec<Vec<T>>) -> Self {
+    fn from(rows: Vec<Vec<Vec<T>>>) -> Self {
         let offsets = offsets_of(rows.iter().map(Vec::len));
         Self::of_cut(rows.into_iter().flatten().collect::<Vec<_>>().into(), Cut { axis: 0, offsets })
     }

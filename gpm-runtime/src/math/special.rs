@@ -4,6 +4,7 @@
 //! 6.1.40, 6.3.18 and 6.4.12).
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
+use std::sync::LazyLock;
 
 use super::simd::{exp, ln};
 use super::{LN_TWO_PI, vectorised};
@@ -29,7 +30,13 @@ pub fn ln_gamma(x: f64) -> f64 {
     libm::lgamma(x)
 }
 
-/// The same without branches. Near its zeros at 1 and 2 it is right to 1e-14, but not to its own last digits.
+/// ln n! for a whole number n. That of a small one is looked up.
+pub fn ln_factorial(n: f64) -> f64 {
+    static SMALL: LazyLock<[f64; 1024]> = LazyLock::new(|| std::array::from_fn(|n| ln_gamma(n as f64 + 1.0)));
+    SMALL.get(n as usize).copied().unwrap_or_else(|| ln_gamma(n + 1.0))
+}
+
+/// ln Γ(x) without branches. Near its zeros at 1 and 2 it is right to 1e-14, but not to its own last digits.
 #[inline(always)]
 fn stirling_ln_gamma(x: f64) -> f64 {
     let is_small = x < SHIFT;

@@ -21,8 +21,8 @@ model! {
         }
     }
     struct Rates {
-        shape: f64;  shape = Gamma { shape: 1, rate: 200 };
-        plate d { rate[d]: f64; count[d]: u32; rate[d] = Gamma { shape: shape, rate: 1 }; count[d] = Poisson { rate: rate[d] }; }
+        power: f64;  power = Gamma { shape: 1, rate: 200 };
+        plate d { rate[d]: f64; count[d]: u32; rate[d] = Gamma { shape: power, rate: 1 }; count[d] = Poisson { rate: rate[d] }; }
     }
     struct Squared { p, y: f64; p = Beta { a: 0.02, b: 0.02 }; y = Normal { mean: p * p, cov: 1 }; }
 }
@@ -57,10 +57,10 @@ fn shares_that_underflow_still_tell_their_concentration() {
 
 #[test]
 fn rates_that_underflow_still_tell_their_shape() {
-    // A count is 0 with the chance 2^-shape.
+    // A count is 0 with the chance 2^-power.
     let mean = 1.0 / (200.0 + 4.0 * 2_f64.ln());
     let belief = Rates::new().marginals_with(quick().draws(20_000), &Rates::evidence().count([0; 4])).unwrap();
-    assert_within(belief.shape().mean, mean, &belief.quality, ("shape", 0), mean);
+    assert_within(belief.power().mean, mean, &belief.quality, ("power", 0), mean);
 }
 
 #[test]

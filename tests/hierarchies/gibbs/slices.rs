@@ -43,6 +43,10 @@ impl Family for Uniform {
 }
 
 model! {
+    struct Wards {
+        mean: f64;  mean = Normal { mean: 0, cov: 100 };
+        plate j { effect[j]: f64; cases[j]: u32; effect[j] = Normal { mean: 0, cov: 1 }; cases[j] = Poisson { rate: (mean + effect[j]).exp() }; }
+    }
     struct Trend {
         a, b: f64;  a = Normal { mean: 0, cov: 1e8 };  b = Normal { mean: 0, cov: 1 };
         plate i { given year[i]: f64; won[i]: bool; won[i] = Logistic { score: a + b * year[i] }; }
@@ -184,4 +188,14 @@ fn probabilities_and_matrices_move_inside_their_supports() -> Result<(), Error> 
         assert_within(belief.tight().mean[[index / 2, index % 2]], scale / 3.0, &belief.quality, ("tight", index), 1.0);
     }
     Ok(())
+}
+
+#[test]
+fn effects_follow_the_mean_that_they_are_added_to() {
+    // Counts this large pin each sum to its ln, so the mean is that of 40 readings with a variance of 1.
+    let cases: Vec<u32> = (0..40).map(|j| 10_000 + 1000 * j).collect();
+    let expected = cases.iter().map(|&count| f64::from(count).ln()).sum::<f64>() / 40.01;
+    let belief = Wards::new().marginals_with(quick().burn_in(500), &Wards::evidence().cases(cases)).unwrap();
+    assert_within(belief.mean().mean, expected, &belief.quality, ("mean", 0), 40_f64.sqrt().recip());
+    assert!((belief.mean().cov * 40.01 - 1.0).abs() < 0.2, "{}", belief.mean().cov);
 }

@@ -12,10 +12,11 @@ use super::evaluation::Evaluator;
 use super::listing::Hierarchy;
 use crate::Error;
 use crate::evidence::{Case, Column};
+use crate::family::ln_student_peak;
 use crate::infer::exact::ancestral::out_of_range;
 use crate::infer::query::{Choice, Element, FactorView, Place, Query, Run, Scratch};
 use crate::kernels::log_tree::choose;
-use crate::math::special::{ln_logistic, ln_normal_cdf};
+use crate::math::special::{ln_factorial, ln_logistic, ln_normal_cdf};
 use crate::math::{LN_TWO_PI, add_scaled, inner, pick};
 use crate::model::Prepared;
 
@@ -90,6 +91,8 @@ pub struct Pointwise<'a> {
     scratch: Scratch,
     pub place: Place,
     row: Vec<f64>,
+    /// The last `dof` of a `StudentT`, and the ln density at its mean under a `cov` of 1.
+    last_peak: (f64, f64),
 }
 
 impl<'a> Pointwise<'a> {
@@ -104,6 +107,7 @@ impl<'a> Pointwise<'a> {
             scratch: Scratch::default(),
             place: Place::default(),
             row: Vec::new(),
+            last_peak: (f64::NAN, 0.0),
         }
     }
 
@@ -200,7 +204,7 @@ impl<'a> Pointwise<'a> {
     }
 
     /// The ln density at the row, straight from a set of computed values, if it is of a simple kind and plainly valid.
-    fn ln_of_scalar(&self, chosen: usize) -> Option<f64> {
+    fn ln_of_scalar(&mut self, chosen: usize) -> Option<f64> {
         let slot = self.query.model.slot_of(self.factor);
         if slot.entries > 1 || !slot.has_computed() {
             return None;
@@ -216,6 +220,17 @@ impl<'a> Pointwise<'a> {
             }
             Family::Logistic => ln_logistic((2.0 * child - 1.0) * score()),
             Family::Probit => ln_normal_cdf((2.0 * child - 1.0) * score()),
+            Family::Poisson if inputs.is_empty() && set[0] > 0.0 && set[0] <= u32::MAX.into() => {
+                child * set[0].ln() - set[0] - ln_factorial(child)
+            }
+            Family::StudentT if is_scalar && set[set.len() - 1] > 0.0 => {
+                let (cov, dof) = (set[set.len() - 2], set[set.len() - 1]);
+                if self.last_peak.0 != dof {
+                    self.last_peak = (dof, ln_student_peak(1.0, dof));
+                }
+                let squares = (child - score()).powi(2) / cov;
+                self.last_peak.1 - 0.5 * (cov.ln() + (dof + 1.0) * (squares / dof).ln_1p())
+            }
             _ => return None,
         };
         ln.is_finite().then_some(ln)

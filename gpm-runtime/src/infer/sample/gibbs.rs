@@ -194,10 +194,10 @@ impl Gibbs {
             let source = &DrawSource::new(given, Form::Elements(query));
             let unread = if fold.reads_deferred() { &[] } else { &source.estimands.deferred[..] };
             let origin = if start.is_some() { Origin::Chosen(None) } else { Origin::Scouted };
-            let blind_spots = PointSweeps::with(query, Request { settings: *self, start, unread }, |transition| {
-                self.run_chains(given, &Sweeps { transition, source }, origin, fold)
-            })?;
-            Ok(BlindSpots { is_pointwise: true, ..blind_spots })
+            PointSweeps::with(query, Request { settings: *self, start, unread }, |transition| {
+                let blind_spots = self.run_chains(given, &Sweeps { transition, source }, origin, fold)?;
+                Ok(BlindSpots { is_pointwise: true, work: transition.work(), ..blind_spots })
+            })
         })
     }
 
@@ -282,18 +282,13 @@ impl Sampler for Gibbs {
         /// Unless that is more draws than this, or more draws times estimands.
         const MOST_DRAWS: f64 = 1e6;
         const MOST_NUMBERS: f64 = 3e7;
-        /// Or, where a sweep may go through every element, more draws times those.
-        const MOST_ELEMENTS: f64 = 3e8;
+        /// Or more evaluations of an instance, each of which takes about 50 ns.
+        const MOST_WORK: f64 = 2e8;
 
         let draws = quality.draws as f64;
         let worth = quality.effective_sample_size;
         let longer = (draws * WORTH / worth).min(MOST_NUMBERS / Estimands::of(given).len() as f64).min(MOST_DRAWS);
-        let longer = match given {
-            Conditioned::Columns(query) if query.is_scored_at_points() => {
-                longer.min(MOST_ELEMENTS / query.all_elements().count() as f64)
-            }
-            _ => longer,
-        };
+        let longer = longer.min(MOST_WORK / quality.work);
         let may_lengthen = self.may_lengthen && matches!(given, Conditioned::Columns(_));
         (may_lengthen && 4.0 * worth < draws && longer > 2.0 * draws).then(|| self.draws(longer as usize))
     }

@@ -31,6 +31,8 @@ pub struct SamplingQuality {
     /// For Gibbs sampling, the largest split R-hat of any state. Near 1, all halves of all chains agree.
     pub r_hat: Option<f64>,
     pub(crate) schema: SchemaRef,
+    /// As in [`BlindSpots`].
+    pub(crate) work: f64,
     standard_errors: Vec<f64>,
     /// Where each variable's start; last, their number.
     offsets: Vec<usize>,
@@ -116,6 +118,8 @@ pub struct BlindSpots {
     pub is_exact_in_reach: bool,
     /// Whether the draws are those of sweeps of a point, whose reals and counts may have any law.
     pub is_pointwise: bool,
+    /// About how many instances such a sweep evaluates. It is 0 for any other.
+    pub work: f64,
     /// Whether scouts looked for modes, which a start of the user's would have avoided.
     pub lacks_start: bool,
 }
@@ -243,6 +247,7 @@ impl Uncertainty {
             effective_sample_size: self.effective_sample_size,
             r_hat: self.disagreement.map(|worst| worst.r_hat),
             schema: given.distribution().schema().clone(),
+            work: blind_spots.work,
             standard_errors: self.variances.into_iter().map(f64::sqrt).collect(),
             offsets: estimands.segments.iter().map(|segment| segment.start).chain([estimands.len()]).collect(),
             nestings: (0..estimands.segments.len()).map(|variable| given.nesting(variable)).collect(),

@@ -1,16 +1,18 @@
 //! Gibbs sampling from a start that the user chooses, and which kind of sweep then serves a query.
 
+use gpm_core::InputKind;
+
 use super::gibbs::Gibbs;
 use super::quality::{BlindSpots, Checks, SamplingQuality};
 use super::sampler::{Fold, Sampler};
 use super::scouts::StartStates;
+use crate::Error;
 use crate::answers::State;
 use crate::evidence::{Case, IGNORED};
 use crate::infer::conditioned::Conditioned;
 use crate::infer::hierarchy::variational::starts::check_column;
 use crate::infer::query::Query;
 use crate::plain::Sealed;
-use crate::{Error, InputKind};
 
 /// [`Gibbs`] with a [start](Gibbs::start), and the same settings. It reports on the mode that it starts in.
 #[derive(Debug, Clone, PartialEq)]

@@ -201,7 +201,11 @@ impl<'a> Tally<'a> {
                 let mut beliefs = self.all.beliefs();
                 if !blind_spots.is_pointwise {
                     count_mixtures::estimate(query, &mut beliefs)?;
-                } else if let Checks::Chains { batch_length, .. } = self.checks {
+                }
+                // A rare component of a mixture looks like a heavy tail, but the engines' scouts have allowed for it.
+                let may_be_mixed =
+                    !blind_spots.is_pointwise && query.variables_with_gaps().any(|at| query.is_discrete(at));
+                if !may_be_mixed && let Checks::Chains { batch_length, .. } = self.checks {
                     self.tails.widen(query, self.estimands, batch_length, &mut spread.variances);
                 }
                 let mut posterior = Posterior::new(query, beliefs)?;

@@ -199,7 +199,11 @@ impl<'a> Writer<'a> {
 
     pub(super) fn put_every(&mut self, name: &str, shape: &[usize], numbers: &[f64]) {
         let cards = self.written_cards();
-        let inner = shape.strip_prefix(cards).filter(|_| !cards.is_empty() && !self.fits_one_set(name, shape, numbers));
+        if cards.is_empty() {
+            let written = self.put(name, shape, numbers);
+            return self.next_set(written);
+        }
+        let inner = shape.strip_prefix(cards).filter(|_| !self.fits_one_set(name, shape, numbers));
         for set in 0..entries(cards) {
             let written = match inner {
                 Some(inner) => self.put(name, inner, &numbers[set * entries(inner)..][..entries(inner)]),

@@ -178,9 +178,10 @@ impl Writer<'_> {
         let rows = field.len();
         let is_vector = |shape: &[usize]| shape.iter().filter(|&&length| length != 1).count() <= 1;
         let fits = |shape: &[usize]| shape.is_empty() || (is_vector(shape) && entries(shape) == rows);
-        let (inner, has_sets) = match shape.strip_prefix(self.written_cards()) {
-            _ if fits(shape) => (shape, false),
-            Some(inner) if reach == Reach::Every && fits(inner) => (inner, true),
+        // Comparing empty slices is slow, so this waits until it is needed.
+        let (inner, has_sets) = match (!fits(shape)).then(|| shape.strip_prefix(self.written_cards())) {
+            None => (shape, false),
+            Some(Some(inner)) if reach == Reach::Every && fits(inner) => (inner, true),
             _ => return Err(field.misfit(shape)),
         };
         let start = self.place_of("weights")?.range.start;

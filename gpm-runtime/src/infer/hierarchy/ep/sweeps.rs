@@ -17,6 +17,8 @@ use crate::math::{LN_TWO_PI, add_scaled, inner};
 const LONG: f64 = 1e3;
 /// Under a flat prior, a deviation that has grown to this is taken to grow for ever.
 const RUNAWAY: f64 = 1e100;
+/// So is one that has grown this many times when the sweeps run out.
+const DRIFTED: f64 = 1e20;
 
 pub struct Sweeper<'a> {
     graph: EpGraph<'a>,
@@ -232,6 +234,12 @@ impl<'a> Sweeper<'a> {
                 share = relaxed(share, &last_moves, &outcome.moves).min(largest_share);
             }
             last_moves = outcome.moves;
+        }
+        if !report.converged && self.graph.has_flat {
+            let has_drifted = |(first, now): (&f64, f64)| now > DRIFTED * first;
+            if let Some(unknown) = first_deviations.iter().zip(self.deviations()).position(has_drifted) {
+                return Err(self.graph.nodes.unbounded(self.graph.query, self.graph.nodes.owner(unknown)));
+            }
         }
         report.skipped = self.skips.count;
         report.last_skipped = self.skips.describe_latest(self.graph.query);

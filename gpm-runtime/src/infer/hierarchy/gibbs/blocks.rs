@@ -92,6 +92,10 @@ impl<'a> Blocks<'a> {
         }
     }
 
+    pub fn are_laid_out_anew(&self) -> bool {
+        self.lasting.is_none()
+    }
+
     fn with_model<T>(
         &self,
         point: &mut Point,

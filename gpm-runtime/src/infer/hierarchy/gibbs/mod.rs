@@ -110,6 +110,15 @@ impl<'a> PointSweeps<'a> {
         })
     }
 
+    /// About what a sweep costs, in evaluations of one instance.
+    pub fn work(&self) -> f64 {
+        let query = self.hierarchy.query;
+        let of_state = |&element: &Element| (query.card(element.0) * self.blankets.of(element).len()) as f64;
+        let per_element = if self.blocks.are_laid_out_anew() { 2.0 } else { 0.5 };
+        let elements = query.all_elements().count() as f64;
+        self.slices.work() + self.single_states.iter().map(of_state).sum::<f64>() + per_element * elements
+    }
+
     /// A chain at a position that sweeps of the same query and settings have left.
     pub fn resume(&self, position: Position) -> Walker<'a> {
         Walker { position, scorer: Scorer::new(self.hierarchy), room: Room::default() }

@@ -1,9 +1,11 @@
 //! Which update each variable gets.
 
+use gpm_core::InputKind;
 use gpm_core::ir::{Family, VariableId};
 
 use super::blocks::Part;
 use super::collapsed::Collapsed;
+use crate::Error;
 use crate::infer::exact::union_find::find;
 use crate::infer::hierarchy::cohort::Cohort;
 use crate::infer::hierarchy::conjugate::Conjugate;
@@ -13,7 +15,6 @@ use crate::infer::hierarchy::evaluation::reads;
 use crate::infer::hierarchy::listing::Hierarchy;
 use crate::infer::hierarchy::point::{Point, Pointwise};
 use crate::infer::query::Query;
-use crate::{Error, InputKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Update {

@@ -35,7 +35,7 @@ pub struct Ascent<'a> {
 }
 
 /// Whether a block has many rows, and a hidden state is drawn from one that is known for it.
-fn is_inner(model: &Conjugate<'_>, block: &PriorBlock) -> bool {
+pub fn is_inner(model: &Conjugate<'_>, block: &PriorBlock) -> bool {
     let draws_from_it = |piece: &Piece<'_>| {
         let is_child_the_only_switch = piece.components.switches.positions == [piece.cohort.operands.len() - 1];
         matches!(piece.law, Law::Table(_)) && is_child_the_only_switch && piece.mentions(block.variable)

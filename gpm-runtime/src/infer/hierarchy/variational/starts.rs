@@ -6,6 +6,7 @@
 use gpm_core::ir::{Family, VariableId};
 use rand::RngExt;
 
+use super::ascent::is_inner;
 use crate::Error;
 use crate::answers::State;
 use crate::evidence::{Column, IGNORED};
@@ -18,11 +19,19 @@ use crate::math::kmeans::{Points, Seeding};
 use crate::support::parallel::{self, Random};
 
 pub enum Start<'a> {
-    /// The generator makes labels, if they are needed after all.
-    Priors(Random),
+    /// The labels serve if the priors do not.
+    Priors(Labelling),
     Given(&'a State),
-    /// Without a seeding, every label is random.
-    Labels(Option<Seeding>, Random),
+    Labels(Labelling),
+}
+
+/// How labels are made.
+pub struct Labelling {
+    /// Without one, or without reals to cluster, every label is random.
+    seeding: Option<Seeding>,
+    /// The chance that a random label repeats the one before it. A chain whose states last is found only from such runs.
+    persistence: f64,
+    random: Random,
 }
 
 /// How many starts are worth making.
@@ -38,9 +47,13 @@ pub fn useful_count(model: &Conjugate<'_>) -> usize {
 
 impl Start<'_> {
     pub fn numbered(number: usize, seed: u64) -> Self {
-        let seeding = [None, Some(Seeding::Means { trimmed: 0.0 }), Some(Seeding::Means { trimmed: 0.05 })][number % 3];
-        let random = parallel::stream(seed, number);
-        if number == 0 { Self::Priors(random) } else { Self::Labels(seeding, random) }
+        let seeding = [Some(0.0), Some(0.0), Some(0.05), None][number % 4].map(|trimmed| Seeding::Means { trimmed });
+        let labelling = Labelling {
+            seeding,
+            persistence: [0.9, 0.0, 0.0, 0.9][number % 4],
+            random: parallel::stream(seed, number),
+        };
+        if number == 0 { Self::Priors(labelling) } else { Self::Labels(labelling) }
     }
 
     /// One whose counts are ready for the first sweep.
@@ -48,21 +61,20 @@ impl Start<'_> {
         let mut approximation = model.at_priors(tables)?;
         match self {
             Self::Priors(_) if model.states.variables.is_empty() => {}
-            Self::Priors(random) => {
+            Self::Priors(labelling) => {
                 model.update_normals(&mut approximation)?;
                 model.update_states(&mut approximation, tables)?;
                 // No sweep would ever break that symmetry.
                 if are_alike(model, &approximation, tables, 1e-9) {
-                    return Self::Labels(Some(Seeding::Means { trimmed: 0.0 }), random).approximation(model, tables);
+                    return Self::Labels(labelling).approximation(model, tables);
                 }
             }
             Self::Given(state) => start_from(model, state, &mut approximation, tables)?,
-            Self::Labels(seeding, mut random) => {
+            Self::Labels(mut labelling) => {
                 start_precisions(model, &mut approximation);
                 let mut marginals = vec![Vec::new(); model.query().columns.len()];
                 for &variable in &model.states.variables {
-                    marginals[variable] =
-                        certain(&labels(model, variable, seeding, &mut random), model.query().card(variable));
+                    marginals[variable] = labelling.marginals(model, variable);
                 }
                 model.assume_states(marginals, &mut approximation, tables);
             }
@@ -90,12 +102,6 @@ pub fn are_alike(model: &Conjugate<'_>, approximation: &Approximation, tables: &
         }
     }
     has_compared
-}
-
-fn certain(labels: &[u32], card: usize) -> Vec<f64> {
-    let mut marginals = vec![0.0; labels.len() * card];
-    crate::answers::mark_known(&mut marginals, card, labels);
-    marginals
 }
 
 /// The user's values, of a variable that has gaps.
@@ -194,33 +200,56 @@ fn start_precisions(model: &Conjugate<'_>, approximation: &mut Approximation) {
     }
 }
 
-/// A state for each element of a variable.
-fn labels(model: &Conjugate<'_>, variable: VariableId, seeding: Option<Seeding>, random: &mut Random) -> Vec<u32> {
-    /// k-means finds its centres on about this many points.
-    const MOST_POINTS: usize = 4000;
-    let query = model.query();
-    let card = query.card(variable);
-    let mut labels: Vec<_> = (0..query.elements(variable)).map(|_| random.random_range(0..card as u32)).collect();
-    let switch_of = |piece: &Piece<'_>| match piece.components.switches.positions[..] {
-        [position] if piece.is_pooled() && piece.cohort.operands[position].variable == variable => Some(position),
-        _ => None,
-    };
-    let switched = model.pieces.iter().filter_map(|piece| Some((piece, switch_of(piece)?)));
-    let (Some(seeding), Some((piece, position))) = (seeding, switched.max_by_key(|(piece, _)| piece.cohort.count))
-    else {
-        return labels;
-    };
+impl Labelling {
+    /// For each element of a variable.
+    fn marginals(&mut self, model: &Conjugate<'_>, variable: VariableId) -> Vec<f64> {
+        /// A word that no token of a topic has drawn would never join it. So where documents are settled afresh, which is enough
+        /// to part the topics, random labels have only this weight.
+        const FAINT: f64 = 0.01;
+        let card = model.query().card(variable);
+        let mut labels = vec![0; model.query().elements(variable)];
+        // A few elements must not all be in one run.
+        let persistence = if labels.len() > 100 * card { self.persistence } else { 0.0 };
+        let mut label = self.random.random_range(0..card as u32);
+        for own in &mut labels {
+            if !self.random.random_bool(persistence) {
+                label = self.random.random_range(0..card as u32);
+            }
+            *own = label;
+        }
+        let is_clustered = self.cluster(model, variable, &mut labels).is_some();
+        let mut marginals = vec![0.0; labels.len() * card];
+        crate::answers::mark_known(&mut marginals, card, &labels);
+        if !is_clustered && model.priors.iter().any(|block| is_inner(model, block)) {
+            marginals.iter_mut().for_each(|share| *share = FAINT * *share + (1.0 - FAINT) / card as f64);
+        }
+        marginals
+    }
 
-    let moments = spread(query, piece);
-    let deviation = |at: usize| (moments.scatter(at, at) / moments.weight).sqrt().max(f64::MIN_POSITIVE);
-    let deviations: Vec<_> = (0..moments.mean.len()).map(deviation).collect();
-    let mut points = Points::new(deviations.len());
-    for value in values(query, piece) {
-        points.push((0..value.len()).map(|at| (value[at] - moments.mean[at]) / deviations[at]), 1.0, None);
+    /// Labels the elements that switch reals by k-means on those. `None` if it has not.
+    fn cluster(&mut self, model: &Conjugate<'_>, variable: VariableId, labels: &mut [u32]) -> Option<()> {
+        /// k-means finds its centres on about this many points.
+        const MOST_POINTS: usize = 4000;
+        let (query, seeding) = (model.query(), self.seeding?);
+        let switch_of = |piece: &Piece<'_>| match piece.components.switches.positions[..] {
+            [position] if piece.is_pooled() && piece.cohort.operands[position].variable == variable => Some(position),
+            _ => None,
+        };
+        let switched = model.pieces.iter().filter_map(|piece| Some((piece, switch_of(piece)?)));
+        let (piece, position) = switched.max_by_key(|(piece, _)| piece.cohort.count)?;
+
+        let moments = spread(query, piece);
+        let deviation = |at: usize| (moments.scatter(at, at) / moments.weight).sqrt().max(f64::MIN_POSITIVE);
+        let deviations: Vec<_> = (0..moments.mean.len()).map(deviation).collect();
+        let mut points = Points::new(deviations.len());
+        for value in values(query, piece) {
+            points.push((0..value.len()).map(|at| (value[at] - moments.mean[at]) / deviations[at]), 1.0, None);
+        }
+        let centres = points.thinned(MOST_POINTS).centres(query.card(variable), seeding, &mut self.random);
+        for (&element, cluster) in piece.cohort.operands[position].elements.iter().zip(points.assign(&centres).clusters)
+        {
+            labels[element as usize] = cluster as u32;
+        }
+        Some(())
     }
-    let centres = points.thinned(MOST_POINTS).centres(card, seeding, random);
-    for (&element, cluster) in piece.cohort.operands[position].elements.iter().zip(points.assign(&centres).clusters) {
-        labels[element as usize] = cluster as u32;
-    }
-    labels
 }

@@ -3,6 +3,9 @@
 //! They move in *groups*. The variables with few coordinates form one together, if that is cheap, and each other element is a
 //! group of its own. A sweep moves each group along each of its directions.
 //!
+//! In `mean + effect[group]`, neither the mean nor any one effect can move far alone. So a last group has all the unbounded reals. It has a
+//! direction for each joint coordinate and for one element of each other variable, along which the rest follow.
+//!
 //! | Module | Holds |
 //! |---|---|
 //! | `charts` | Coordinates that respect the support |
@@ -36,6 +39,8 @@ struct Group {
     /// Parents first.
     elements: Vec<Element>,
     charts: Vec<Chart>,
+    /// How many of the first coordinates have directions of their own.
+    leading: usize,
     /// Their instances that have scores, cohort by cohort.
     rows: Vec<Rows>,
     /// The others. Their own conditionals come first, so a value outside its support reaches no other code.
@@ -75,18 +80,45 @@ fn joint_variables(query: &Query<'_>, blankets: &Blankets, charts: &[Chart]) -> 
     joint
 }
 
+/// The elements that the rest follow: some whose coordinates are their values, as only those are added to each other. They are
+/// the joint ones, and the first of each other variable.
+fn leaders(charts: &[Chart], joint: &[VariableId]) -> Vec<Element> {
+    const MOST_COORDINATES: usize = 40;
+    let mut leaders: Vec<Element> = Vec::new();
+    let mut size = 0;
+    for chart in charts.iter().filter(|chart| chart.is_linear()) {
+        let variable = chart.element.0;
+        let is_wanted = joint.contains(&variable) || leaders.iter().all(|leader| leader.0 != variable);
+        if is_wanted && size + chart.len() <= MOST_COORDINATES {
+            leaders.push(chart.element);
+            size += chart.len();
+        }
+    }
+    leaders
+}
+
 impl Group {
-    fn new(hierarchy: &Hierarchy<'_>, blankets: &Blankets, scores: &[Option<Scores>], charts: Vec<Chart>) -> Self {
+    /// `charts` come parents first. Those that `are_leading` go to the front.
+    fn new(
+        hierarchy: &Hierarchy<'_>,
+        blankets: &Blankets,
+        scores: &[Option<Scores>],
+        mut charts: Vec<Chart>,
+        are_leading: impl Fn(&Chart) -> bool,
+    ) -> Self {
         let query = hierarchy.query;
         let elements: Vec<_> = charts.iter().map(|chart| chart.element).collect();
+        charts.sort_by_key(|chart| !are_leading(chart));
+        let leading = charts.iter().filter(|chart| are_leading(chart)).map(Chart::len).sum();
         let own = elements.iter().filter_map(|&element| hierarchy.conditionals.get(element));
         let all = own.chain(elements.iter().flat_map(|&element| blankets.of(element)).copied());
         let mut listed = HashSet::default();
+        let kinds: HashSet<_> = charts.iter().map(|chart| (chart.element.0, chart.is_linear())).collect();
         let is_linear_in = |cohort: &Cohort| {
             let row = &query.model.factors[cohort.factor].row;
             cohort.operands.iter().enumerate().all(|(position, operand)| {
-                let mut own = charts.iter().filter(|chart| chart.element.0 == operand.variable);
-                own.all(|chart| chart.is_linear() && row.contains(&position))
+                let has = |is_linear: bool| kinds.contains(&(operand.variable, is_linear));
+                !has(false) && (!has(true) || row.contains(&position))
             })
         };
         let (mut scored, others): (Vec<_>, Vec<_>) = all.filter(|&member| listed.insert(member)).partition(|member| {
@@ -99,11 +131,15 @@ impl Group {
             Rows::new(query, scores[cohort].as_ref().expect("it has scores"), cohort, instances, &charts)
         };
         let rows = scored.chunk_by(|a, b| a.cohort == b.cohort).map(rows_of).collect();
-        Self { elements, charts, rows, others }
+        Self { elements, charts, leading, rows, others }
     }
 
     fn size(&self) -> usize {
         self.charts.iter().map(Chart::len).sum()
+    }
+
+    fn has_followers(&self) -> bool {
+        self.leading < self.size()
     }
 
     fn read(&self, query: &Query<'_>, point: &Point, coordinates: &mut Vec<f64>) {
@@ -210,15 +246,30 @@ impl Slices {
 
         let charts = elements.iter().map(|&element| Chart::of(hierarchy, element)).collect::<Result<Vec<_>, _>>()?;
         let joint = joint_variables(query, blankets, &charts);
+        let leaders = leaders(&charts, &joint);
+        let reals = charts.iter().filter(|chart| chart.is_linear()).cloned().collect();
+        let all = (!leaders.is_empty())
+            .then(|| Group::new(hierarchy, blankets, &scores, reals, |at| leaders.contains(&at.element)));
         let (together, apart): (Vec<_>, Vec<_>) = charts.into_iter().partition(|at| joint.contains(&at.element.0));
         let members = [together].into_iter().chain(apart.into_iter().map(|chart| vec![chart]));
-        let groups = members.map(|charts| Group::new(hierarchy, blankets, &scores, charts));
-        Ok(Self { groups: groups.filter(|group| group.size() > 0).collect(), scores })
+        let groups = members.map(|charts| Group::new(hierarchy, blankets, &scores, charts, |_| true));
+        let groups = groups.filter(|group| group.size() > 0).chain(all.filter(Group::has_followers)).collect();
+        Ok(Self { groups, scores })
+    }
+
+    /// About how many instances a sweep evaluates, where one with a score counts as a tenth.
+    pub fn work(&self) -> f64 {
+        const POINTS_PER_SLICE: f64 = 6.0;
+        let of_group = |group: &Group| {
+            let cheap = group.size() + group.rows.iter().map(Rows::len).sum::<usize>();
+            group.leading as f64 * ((1 + group.others.len()) as f64 + 0.1 * cheap as f64)
+        };
+        POINTS_PER_SLICE * self.groups.iter().map(of_group).sum::<f64>()
     }
 
     /// Those of a new chain.
     pub fn tunings(&self) -> Vec<Tuning> {
-        self.groups.iter().map(|group| Tuning::new(group.size())).collect()
+        self.groups.iter().map(|group| Tuning::new(group.size(), group.leading)).collect()
     }
 
     /// During the burn-in, `learning` is the number of this sweep, from 1.
@@ -240,7 +291,10 @@ impl Slices {
             if query.is_count(group.elements[0].0) {
                 mover.coordinates[0] += random.random::<f64>().min(0.999_999);
             }
-            scorer.select(&group.others, &group.elements, point, &mut mover.others);
+            match group.has_followers() {
+                true => mover.others.clone_from(&group.others),
+                false => scorer.select(&group.others, &group.elements, point, &mut mover.others),
+            }
             mover.rows.resize_with(mover.rows.len().max(group.rows.len()), RowsOnLine::default);
             for (on_line, rows) in mover.rows.iter_mut().zip(&group.rows) {
                 on_line.load(self.scores[rows.cohort].as_ref().expect("it has scores"), rows, point);

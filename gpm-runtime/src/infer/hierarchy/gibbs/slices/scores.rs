@@ -163,6 +163,10 @@ impl Rows {
         }
         Self { cohort, instances, columns }
     }
+
+    pub fn len(&self) -> usize {
+        self.instances.len()
+    }
 }
 
 /// Those rows along a line. Each list has an entry for each.

@@ -1,11 +1,12 @@
 //! The directions and widths of a group's slices, which are learned during the burn-in and then stay as they are.
 //!
 //! The directions are the columns of the Cholesky factor of the draws' covariance. Along those, a normal posterior is
-//! independent.
+//! independent. A group may move only along the first few, one for each of its *leading* coordinates. The others then follow
+//! by their regression on those.
 
-use crate::math::{add_scaled, cholesky};
+use crate::math::add_scaled;
 
-/// A group with more coordinates moves along its axes.
+/// A group with more leading coordinates moves along its axes.
 pub const MOST_TURNED: usize = 64;
 /// The covariance is estimated afresh in each of some windows, which end at these shares of the burn-in.
 const WINDOW_ENDS: [f64; 8] = [0.04, 0.08, 0.13, 0.2, 0.3, 0.42, 0.6, 0.9];
@@ -13,22 +14,33 @@ const WINDOW_ENDS: [f64; 8] = [0.04, 0.08, 0.13, 0.2, 0.3, 0.42, 0.6, 0.9];
 const WIDTH_IN_DEVIATIONS: f64 = 5.0;
 
 pub struct Tuning {
+    /// The number of coordinates.
+    size: usize,
+    /// For each direction.
     pub widths: Vec<f64>,
     /// One after another. It is empty while they are the axes.
     directions: Vec<f64>,
     /// Of the draws in the present window.
     count: f64,
     mean: Vec<f64>,
+    /// A row for each leading coordinate.
     scatter: Vec<f64>,
 }
 
 impl Tuning {
-    pub fn new(size: usize) -> Self {
-        Self { widths: vec![1.0; size], directions: Vec::new(), count: 0.0, mean: Vec::new(), scatter: Vec::new() }
+    pub fn new(size: usize, leading: usize) -> Self {
+        Self {
+            size,
+            widths: vec![1.0; leading],
+            directions: Vec::new(),
+            count: 0.0,
+            mean: Vec::new(),
+            scatter: Vec::new(),
+        }
     }
 
     pub fn direction(&self, number: usize, direction: &mut Vec<f64>) {
-        let size = self.widths.len();
+        let size = self.size;
         direction.clear();
         match self.directions.get(number * size..(number + 1) * size) {
             Some(learned) => direction.extend_from_slice(learned),
@@ -49,12 +61,12 @@ impl Tuning {
     /// Takes note of where a sweep of the burn-in has ended.
     pub fn observe(&mut self, coordinates: &[f64], sweep: usize, burn_in: usize) {
         const FEWEST_DRAWS: f64 = 10.0;
-        let size = coordinates.len();
-        if !(2..=MOST_TURNED).contains(&size) {
+        let (size, leading) = (self.size, self.widths.len());
+        if size == 1 || leading > MOST_TURNED {
             return;
         }
         self.mean.resize(size, 0.0);
-        self.scatter.resize(size * size, 0.0);
+        self.scatter.resize(leading * size, 0.0);
         self.count += 1.0;
         let step: Vec<_> = coordinates.iter().zip(&self.mean).map(|(x, mean)| x - mean).collect();
         add_scaled(&mut self.mean, 1.0 / self.count, &step);
@@ -65,18 +77,18 @@ impl Tuning {
         }
     }
 
-    /// Ends a window. The old directions count as one draw for each coordinate, which keeps the covariance regular.
+    /// Ends a window. The old directions count as one draw for each of them, which keeps the covariance regular.
     fn turn(&mut self) {
-        let size = self.widths.len();
+        let leading = self.widths.len();
         let mut cov = std::mem::take(&mut self.scatter);
         let mut direction = Vec::new();
         for (number, width) in self.widths.iter().enumerate() {
             self.direction(number, &mut direction);
-            add_outer(&mut cov, size as f64 * (width / WIDTH_IN_DEVIATIONS).powi(2), &direction);
+            add_outer(&mut cov, leading as f64 * (width / WIDTH_IN_DEVIATIONS).powi(2), &direction);
         }
-        cov.iter_mut().for_each(|entry| *entry /= self.count + size as f64);
-        if cholesky::factor(&mut cov, size).is_some() {
-            self.directions = (0..size * size).map(|at| cov[at % size * size + at / size]).collect();
+        cov.iter_mut().for_each(|entry| *entry /= self.count + leading as f64);
+        if let Some(directions) = leading_columns(cov, self.size) {
+            self.directions = directions;
             self.widths.fill(WIDTH_IN_DEVIATIONS);
         }
         self.count = 0.0;
@@ -84,7 +96,21 @@ impl Tuning {
     }
 }
 
-/// matrix += weight · vector · vectorᵀ
+/// The first columns of the Cholesky factor of a matrix of this side, from as many of its rows.
+fn leading_columns(mut rows: Vec<f64>, side: usize) -> Option<Vec<f64>> {
+    for pivot in 0..rows.len() / side {
+        let (own, later) = rows[pivot * side..].split_at_mut(side);
+        let deviation = Some(own[pivot].sqrt()).filter(|deviation| deviation.is_normal())?;
+        own[..pivot].fill(0.0);
+        own.iter_mut().for_each(|entry| *entry /= deviation);
+        for (row, &share) in later.chunks_exact_mut(side).zip(&own[pivot + 1..]) {
+            add_scaled(row, -share, own);
+        }
+    }
+    Some(rows)
+}
+
+/// matrix += weight · vector · vectorᵀ, in as many rows as it has.
 fn add_outer(matrix: &mut [f64], weight: f64, vector: &[f64]) {
     for (row, first) in matrix.chunks_exact_mut(vector.len()).zip(vector) {
         add_scaled(row, weight * first, vector);
