@@ -90,14 +90,8 @@ pub fn check(found: f64, expected: f64) {
     assert!((found / expected - 1.0).abs() < 1e-9, "found {found}, expected {expected}");
 }
 
-/// The top 53 bits of SplitMix64's outputs.
 pub fn uniform(seed: u64, rows: usize, columns: usize) -> Array2<f64> {
-    Array2::from_shape_fn((rows, columns), |(row, column)| {
-        let z = seed.wrapping_add(((row * columns + column + 1) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
-        let z = (z ^ (z >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-        ((z ^ (z >> 31)) >> 11) as f64 / (1_u64 << 53) as f64
-    })
+    Array2::from_shape_vec((rows, columns), crate::corpora::uniform(seed).take(rows * columns).collect()).unwrap()
 }
 
 fn stochastic<K>(seed: u64, rows: usize, columns: usize) -> Table<K> {

@@ -4,13 +4,31 @@ use std::hint::black_box;
 
 use gpm::prelude::*;
 
-use crate::corpora::{Topics, TopicsSizes, reuters_with_labels};
+use crate::corpora::{Topics, TopicsEvidence, TopicsSizes, WORDS, reuters_with_labels};
 use crate::measure;
 
 pub const ALL: [&str; 1] = ["lda_gibbs_reuters_20"];
 
 pub fn time(workload: &str) -> Option<f64> {
-    ALL.contains(&workload).then(topics)
+    if ALL.contains(&workload) {
+        return Some(topics());
+    }
+    // For how time and memory grow: ten sweeps of so many copies of the stories, with all that comes before and after them.
+    let (method, copies) = workload.strip_prefix("growth/")?.split_once('/')?;
+    let (model, seen) = copied(copies.parse().ok().filter(|_| method.starts_with("tokens"))?);
+    match method {
+        "tokens_gibbs" => Some(measure(1, || _ = Gibbs::default().burn_in(10).chain(&model, &seen).unwrap().next())),
+        "tokens_variational" => {
+            let method = Variational::default().restarts(1).plain_sweeps().max_iterations(10);
+            Some(measure(1, || _ = model.marginals_with(method.clone(), &seen).unwrap()))
+        }
+        _ => None,
+    }
+}
+
+fn copied(copies: usize) -> (Topics, TopicsEvidence) {
+    let documents = vec![reuters_with_labels().0; copies].concat();
+    (Topics::new(TopicsSizes { k: 20, words: WORDS }).unwrap(), Topics::evidence().word(documents))
 }
 
 /// As for the peer, 50 sweeps go first and the rest come in runs of 20. Here each run also draws the topics and the mixes.
@@ -19,8 +37,7 @@ fn topics() -> f64 {
     /// A chain makes its draws ahead, in batches that grow to this many here. A pass must be a whole batch.
     const PASS: usize = 23;
     let (documents, _) = reuters_with_labels();
-    let model = Topics::new(TopicsSizes { k: 20, words: 4258 }).unwrap();
-    let seen = Topics::evidence().word(documents.clone());
+    let (model, seen) = copied(1);
     let mut chain = Gibbs::default().burn_in(50).thin(SWEEPS).chain(&model, &seen).unwrap();
 
     // With one topic, the perplexity is above 2,400.

@@ -20,10 +20,11 @@ model! {
     }
 }
 
-fn games() -> SkillsEvidence {
+/// Each game so many times.
+fn games(copies: usize) -> SkillsEvidence {
     let file = Csv::new(path("data/hierarchies/football.csv"));
     let games = file.read_numbers(&["home", "away", "home_goals", "away_goals"]).unwrap();
-    let decided = || games.rows().into_iter().filter(|game| game[2] != game[3]);
+    let decided = || (0..copies).flat_map(|_| games.rows()).filter(|game| game[2] != game[3]);
     let [home, away] = [0, 1].map(|column| decided().map(|game| game[column] as usize).collect::<Vec<_>>());
     Skills::evidence(home, away).won(decided().map(|game| game[2] > game[3]).collect::<Vec<_>>())
 }
@@ -31,9 +32,13 @@ fn games() -> SkillsEvidence {
 /// An operation of the first workload is one sweep, with its solution for the means, averaged over a default run to convergence.
 /// One of the second is that whole query.
 pub fn time(workload: &str) -> Option<f64> {
-    ALL.contains(&workload).then_some(())?;
     let model = Skills::new(SkillsSizes { m: 320 }).unwrap();
-    let seen = games();
+    if let Some(copies) = workload.strip_prefix("growth/games/") {
+        let seen = games(copies.parse().ok()?);
+        return Some(measure(1, || assert!(model.marginals_with(Ep::default(), &seen).unwrap().quality.converged)));
+    }
+    ALL.contains(&workload).then_some(())?;
+    let seen = games(1);
     let rate = |method: Ep| black_box(model.marginals_with(method, black_box(&seen)).unwrap());
 
     let belief = rate(Ep::default());

@@ -166,7 +166,7 @@ macro_rules! __queries {
             $crate::Samples::draw(self, &sampler, seen)
         }
 
-        /// Approximate marginals, by `Gibbs`, `LikelihoodWeighting`, `ExactDraws` or `LoopyBp`.
+        /// Approximate marginals, by `Gibbs`, `LikelihoodWeighting`, `ExactDraws`, `LoopyBp`, `Variational` or `Ep`.
         ///
         /// # Errors
         /// If the evidence is not valid or is found impossible, or the method has no answer that can be trusted.

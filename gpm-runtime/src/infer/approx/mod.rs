@@ -43,7 +43,7 @@ pub trait Method: Sealed {
 }
 
 /// A method that also gives marginals: [`Gibbs`](crate::Gibbs), [`LikelihoodWeighting`](crate::LikelihoodWeighting),
-/// [`ExactDraws`](crate::ExactDraws) or [`LoopyBp`](crate::LoopyBp).
+/// [`ExactDraws`](crate::ExactDraws), [`LoopyBp`](crate::LoopyBp), [`Variational`](crate::Variational) or [`Ep`](crate::Ep).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` gives no marginals",
     note = "use `LoopyBp` or `Gibbs`; `Expansion` and `Trws` find one good state, for `map_with`"

@@ -13,7 +13,7 @@ use super::cohort::Cohort;
 use super::conditioning::{Conditioning, filled};
 use super::conjugate::pieces::{Law, Piece};
 use super::conjugate::states::{Tables, Treatment};
-use super::conjugate::{Approximation, Conjugate};
+use super::conjugate::{Approximation, ConjugateModel};
 use super::listing::{Hierarchy, Keeping};
 use super::point::{Point, Pointwise};
 use super::predict;
@@ -26,7 +26,7 @@ use crate::plain::Best;
 
 /// Every block at its posterior.
 struct Solved<'a> {
-    model: Conjugate<'a>,
+    model: ConjugateModel<'a>,
     approximation: Approximation,
     tables: Tables,
     ln_total: f64,
@@ -34,7 +34,7 @@ struct Solved<'a> {
 
 impl<'a> Solved<'a> {
     fn new(hierarchy: &'a Hierarchy<'a>, treatment: Treatment) -> Result<Self, Error> {
-        let model = Conjugate::new(hierarchy, treatment)?;
+        let model = ConjugateModel::new(hierarchy, treatment)?;
         if let Some(piece) = model.pieces.iter().find(|piece| !stays_in_one_block(&model, piece)) {
             return Err(joins_hidden(hierarchy.query, piece.cohort));
         }
@@ -57,7 +57,7 @@ impl<'a> Solved<'a> {
     }
 }
 
-fn stays_in_one_block(model: &Conjugate<'_>, piece: &Piece<'_>) -> bool {
+fn stays_in_one_block(model: &ConjugateModel<'_>, piece: &Piece<'_>) -> bool {
     let is_switched = piece.components.switches.entries > 1;
     match &piece.law {
         Law::Table(law) => !is_switched || law.addresses.is_empty(),
@@ -85,7 +85,7 @@ fn joins_hidden(query: &Query<'_>, cohort: &Cohort) -> Error {
 /// Whether `Variational` takes a query's live factors.
 pub fn is_conjugate(query: &Query<'_>) -> bool {
     Hierarchy::new(query, Keeping::Nothing)
-        .is_ok_and(|hierarchy| Conjugate::new(&hierarchy, Treatment::MeanField).is_ok())
+        .is_ok_and(|hierarchy| ConjugateModel::new(&hierarchy, Treatment::MeanField).is_ok())
 }
 
 /// The methods that serve a query, as a sentence ends.

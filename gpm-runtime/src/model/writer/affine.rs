@@ -81,7 +81,8 @@ impl Affine {
 
     /// An array of this shape as it is, and one number as every entry of such an array.
     fn spread_over(self, shape: &[usize]) -> Self {
-        if self.mistake.is_some() || self.shape == shape {
+        // `==` would call `memcmp`, which on some processors is very slow for empty slices.
+        if self.mistake.is_some() || self.shape.iter().eq(shape) {
             return self;
         }
         if !self.shape.is_empty() {

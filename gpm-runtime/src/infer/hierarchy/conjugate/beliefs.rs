@@ -5,7 +5,7 @@ use gpm_core::ir::Family;
 use rand::Rng;
 
 use super::states::Tables;
-use super::{Approximation, Conjugate};
+use super::{Approximation, ConjugateModel};
 use crate::Error;
 use crate::answers::Posterior;
 use crate::family::conjugate::{draw, moments};
@@ -13,7 +13,7 @@ use crate::infer::hierarchy::point::Point;
 use crate::infer::hierarchy::predict::{self, times};
 use crate::infer::query::Element;
 
-impl Conjugate<'_> {
+impl ConjugateModel<'_> {
     /// The marginals of the live states under an approximation, whose last update was of those.
     pub fn marginals_of_states(&self, approximation: &Approximation, tables: &mut Tables) -> Vec<Vec<f64>> {
         let mut marginals = self.states.uniform_marginals(self.query());

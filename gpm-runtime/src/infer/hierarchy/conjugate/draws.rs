@@ -7,7 +7,7 @@ use super::normal_block::NormalFactor;
 use super::prior_block::Hearing;
 use super::states::{Tables, Treatment};
 use super::ties::Ties;
-use super::{Conjugate, Piece};
+use super::{ConjugateModel, Piece};
 use crate::Error;
 use crate::infer::gaussian::beyond_range;
 use crate::infer::hierarchy::listing::Hierarchy;
@@ -26,7 +26,7 @@ const LOADED: &str = "the reals are loaded first";
 
 impl Room {
     /// Takes the model's live reals from a point.
-    pub fn load_reals(&mut self, model: &Conjugate<'_>, point: &Point) {
+    pub fn load_reals(&mut self, model: &ConjugateModel<'_>, point: &Point) {
         let query = model.query();
         let expectations = self.expectations.get_or_insert_with(|| {
             self.tables = model.states.tables();
@@ -39,7 +39,7 @@ impl Room {
     }
 
     /// Counts the instances that the states of a point put in each component.
-    pub fn load_states(&mut self, model: &Conjugate<'_>, point: &Point) {
+    pub fn load_states(&mut self, model: &ConjugateModel<'_>, point: &Point) {
         self.tables.counts.fill(0.0);
         for (piece, range) in model.pieces.iter().zip(&model.states.ranges).filter(|(piece, _)| piece.is_switched()) {
             let switches = &piece.components.switches;
@@ -56,7 +56,7 @@ impl Room {
     }
 }
 
-impl<'a> Conjugate<'a> {
+impl<'a> ConjugateModel<'a> {
     /// One in which no normal is integrated out of its scaler's update.
     pub fn for_draws(hierarchy: &'a Hierarchy<'a>) -> Result<Self, Error> {
         Ok(Self { ties: Ties::default(), ..Self::new(hierarchy, Treatment::Sum)? })

@@ -40,7 +40,7 @@ use crate::infer::exact::checked;
 use crate::infer::query::{Element, Query};
 use crate::math::{LN_TWO_PI, add_scaled, cholesky, inner};
 
-pub struct Conjugate<'a> {
+pub struct ConjugateModel<'a> {
     pub hierarchy: &'a Hierarchy<'a>,
     /// One for each live cohort.
     pub pieces: Vec<Piece<'a>>,
@@ -65,7 +65,7 @@ pub struct Approximation {
     ln_states: f64,
 }
 
-impl<'a> Conjugate<'a> {
+impl<'a> ConjugateModel<'a> {
     /// Under [`Treatment::MeanField`], the normals too are independent of each other and of their scalers.
     pub fn new(hierarchy: &'a Hierarchy<'a>, treatment: Treatment) -> Result<Self, Error> {
         let query = hierarchy.query;

@@ -11,7 +11,7 @@
 
 use gpm_core::ir::{Family, VariableId};
 
-use super::Conjugate;
+use super::ConjugateModel;
 use super::expectations::Expectations;
 use super::normal_law::{NormalLaw, quadratic_form};
 use super::pieces::{Law, Piece};
@@ -64,7 +64,7 @@ impl PriorBlock {
     }
 
     /// The natural parameters of each element's update. Those of one that is not live are 1.
-    pub fn gather(&self, model: &Conjugate<'_>, expectations: &Expectations, hearing: Hearing) -> Vec<f64> {
+    pub fn gather(&self, model: &ConjugateModel<'_>, expectations: &Expectations, hearing: Hearing) -> Vec<f64> {
         let query = model.query();
         let mut naturals = vec![1.0; query.elements(self.variable) * self.set_len];
         self.live().for_each(|element| naturals[element * self.set_len..][..self.set_len].fill(0.0));
@@ -127,7 +127,7 @@ impl PriorBlock {
 
     fn add_normals(
         &self,
-        model: &Conjugate<'_>,
+        model: &ConjugateModel<'_>,
         law: &NormalLaw,
         piece: usize,
         expectations: &Expectations,

@@ -13,7 +13,7 @@ use crate::Error;
 use crate::evidence::{Case, Column};
 use crate::infer::exact::Notes;
 use crate::infer::hierarchy::cohort::{Cohort, Standing};
-use crate::infer::hierarchy::conjugate::Conjugate;
+use crate::infer::hierarchy::conjugate::ConjugateModel;
 use crate::infer::hierarchy::conjugate::draws::Room;
 use crate::infer::hierarchy::conjugate::pieces::is_normal;
 use crate::infer::hierarchy::listing::Hierarchy;
@@ -69,7 +69,7 @@ impl<'a> Part<'a> {
 pub struct Blocks<'a> {
     part: Part<'a>,
     /// Its model, if the part is closed.
-    lasting: Option<&'a Conjugate<'a>>,
+    lasting: Option<&'a ConjugateModel<'a>>,
     pub has_states: bool,
     has_reals: bool,
     /// The normals of the part.
@@ -79,7 +79,7 @@ pub struct Blocks<'a> {
 }
 
 impl<'a> Blocks<'a> {
-    pub fn new(part: Part<'a>, lasting: Option<&'a Conjugate<'a>>, updates: &[Update]) -> Self {
+    pub fn new(part: Part<'a>, lasting: Option<&'a ConjugateModel<'a>>, updates: &[Update]) -> Self {
         let query = part.whole.query;
         let with = |update: Update| (0..updates.len()).filter(move |&variable| updates[variable] == update);
         Self {
@@ -100,14 +100,14 @@ impl<'a> Blocks<'a> {
         &self,
         point: &mut Point,
         room: &mut Room,
-        draw: impl FnOnce(&Conjugate<'_>, &mut Point, &mut Room) -> Result<T, Error>,
+        draw: impl FnOnce(&ConjugateModel<'_>, &mut Point, &mut Room) -> Result<T, Error>,
     ) -> Result<T, Error> {
         if let Some(model) = self.lasting {
             return draw(model, point, room);
         }
         self.part.given(&self.part.evidence(point), |query| {
             let hierarchy = self.part.at(query, point);
-            draw(&Conjugate::for_draws(&hierarchy)?, point, &mut Room::default())
+            draw(&ConjugateModel::for_draws(&hierarchy)?, point, &mut Room::default())
         })
     }
 

@@ -27,7 +27,7 @@ use slices::{Slices, Tuning};
 use start::{Scatter, Wish};
 use updates::{Update, Updates};
 
-use super::conjugate::Conjugate;
+use super::conjugate::ConjugateModel;
 use super::conjugate::draws::Room;
 use super::listing::{Hierarchy, Keeping};
 use super::point::Point;
@@ -92,7 +92,7 @@ impl<'a> PointSweeps<'a> {
         let Updates { of_variables, collapsed } = Updates::choose(hierarchy, &trial, request.settings.blocks)?;
         let part = Part::new(hierarchy, &of_variables);
         let lasting = part.is_closed().then(|| part.at(query, &trial));
-        let lasting = lasting.as_ref().map(Conjugate::for_draws).transpose()?;
+        let lasting = lasting.as_ref().map(ConjugateModel::for_draws).transpose()?;
 
         let is_single = |&(variable, _): &Element| of_variables[variable] == Update::Single;
         let singles = hierarchy.live.iter().copied().filter(is_single);

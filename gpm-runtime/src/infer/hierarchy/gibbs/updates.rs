@@ -8,7 +8,7 @@ use super::collapsed::Collapsed;
 use crate::Error;
 use crate::infer::exact::union_find::find;
 use crate::infer::hierarchy::cohort::Cohort;
-use crate::infer::hierarchy::conjugate::Conjugate;
+use crate::infer::hierarchy::conjugate::ConjugateModel;
 use crate::infer::hierarchy::conjugate::expectations::Layout;
 use crate::infer::hierarchy::conjugate::pieces::{Piece, is_normal};
 use crate::infer::hierarchy::evaluation::reads;
@@ -170,7 +170,7 @@ impl Updates {
         let in_blocks = || (0..self.of_variables.len()).filter(|&at| self.of_variables[at] == Update::Block);
         let suspects = part.given(&part.evidence(point), |query| {
             let held = part.at(query, point);
-            match Conjugate::for_draws(&held) {
+            match ConjugateModel::for_draws(&held) {
                 Ok(model) if model.states.is_cheap_to_draw() => None,
                 Err(error) if !is_out_of_reach(&error) => None,
                 _ => Some(suspects(&held)),

@@ -10,7 +10,7 @@ use crate::Error;
 use crate::infer::hierarchy::conjugate::pieces::{Law, Piece};
 use crate::infer::hierarchy::conjugate::prior_block::{Hearing, PriorBlock};
 use crate::infer::hierarchy::conjugate::states::Tables;
-use crate::infer::hierarchy::conjugate::{Approximation, Conjugate};
+use crate::infer::hierarchy::conjugate::{Approximation, ConjugateModel};
 use crate::infer::hierarchy::progress::Progress;
 
 /// The updates that settle the inner rows.
@@ -24,7 +24,7 @@ pub struct Limits {
 }
 
 pub struct Ascent<'a> {
-    model: &'a Conjugate<'a>,
+    model: &'a ConjugateModel<'a>,
     pub approximation: Approximation,
     pub tables: Tables,
     trace: Vec<f64>,
@@ -35,7 +35,7 @@ pub struct Ascent<'a> {
 }
 
 /// Whether a block has many rows, and a hidden state is drawn from one that is known for it.
-pub fn is_inner(model: &Conjugate<'_>, block: &PriorBlock) -> bool {
+pub fn is_inner(model: &ConjugateModel<'_>, block: &PriorBlock) -> bool {
     let draws_from_it = |piece: &Piece<'_>| {
         let is_child_the_only_switch = piece.components.switches.positions == [piece.cohort.operands.len() - 1];
         matches!(piece.law, Law::Table(_)) && is_child_the_only_switch && piece.mentions(block.variable)
@@ -44,7 +44,7 @@ pub fn is_inner(model: &Conjugate<'_>, block: &PriorBlock) -> bool {
 }
 
 impl<'a> Ascent<'a> {
-    pub fn new(model: &'a Conjugate<'a>, start: Start<'_>, is_plain: bool) -> Result<Self, Error> {
+    pub fn new(model: &'a ConjugateModel<'a>, start: Start<'_>, is_plain: bool) -> Result<Self, Error> {
         let mut tables = model.states.tables();
         let approximation = start.approximation(model, &mut tables)?;
         let inner_rows = (0..model.priors.len()).filter(|&block| !is_plain && is_inner(model, &model.priors[block]));

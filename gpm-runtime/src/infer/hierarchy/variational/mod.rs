@@ -10,7 +10,7 @@ use gpm_core::InputKind;
 use gpm_core::wording::Count;
 use starts::Start;
 
-use super::conjugate::Conjugate;
+use super::conjugate::ConjugateModel;
 use super::conjugate::states::{StateBlock, Treatment};
 use super::listing::{Hierarchy, Keeping};
 use super::point::{Point, Pointwise};
@@ -143,7 +143,7 @@ impl Variational {
     }
 
     /// The ascent from the best start, at its end.
-    fn best_ascent<'a>(&self, model: &'a Conjugate<'a>) -> Result<Ascent<'a>, Error> {
+    fn best_ascent<'a>(&self, model: &'a ConjugateModel<'a>) -> Result<Ascent<'a>, Error> {
         /// How far each of several starts goes.
         const TRIAL: Limits = Limits { sweeps: 40, tolerance: 1e-3 };
         /// A later start must be this much higher to win, so that rounding does not choose among equal modes.
@@ -190,14 +190,14 @@ impl Variational {
     fn run<T>(
         &self,
         given: &Conditioned<'_>,
-        finish: impl Fn(&Conjugate<'_>, Ascent<'_>) -> Result<T, Error>,
+        finish: impl Fn(&ConjugateModel<'_>, Ascent<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         self.check()?;
         let (keeping, treatment) =
             if self.has_blocks { (Keeping::Joined, Treatment::Sum) } else { (Keeping::Nothing, Treatment::MeanField) };
         let run = |query: &Query<'_>| {
             let hierarchy = Hierarchy::new(query, keeping)?;
-            let model = Conjugate::new(&hierarchy, treatment)?;
+            let model = ConjugateModel::new(&hierarchy, treatment)?;
             finish(&model, self.best_ascent(&model)?)
         };
         given.as_query(run).map_err(|error| match error {

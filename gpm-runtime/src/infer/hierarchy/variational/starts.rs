@@ -12,7 +12,7 @@ use crate::answers::State;
 use crate::evidence::{Column, IGNORED};
 use crate::infer::hierarchy::conjugate::pieces::{Law, Piece};
 use crate::infer::hierarchy::conjugate::states::Tables;
-use crate::infer::hierarchy::conjugate::{Approximation, Conjugate};
+use crate::infer::hierarchy::conjugate::{Approximation, ConjugateModel};
 use crate::infer::query::Query;
 use crate::math::Moments;
 use crate::math::kmeans::{Points, Seeding};
@@ -35,7 +35,7 @@ pub struct Labelling {
 }
 
 /// How many starts are worth making.
-pub fn useful_count(model: &Conjugate<'_>) -> usize {
+pub fn useful_count(model: &ConjugateModel<'_>) -> usize {
     let has_reals = !model.priors.is_empty() || !model.normals.elements.is_empty();
     let is_mean_field = model.states.variables.iter().any(|&variable| model.states.remembers(variable));
     match model.states.variables.is_empty() {
@@ -57,7 +57,7 @@ impl Start<'_> {
     }
 
     /// One whose counts are ready for the first sweep.
-    pub fn approximation(self, model: &Conjugate<'_>, tables: &mut Tables) -> Result<Approximation, Error> {
+    pub fn approximation(self, model: &ConjugateModel<'_>, tables: &mut Tables) -> Result<Approximation, Error> {
         let mut approximation = model.at_priors(tables)?;
         match self {
             Self::Priors(_) if model.states.variables.is_empty() => {}
@@ -84,7 +84,12 @@ impl Start<'_> {
 }
 
 /// Whether the elements of each hidden state all have one marginal, to within a tolerance. Some state must have several.
-pub fn are_alike(model: &Conjugate<'_>, approximation: &Approximation, tables: &mut Tables, tolerance: f64) -> bool {
+pub fn are_alike(
+    model: &ConjugateModel<'_>,
+    approximation: &Approximation,
+    tables: &mut Tables,
+    tolerance: f64,
+) -> bool {
     if model.priors.is_empty() && model.normals.elements.is_empty() {
         return false;
     }
@@ -123,7 +128,7 @@ pub fn check_column(query: &Query<'_>, variable: VariableId, column: &Column) ->
 
 /// States that the start leaves out follow from its reals, and from the priors.
 fn start_from(
-    model: &Conjugate<'_>,
+    model: &ConjugateModel<'_>,
     state: &State,
     approximation: &mut Approximation,
     tables: &mut Tables,
@@ -180,7 +185,7 @@ fn spread(query: &Query<'_>, piece: &Piece<'_>) -> Moments {
 }
 
 /// Gives each hidden Gamma that scales a normal the value at which that is as wide as the largest set of data.
-fn start_precisions(model: &Conjugate<'_>, approximation: &mut Approximation) {
+fn start_precisions(model: &ConjugateModel<'_>, approximation: &mut Approximation) {
     let query = model.query();
     let Some(data) = model.pieces.iter().filter(|piece| piece.is_pooled()).max_by_key(|piece| piece.cohort.count)
     else {
@@ -202,7 +207,7 @@ fn start_precisions(model: &Conjugate<'_>, approximation: &mut Approximation) {
 
 impl Labelling {
     /// For each element of a variable.
-    fn marginals(&mut self, model: &Conjugate<'_>, variable: VariableId) -> Vec<f64> {
+    fn marginals(&mut self, model: &ConjugateModel<'_>, variable: VariableId) -> Vec<f64> {
         /// A word that no token of a topic has drawn would never join it. So where documents are settled afresh, which is enough
         /// to part the topics, random labels have only this weight.
         const FAINT: f64 = 0.01;
@@ -227,7 +232,7 @@ impl Labelling {
     }
 
     /// Labels the elements that switch reals by k-means on those. `None` if it has not.
-    fn cluster(&mut self, model: &Conjugate<'_>, variable: VariableId, labels: &mut [u32]) -> Option<()> {
+    fn cluster(&mut self, model: &ConjugateModel<'_>, variable: VariableId, labels: &mut [u32]) -> Option<()> {
         /// k-means finds its centres on about this many points.
         const MOST_POINTS: usize = 4000;
         let (query, seeding) = (model.query(), self.seeding?);
