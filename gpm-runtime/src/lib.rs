@@ -226,7 +226,7 @@ pub mod __private {
         crate::model::Source,
         crate::model::links::Reads,
         crate::model::shared::{DeclaredParams, ParamType, ParamValues},
-        crate::model::writer::{Affine, Instance, Reach, Writer, dot},
+        crate::model::writer::{Affine, Instance, Reach, Writer, dot, entrywise},
         crate::network::approximate::{map_with, marginals_with},
         crate::network::model::StraightLine,
         crate::network::params::params,

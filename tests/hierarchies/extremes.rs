@@ -23,6 +23,8 @@ model! {
         pair = Normal { mean: 0, precision: tight };
     }
 
+    struct Scaled { given a: f64; h, l: f64; h = Gamma { shape: 2, rate: 2 }; l = Gamma { shape: a, rate: a * h }; }
+
     struct Cases {
         risk: f64;  risk = Gamma { shape: 2, rate: 1e9 };
         plate i { given people[i]: f64; cases[i]: u32; cases[i] = Poisson { rate: risk * people[i] }; }
@@ -91,6 +93,25 @@ fn a_firm_prior_still_yields_to_enough_data() {
         let ratio = ln_evidence(nothing().pair([y, -y])) - ln_evidence(nothing().pair([0.0, 0.0]));
         assert_close(ratio, -0.5 * (a + 1.0) * (2.0 * y * y / a).ln_1p());
     }
+}
+
+#[test]
+fn a_firm_density_is_that_of_a_normal() {
+    for a in [1e10, 1e16, 1e24_f64] {
+        let step = 2_f64.powi(-(a.sqrt().log2() as i32));
+        let check = |found: f64, expected: f64| assert_near(found, expected, 1e-5);
+        check(gpm::Gamma { shape: a, rate: a }.ln_density(1.0 + step), ln_normal(step, 0.0, 1.0 / a));
+        check(gpm::Beta { a, b: a }.ln_density(0.5 + step), ln_normal(step, 0.0, 0.125 / a));
+        check(gpm::Dirichlet::new([a, a]).ln_density([0.5 + step, 0.5 - step]), ln_normal(step, 0.0, 0.125 / a));
+        let of_matrix = gpm::Wishart::new(a, [[1.0 / a, 0.0], [0.0, 1.0 / a]]).ln_density([[1.0, step], [step, 1.0]]);
+        check(of_matrix, 2.0 * ln_normal(0.0, 0.0, 2.0 / a) + ln_normal(step, 0.0, 1.0 / a));
+    }
+}
+
+#[test]
+fn a_bound_that_rounding_would_hide_is_refused() {
+    let seen = Scaled::evidence(1e16).l(2.0);
+    assert_fails(Scaled::new().ln_evidence(&seen), &["`l` depends on a hidden variable", "1e10", "`Gibbs`"]);
 }
 
 #[test]

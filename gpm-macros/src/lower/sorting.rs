@@ -6,7 +6,7 @@ use gpm_core::ir::{Family, VariableId};
 use proc_macro2::Span;
 use quote::quote;
 use syn::visit_mut::VisitMut;
-use syn::{Expr, Ident, Member};
+use syn::{BinOp, Expr, Ident, Member};
 
 use super::family_names::{first_written, stored_field};
 use super::linear::Linear;
@@ -179,6 +179,7 @@ impl Sorter<'_> {
             }
         }
         if !is_allowed || !leaves.iter().all(|(leaf, dependence)| self.fits(leaf, *dependence)) {
+            leaves.into_iter().for_each(|(leaf, _)| self.allow_arithmetic(leaf));
             return;
         }
         self.found.affine_fields += usize::from(leaves.iter().any(|(_, dependence)| *dependence == Dependence::Affine));
@@ -187,6 +188,22 @@ impl Sorter<'_> {
             self.found.all.extend(variables.map(|variable| (variable, dependence)));
             let has_weights = dependence == Dependence::Affine && self.family != Family::Custom;
             Renamer(if has_weights { Local::Parent } else { Local::Linked }).visit_expr_mut(leaf);
+        }
+    }
+
+    /// Lets `concentration * shares` work entry by entry in an opaque value too, by making the vector an `ndarray`. That would
+    /// panic on two lengths, so vectors that may differ are left to the compiler.
+    fn allow_arithmetic(&self, leaf: &mut Expr) {
+        let length_of =
+            |number: usize| if let Domain::Vector(length) = self.domain(number) { Some(length) } else { None };
+        let mut vectors = Local::Real.numbers_in(&*leaf);
+        vectors.retain(|&number| length_of(number).is_some());
+        let are_alike = |&[a, b]: &[usize; 2]| match (length_of(a), length_of(b)) {
+            (Some(Length::Fixed(a)), Some(Length::Fixed(b))) | (Some(Length::Size(a)), Some(Length::Size(b))) => a == b,
+            _ => self.reals[a].variable == self.reals[b].variable,
+        };
+        if vectors.array_windows().all(are_alike) {
+            Operands(&vectors).visit_expr_mut(leaf);
         }
     }
 
@@ -208,6 +225,22 @@ impl Sorter<'_> {
                 linear.as_scaled().is_some() && domains.all(can_scale)
             }
             Dependence::Opaque => false,
+        }
+    }
+}
+
+/// Makes an `ndarray` of each of these random vectors that is an operand of arithmetic.
+struct Operands<'a>(&'a [usize]);
+
+impl VisitMut for Operands<'_> {
+    fn visit_expr_binary_mut(&mut self, binary: &mut syn::ExprBinary) {
+        syn::visit_mut::visit_expr_binary_mut(self, binary);
+        let is_arithmetic = matches!(binary.op, BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_) | BinOp::Div(_));
+        for operand in [&mut *binary.left, &mut *binary.right] {
+            let number = Local::Real.as_whole(operand).and_then(|name| Local::Real.number(name));
+            if is_arithmetic && number.is_some_and(|number| self.0.contains(&number)) {
+                *operand = syn::parse_quote!(__gpm::entrywise(&#operand[..]));
+            }
         }
     }
 }

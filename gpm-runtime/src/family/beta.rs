@@ -11,6 +11,7 @@ use rand::Rng;
 use super::concentration::{check_positive, ln_power};
 use super::conjugate::{NEAR_ONE, NearEdge};
 use super::dirichlet::{self, LnSums};
+use super::firm::{FIRM, ln_dirichlet_density};
 use super::{Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Maximised, Parameters, Rule};
 use crate::support::parallel::Random;
 
@@ -91,6 +92,9 @@ impl BetaDensity {
     fn at(&self, x: f64) -> f64 {
         if !(0.0..=1.0).contains(&x) {
             return f64::NEG_INFINITY;
+        }
+        if self.set[0] + self.set[1] > FIRM && x > 0.0 && x < 1.0 {
+            return ln_dirichlet_density(&self.set, &[x, 1.0 - x]);
         }
         let [ln_x, ln_rest] = lns(x);
         ln_power(self.set[0], ln_x) + ln_power(self.set[1], ln_rest) - self.ln_normaliser

@@ -17,6 +17,7 @@ use super::concentration::{
 };
 use super::conjugate::NearEdge;
 use super::fields::vector;
+use super::firm::{FIRM, ln_dirichlet_density};
 use super::{Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Maximised, Parameters, Rule};
 use crate::evidence::cells::Cells;
 use crate::math::special::{digamma, inverse_digamma, ln_gamma};
@@ -156,6 +157,14 @@ impl Density for DirichletDensity {
         let excess = if gaps.places.is_empty() { gaps.rest.abs() } else { -gaps.rest };
         if excess > SUM_TOLERANCE || row.iter().any(|&x| x < 0.0) {
             return f64::NEG_INFINITY;
+        }
+        if sum(&self.alpha) > FIRM {
+            let known = self.alpha.iter().copied().zip(row.iter().copied()).filter(|(_, x)| !x.is_nan());
+            let missing = (!gaps.places.is_empty()).then(|| (sum(&gaps.alpha), gaps.mass()));
+            let (alpha, shares): (Vec<_>, Vec<_>) = known.chain(missing).unzip();
+            if !shares.contains(&0.0) {
+                return ln_dirichlet_density(&alpha, &shares);
+            }
         }
         let known = row.iter().zip(&self.alpha).filter(|(x, _)| !x.is_nan());
         let of_known = known.map(|(x, &alpha)| ln_power(alpha, x.ln())).sum::<f64>() - self.ln_normaliser;

@@ -12,6 +12,7 @@ use super::concentration::{
     MOST_LEARNED, check_positive, ln_gamma_draw, ln_power, slope_unless_on_edge, solve, starting_concentration,
 };
 use super::conjugate::NearEdge;
+use super::firm::{FIRM, ln_gamma_density};
 use super::{Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Maximised, Parameters, Rule};
 use crate::math::special::{digamma, ln_gamma};
 use crate::support::parallel::Random;
@@ -98,6 +99,9 @@ impl GammaDensity {
     fn at(&self, x: f64) -> f64 {
         if !(0.0..f64::INFINITY).contains(&x) {
             return f64::NEG_INFINITY;
+        }
+        if self.set[SHAPE] > FIRM && x > 0.0 {
+            return ln_gamma_density(self.set[SHAPE], self.set[RATE], x);
         }
         ln_power(self.set[SHAPE], x.ln()) - self.set[RATE] * x - self.ln_normaliser
     }

@@ -15,6 +15,7 @@ use rand_distr::{Distribution, StandardNormal};
 
 use super::concentration::{MOST_LEARNED, check_positive, ln_gamma_draw, solve, starting_concentration};
 use super::fields::{matrix, shaped, square};
+use super::firm::{FIRM, ln_wishart_density};
 use super::{Constraints, CoordinateScale, Density, Dimensions, Field, Fields, Gathered, Maximised, Parameters, Rule};
 use crate::evidence::cells::Cells;
 use crate::math::special::{ln_multigamma, multidigamma};
@@ -165,6 +166,9 @@ impl WishartDensity {
         let trace = inner(&self.inverse_scale, x);
         if ln_det == f64::NEG_INFINITY || !trace.is_finite() || !cholesky::is_symmetric(x, side) {
             return f64::NEG_INFINITY;
+        }
+        if self.set[DOF] > FIRM {
+            return ln_wishart_density(self.set[DOF], &self.set[SCALE..], x);
         }
         0.5 * ((self.set[DOF] - side as f64 - 1.0) * ln_det - trace) - self.ln_normaliser
     }

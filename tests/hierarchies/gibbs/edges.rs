@@ -24,6 +24,23 @@ model! {
         power: f64;  power = Gamma { shape: 1, rate: 200 };
         plate d { rate[d]: f64; count[d]: u32; rate[d] = Gamma { shape: power, rate: 1 }; count[d] = Poisson { rate: rate[d] }; }
     }
+    struct Switched {
+        is_firm, is_heads, is_sharp: bool;  p, q, y: f64;
+        is_firm = 0.5;  is_sharp = 0.5;
+        p <- is_firm = { false => Beta { a: 0.002, b: 0.002 }, true => Beta { a: 0.006, b: 0.006 } };
+        q <- is_sharp = { false => Gamma { shape: 1e-4, rate: 1 }, true => Gamma { shape: 3e-4, rate: 1 } };
+        is_heads = p;
+        y = Normal { mean: q.sqrt(), cov: 1e6 };
+    }
+    struct Shared {
+        weight: f64;  base: [f64; 2];
+        weight = Gamma { shape: 2, rate: 1 };  base = Dirichlet { alpha: 1 };
+        plate d { mix[d]: [f64; 2]; mix[d] = Dirichlet { alpha: weight * base }; plate n in 3 { roll[d, n]: 0..2; roll[d, n] = mix[d]; } }
+    }
+    struct Freedom {
+        c: f64;  tight: [[f64; 2]; 2];
+        c = Gamma { shape: 0.5, rate: 0.1 };  tight = Wishart { dof: 1.0 + c, scale: 1 };
+    }
     struct Squared { p, y: f64; p = Beta { a: 0.02, b: 0.02 }; y = Normal { mean: p * p, cov: 1 }; }
 }
 
@@ -73,4 +90,35 @@ fn a_slice_reaches_as_near_to_1_as_to_0() {
     let (mean, deviation) = moments(grid(-1000.0, 1000.0, 20_000).map(at_logit));
     let belief = Squared::new().marginals_with(quick(), &Squared::evidence().y(1.0)).unwrap();
     assert_within(belief.p().mean, mean, &belief.quality, ("p", 0), deviation);
+}
+
+#[test]
+fn a_state_may_choose_among_tiny_concentrations() {
+    // Either Beta gives heads half the time, and `y` is too noisy to say anything.
+    let belief = Switched::new().marginals_with(quick(), &Switched::evidence().is_heads(true).y(0.0)).unwrap();
+    assert_within(belief.is_firm()[true], 0.5, &belief.quality, ("is_firm", 1), 0.5);
+    assert_within(belief.is_sharp()[true], 0.5, &belief.quality, ("is_sharp", 1), 0.5);
+}
+
+#[test]
+fn a_concentration_may_scale_a_random_vector() {
+    let rolls = [[0, 0, 0], [0, 0, 1], [1, 1, 0], [0, 0, 0]];
+    let pairs = || (0..12).map(|draw| (draw / 3, rolls[draw / 3][draw % 3]));
+    let at = |weight: f64, first: f64| {
+        (first, weight.ln() - weight + ln_urn(pairs(), |_| vec![weight * first, weight * (1.0 - first)]))
+    };
+    let (mean, deviation) =
+        moments(grid(0.0, 20.0, 100).flat_map(|weight| grid(0.0, 1.0, 60).map(move |x| at(weight, x))));
+    let belief = Shared::new().marginals_with(quick(), &Shared::evidence().roll(rolls)).unwrap();
+    assert_within(belief.base().mean[0], mean, &belief.quality, ("base", 0), deviation);
+}
+
+#[test]
+fn a_dof_that_rounds_to_its_bound_is_passed_over() {
+    // At this matrix, the density is in proportion to 1 / (Γ((1 + c) / 2) · Γ(c / 2)), and so to 2^c / Γ(c).
+    let at = |c: f64| (c, -0.5 * c.ln() - 0.1 * c + c * 2_f64.ln() - libm::lgamma(c));
+    let (mean, deviation) = moments(grid(0.0, 30.0, 3000).map(at));
+    let seen = Freedom::evidence().tight([[2.0, 0.0], [0.0, 2.0]]);
+    let belief = Freedom::new().marginals_with(quick(), &seen).unwrap();
+    assert_within(belief.c().mean, mean, &belief.quality, ("c", 0), deviation);
 }

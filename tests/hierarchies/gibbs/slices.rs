@@ -193,7 +193,7 @@ fn probabilities_and_matrices_move_inside_their_supports() -> Result<(), Error> 
 #[test]
 fn effects_follow_the_mean_that_they_are_added_to() {
     // Counts this large pin each sum to its ln, so the mean is that of 40 readings with a variance of 1.
-    let cases: Vec<u32> = (0..40).map(|j| 10_000 + 1000 * j).collect();
+    let cases: Vec<u32> = (0..40).map(|j| 50_000_000 + 1_000_000 * j).collect();
     let expected = cases.iter().map(|&count| f64::from(count).ln()).sum::<f64>() / 40.01;
     let belief = Wards::new().marginals_with(quick().burn_in(500), &Wards::evidence().cases(cases)).unwrap();
     assert_within(belief.mean().mean, expected, &belief.quality, ("mean", 0), 40_f64.sqrt().recip());

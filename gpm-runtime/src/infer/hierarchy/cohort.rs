@@ -314,13 +314,13 @@ impl Cohort {
         }
     }
 
-    /// `the statement, for y[3]`
+    /// As the subject of a sentence: `the statement, for y[3],`
     pub fn describe(&self, query: &Query<'_>, instance: usize) -> String {
         let statement = query.model.statement(self.factor);
         let last = self.last();
         match query.axes(last.variable) {
             [] => format!("`{statement}`"),
-            _ => format!("`{statement}`, for `{}`", query.name((last.variable, last.elements[instance] as usize))),
+            _ => format!("`{statement}`, for `{}`,", query.name((last.variable, last.elements[instance] as usize))),
         }
     }
 }

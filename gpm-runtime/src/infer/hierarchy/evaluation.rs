@@ -123,6 +123,10 @@ impl<'a> Evaluator<'a> {
         for value in &mut values {
             *value = if value.abs() < 1e-300 { 1e-300 } else { value.clamp(-LARGE, LARGE) };
         }
+        // So may a `dof` that has been rounded to its bound.
+        if model.slot_of(factor).layout.family == Family::Wishart {
+            values.iter_mut().for_each(|value| *value = value.next_up());
+        }
         let omissions = query.distribution.parameters.omissions;
         Prepared::checked(model, model.ir().factors[factor].slot, &mut values, omissions).is_ok()
     }

@@ -154,7 +154,7 @@ impl BlindSpots {
             return "";
         }
         ". To report on one mode alone, as where labels can be permuted, give `Gibbs::start` a state, such as the `modes()` \
-         of `Variational`"
+         of `Variational`. If there is only one mode, raise `burn_in`"
     }
 
     /// Refuses a run that is too short for a mode which scouts found. `name` gives an estimand's element.

@@ -28,6 +28,12 @@ pub struct Affine {
     mistake: Option<String>,
 }
 
+/// A random vector as an operand in a value that is not affine.
+#[must_use]
+pub fn entrywise(coordinates: &[f64]) -> ndarray::Array1<f64> {
+    ndarray::arr1(coordinates)
+}
+
 fn describe(shape: &[usize]) -> String {
     match shape {
         [] => "one number".to_owned(),

@@ -9,7 +9,7 @@ mod precision;
 
 use std::ops::{Deref, DerefMut};
 
-pub use affine::Affine;
+pub use affine::{Affine, entrywise};
 pub use dot::dot;
 use gpm_core::ir::SlotId;
 use gpm_core::row::Fault;

@@ -34,7 +34,7 @@ impl Room {
         });
         let priors = model.priors.iter().flat_map(|block| block.live().map(|element| (block.variable, element)));
         for element in priors.chain(model.normals.elements.iter().copied()) {
-            expectations.fix(element, point.reals(query, element));
+            expectations.fix_as_at(query, element, point);
         }
     }
 
@@ -93,7 +93,7 @@ impl<'a> ConjugateModel<'a> {
                     let at = (block.variable, element);
                     point.draw_prior(query, at, block.family, &block.fields(query, &naturals, element)?, random);
                     self.check_draw(at, point.reals(query, at))?;
-                    expectations.fix(at, point.reals(query, at));
+                    expectations.fix_as_at(query, at, point);
                 }
             }
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gpm_core::ir::{Family, VariableId};
 
 use crate::Error;
+use crate::infer::hierarchy::point::Point;
 use crate::infer::query::{Element, Query};
 use crate::math::cholesky;
 
@@ -125,6 +126,23 @@ impl Expectations {
     #[inline]
     pub fn scale(&self, scaler: Option<Element>) -> (f64, f64) {
         scaler.map_or((1.0, 0.0), |at @ (variable, element)| (self.means[variable][element], self.mean_lns_of(at)[0]))
+    }
+
+    /// Makes a hidden real element as it is at a point.
+    pub fn fix_as_at(&mut self, query: &Query<'_>, at @ (variable, element): Element, point: &Point) {
+        let value = point.reals(query, at);
+        self.fix(at, value);
+        if !point.has_been_at_edge(variable) {
+            return;
+        }
+        let mean_lns = &mut self.mean_lns[self.layout.of_element(at)];
+        for (coordinate, ln) in mean_lns.iter_mut().enumerate() {
+            // A Beta has one more logarithm than coordinates.
+            *ln = match coordinate < value.len() {
+                true => point.ln_of(variable, element * value.len() + coordinate),
+                false => point.ln_of_rest(at),
+            };
+        }
     }
 
     /// Makes a hidden real element certain. Says whether the value is inside its prior's support.

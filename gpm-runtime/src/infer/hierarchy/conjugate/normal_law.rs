@@ -127,7 +127,7 @@ impl NormalLaw {
                 // A fault in the fields has a better message.
                 evaluator.check(&setting.place)?;
                 let instance = cohort.describe(query, setting.instance);
-                return Err(Error::unsupported(format!("{instance}, has a singular `cov`")));
+                return Err(Error::unsupported(format!("{instance} has a singular `cov`")));
             };
             let scaler = evaluator.scaler_of(setting.set(query)).map(|position| setting.element(query, position));
             law.add_component(query, cohort, setting, set, scaler)
@@ -194,7 +194,7 @@ impl NormalLaw {
                 scaler = None;
                 set = self.store_scaled(set, query.reals(variable, element)).ok_or_else(|| {
                     let instance = cohort.describe(query, setting.instance);
-                    Error::bad_values(format!("{instance}, has a `precision` that is not positive definite"))
+                    Error::bad_values(format!("{instance} has a `precision` that is not positive definite"))
                 })?;
             }
         }

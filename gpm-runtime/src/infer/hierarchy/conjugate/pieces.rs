@@ -9,6 +9,7 @@ use super::prior_law::PriorLaw;
 use super::rate_law::RateLaw;
 use super::table_law::TableLaw;
 use crate::Error;
+use crate::family::firm::TOO_FIRM;
 use crate::infer::hierarchy::cohort::{Cohort, Standing};
 use crate::infer::hierarchy::components::Components;
 use crate::infer::hierarchy::evaluation::reads;
@@ -55,6 +56,23 @@ pub fn check_prior(query: &Query<'_>, cohort: &Cohort, element: Element, priors:
         return Ok(());
     }
     Err(Error::unsupported(format!("`{}` is missing in only some of its coordinates", query.name(element))))
+}
+
+/// Refuses a law that depends on a hidden variable, and whose expected logarithm would be lost in rounding.
+pub fn check_not_too_firm(
+    query: &Query<'_>,
+    cohort: &Cohort,
+    instance: usize,
+    concentration: f64,
+) -> Result<(), Error> {
+    if concentration <= TOO_FIRM {
+        return Ok(());
+    }
+    Err(Error::unsupported(format!(
+        "{} depends on a hidden variable, and is worth more than {TOO_FIRM:e} observations, beside which rounding would \
+         hide the data",
+        cohort.describe(query, instance)
+    )))
 }
 
 /// Refuses code that reads a hidden variable, and an index that chooses among hidden states.

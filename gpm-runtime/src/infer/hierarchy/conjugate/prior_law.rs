@@ -14,16 +14,16 @@
 use gpm_core::ir::Family;
 
 use super::expectations::Expectations;
-use super::pieces::check_prior;
+use super::pieces::{check_not_too_firm, check_prior};
 use super::rate_law::RateScaler;
 use crate::Error;
 use crate::family::conjugate::ln_normaliser;
-use crate::family::divergence::divergence;
+use crate::family::firm::{FIRM, concentration, divergence};
 use crate::infer::hierarchy::cohort::Cohort;
 use crate::infer::hierarchy::components::Components;
 use crate::infer::hierarchy::evaluation::Evaluator;
 use crate::infer::query::{Element, Query};
-use crate::math::{cholesky, inner, sum};
+use crate::math::{cholesky, inner};
 
 #[derive(Debug, Clone, Copy)]
 pub struct PriorComponent {
@@ -94,7 +94,10 @@ impl PriorLaw {
             };
             if !law.ln_normalisers[set].is_finite() {
                 let instance = cohort.describe(query, setting.instance);
-                return Err(Error::bad_values(format!("{instance}, has fields that are not valid")));
+                return Err(Error::bad_values(format!("{instance} has fields that are not valid")));
+            }
+            if scaler.is_some() || components.switches.entries > 1 {
+                check_not_too_firm(query, cohort, setting.instance, concentration(family, fields))?;
             }
             law.components.push(PriorComponent { child, set, scaler });
             Ok(())
@@ -103,10 +106,7 @@ impl PriorLaw {
     }
 
     fn store(&mut self, fields: &[f64]) -> usize {
-        /// Below this concentration, rounding costs a bound less than 1e-9.
-        const FIRM: f64 = 1e5;
-        let is_row = matches!(self.family, Family::Beta | Family::Dirichlet);
-        self.are_firm.push(if is_row { sum(fields) } else { fields[0] } > FIRM);
+        self.are_firm.push(concentration(self.family, fields) > FIRM);
         let start = self.sets.len();
         self.sets.extend_from_slice(fields);
         let is_valid = swap_form(self.family, &mut self.sets[start..]).is_some();

@@ -7,7 +7,7 @@
 use gpm_core::ir::Family;
 
 use super::expectations::Expectations;
-use super::pieces::{check_prior, not_conjugate};
+use super::pieces::{check_not_too_firm, check_prior, not_conjugate};
 use crate::Error;
 use crate::infer::hierarchy::cohort::Cohort;
 use crate::infer::hierarchy::components::Components;
@@ -92,10 +92,13 @@ impl RateLaw {
             };
             setting.read_row(query, &mut row);
             let set = &evaluator.values()[setting.set(query)];
+            if is_gamma {
+                check_not_too_firm(query, cohort, setting.instance, set[0])?;
+            }
             let rate = if is_gamma { Rate::of_gamma(set, scale, row[0]) } else { Rate::of_count(set, scale, &row) };
             if rate.constant.is_nan() || rate.constant == f64::INFINITY || !rate.exposure.is_finite() {
                 let instance = cohort.describe(query, setting.instance);
-                return Err(Error::bad_values(format!("{instance}, has no finite density at what is observed")));
+                return Err(Error::bad_values(format!("{instance} has no finite density at what is observed")));
             }
             rates.push(Rate { scaler, ..rate });
             Ok(())

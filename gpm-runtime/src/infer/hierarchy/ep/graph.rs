@@ -128,7 +128,7 @@ impl<'a> EpGraph<'a> {
         let instance = factors.cohort.describe(self.query, factors.instances[group] as usize);
         let name = self.query.name(self.nodes.elements[node]);
         Error::unsupported(format!(
-            "{instance}, has a singular `cov`, which leaves a sum of the coordinates of `{name}` exactly known"
+            "{instance} has a singular `cov`, which leaves a sum of the coordinates of `{name}` exactly known"
         ))
     }
 

@@ -134,7 +134,7 @@ impl<'a> FieldFactors<'a> {
         vectorised!(self.update_batches(nodes, covariances, share, skips)).map_err(|row| {
             let instance = self.cohort().describe(self.curves.query, self.instances[row] as usize);
             Error::bad_values(format!(
-                "{instance}, has a density of 0, or fields that are not valid, wherever it was tried"
+                "{instance} has a density of 0, or fields that are not valid, wherever it was tried"
             ))
         })
     }

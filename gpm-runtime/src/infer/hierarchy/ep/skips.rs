@@ -18,6 +18,6 @@ impl<'a> Skips<'a> {
     }
 
     pub fn describe_latest(&self, query: &Query<'_>) -> Option<String> {
-        self.latest.map(|(cohort, instance)| cohort.describe(query, instance as usize))
+        self.latest.map(|(cohort, instance)| cohort.describe(query, instance as usize).trim_end_matches(',').to_owned())
     }
 }

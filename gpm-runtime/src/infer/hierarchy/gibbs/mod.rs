@@ -14,6 +14,7 @@
 mod blanket;
 mod blocks;
 mod collapsed;
+mod mending;
 pub mod prediction;
 mod slices;
 mod start;
@@ -152,6 +153,19 @@ impl<'a> PointSweeps<'a> {
         Ok(())
     }
 
+    /// Repeats most of the burn-in while the slices still creep. A ridge can be so narrow that they need several to find it.
+    fn finish_tuning(&self, walker: &mut Walker<'a>) -> Result<(), Error> {
+        const MOST_REPEATS: usize = 8;
+        let burn_in = self.request.settings.burn_in;
+        for _ in 0..MOST_REPEATS {
+            if walker.position.tunings.iter().any(|tuning| tuning.is_creeping) {
+                walker.position.sweeps = burn_in / 8;
+                (burn_in / 8..burn_in).try_for_each(|_| self.sweep_once(walker))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The draw after `thin` more sweeps.
     pub fn advance(&self, walker: &mut Walker<'a>, thin: usize) -> Result<Case, Error> {
         self.sweep(walker, thin)?;
@@ -185,7 +199,13 @@ impl<'a> Transition for &PointSweeps<'a> {
     }
 
     fn sweep(&self, walker: &mut Walker<'a>, sweeps: usize) -> Result<(), Error> {
-        (0..sweeps).try_for_each(|_| self.sweep_once(walker))
+        for _ in 0..sweeps {
+            self.sweep_once(walker)?;
+            if walker.position.sweeps == self.request.settings.burn_in {
+                self.finish_tuning(walker)?;
+            }
+        }
+        Ok(())
     }
 
     fn batch(&self, walker: &mut Walker<'a>, rows: usize, thin: usize) -> Result<Batch, Error> {

@@ -86,10 +86,23 @@ impl Updates {
         if !has_blocks {
             updates.hold((0..query.columns.len()).filter(|&at| query.model.variables[at].prior.is_none()));
         }
-        while let Some(culprits) = updates.beyond_blocks(hierarchy, point) {
+        loop {
+            updates.hold_switches_of_held_priors(hierarchy);
+            let Some(culprits) = updates.beyond_blocks(hierarchy, point) else { return Ok(updates) };
             updates.hold(culprits.into_iter());
         }
-        Ok(updates)
+    }
+
+    /// A block takes a held value as a plain float, which is not enough to choose among its priors near an
+    /// [edge](crate::infer::hierarchy::edges).
+    fn hold_switches_of_held_priors(&mut self, hierarchy: &Hierarchy<'_>) {
+        let query = hierarchy.query;
+        for cohort in hierarchy.live_cohorts() {
+            let is_prior = query.model.slot_of(cohort.factor).layout.family.is_prior();
+            if is_prior && self.of_variables[cohort.last().variable] == Update::Single {
+                self.hold(cohort.switches(query).into_iter().map(|position| cohort.operands[position].variable));
+            }
+        }
     }
 
     /// Takes some variables out of the blocks.
@@ -111,7 +124,7 @@ impl Updates {
             if let Some(stuck) = cohort.hidden_variables().find(|variable| !is_drawn_exactly(variable)) {
                 let (instance, name) = (cohort.describe(query, instance), query.model.ir().name_of(stuck));
                 return Err(Error::unreliable(format!(
-                    "{instance}, has a singular `cov`, which would keep a chain from moving `{name}`; give it a small \
+                    "{instance} has a singular `cov`, which would keep a chain from moving `{name}`; give it a small \
                      variance, or write its mean in the place of its child"
                 )));
             }

@@ -102,7 +102,7 @@ impl Predictor<'_, '_> {
             }
             _ => custom_moments(query, cohort, field, normal).ok_or_else(|| {
                 let instance = cohort.describe(query, setting.instance);
-                Error::bad_values(format!("{instance}, cannot be predicted, since its fields may well not be valid"))
+                Error::bad_values(format!("{instance} cannot be predicted, since its fields may well not be valid"))
             }),
         }
     }

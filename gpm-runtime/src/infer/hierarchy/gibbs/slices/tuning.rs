@@ -12,6 +12,8 @@ pub const MOST_TURNED: usize = 64;
 const WINDOW_ENDS: [f64; 8] = [0.04, 0.08, 0.13, 0.2, 0.3, 0.42, 0.6, 0.9];
 /// A slice's first interval is about this many standard deviations wide.
 const WIDTH_IN_DEVIATIONS: f64 = 5.0;
+/// Draws creep if they spread this many times as far as their steps suggest.
+const CREEPING: f64 = 3.0;
 
 pub struct Tuning {
     /// The number of coordinates.
@@ -20,6 +22,8 @@ pub struct Tuning {
     pub widths: Vec<f64>,
     /// One after another. It is empty while they are the axes.
     directions: Vec<f64>,
+    /// Whether the last window's draws spread much farther along some direction than its steps, as a slow walk does.
+    pub is_creeping: bool,
     /// Of the draws in the present window.
     count: f64,
     mean: Vec<f64>,
@@ -33,6 +37,7 @@ impl Tuning {
             size,
             widths: vec![1.0; leading],
             directions: Vec::new(),
+            is_creeping: false,
             count: 0.0,
             mean: Vec::new(),
             scatter: Vec::new(),
@@ -82,12 +87,16 @@ impl Tuning {
         let leading = self.widths.len();
         let mut cov = std::mem::take(&mut self.scatter);
         let mut direction = Vec::new();
+        let mut old_deviations = Vec::new();
         for (number, width) in self.widths.iter().enumerate() {
             self.direction(number, &mut direction);
+            old_deviations.push(direction[number] * width / WIDTH_IN_DEVIATIONS);
             add_outer(&mut cov, leading as f64 * (width / WIDTH_IN_DEVIATIONS).powi(2), &direction);
         }
         cov.iter_mut().for_each(|entry| *entry /= self.count + leading as f64);
         if let Some(directions) = leading_columns(cov, self.size) {
+            let deviations = directions.iter().step_by(self.size + 1);
+            self.is_creeping = deviations.zip(old_deviations).any(|(new, old)| *new > CREEPING * old);
             self.directions = directions;
             self.widths.fill(WIDTH_IN_DEVIATIONS);
         }
