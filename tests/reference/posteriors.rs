@@ -196,8 +196,10 @@ fn south_american_teams_have_their_posterior() -> Result<(), Error> {
     Ok(())
 }
 
+type Document = Vec<Option<usize>>;
+
 /// The words of each document with a tenth left out, and the document and the word of each of those.
-fn reuters() -> (Vec<Vec<Option<usize>>>, Vec<(usize, usize)>) {
+fn reuters() -> (Vec<Document>, Vec<(usize, usize)>) {
     let mut documents = Vec::new();
     let mut held_out = Vec::new();
     let mut draws = uniform(2);
