@@ -193,7 +193,7 @@ pub struct Case {
     pub edges: Vec<Arc<Pairs>>,
     /// The lengths of the axes that need one, if the user gave them.
     pub shape: Option<Vec<usize>>,
-    /// For each axis, or empty: the offsets of a ragged one's rows, as in a [`Column`], if the user gave their lengths.
+    /// For each axis, or empty: the offsets of a ragged one's rows, as in a `Column`, if the user gave their lengths.
     pub rows: Vec<Option<Arc<[usize]>>>,
     /// What was wrong with lengths that a typed setter was given.
     pub mistake: Option<Box<Error>>,

@@ -239,15 +239,24 @@ impl<T, const N: usize> From<Vec<Vec<[T; N]>>> for Ragged<Array2<T>> {
     }
 }
 
-impl<T, A> From<Vec<Vec<Vec<T>>>> for Ragged<Ragged<A>>
-where
-    Ragged<A>: From<Vec<Vec<T>>>,
-{
+impl<T> From<Vec<Vec<Vec<T>>>> for Ragged<Ragged<Array1<T>>> {
     /// Rows of rows.
     fn from(rows: Vec<Vec<Vec<T>>>) -> Self {
-        let offsets = offsets_of(rows.iter().map(Vec::len));
-        Self::of_cut(rows.into_iter().flatten().collect::<Vec<_>>().into(), Cut { axis: 0, offsets })
+        of_rows_of_rows(rows)
     }
+}
+
+impl<T, const N: usize> From<Vec<Vec<Vec<[T; N]>>>> for Ragged<Ragged<Array2<T>>> {
+    /// Rows of rows of vectors.
+    fn from(rows: Vec<Vec<Vec<[T; N]>>>) -> Self {
+        of_rows_of_rows(rows)
+    }
+}
+
+/// As one recursive `From`, this would leave the compiler unable to infer the type of any `Ragged::from`.
+fn of_rows_of_rows<T, A: From<Vec<T>>>(rows: Vec<Vec<T>>) -> Ragged<A> {
+    let offsets = offsets_of(rows.iter().map(Vec::len));
+    Ragged::of_cut(rows.into_iter().flatten().collect::<Vec<_>>().into(), Cut { axis: 0, offsets })
 }
 
 impl<A: PartialEq> PartialEq for Ragged<A> {

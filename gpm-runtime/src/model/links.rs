@@ -3,7 +3,7 @@
 //! A declaration's code writes such values for one instance, from the present values of those variables. A
 //! [linking](super::Writer::linking) writer gets the dependence itself, wherever the macro could take it apart.
 
-/// What a factor's code reads as plain Rust. An index is not read, nor is a variable that only has [`Link`]s.
+/// What a factor's code reads as plain Rust. An index is not read, nor is a variable that only has links.
 #[derive(Debug, Clone, Copy)]
 pub struct Reads {
     /// Positions in its scope: those of givens, and of the random variables in opaque fields.

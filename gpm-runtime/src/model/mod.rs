@@ -48,7 +48,7 @@ pub struct Source {
     pub custom: List<(SlotId, &'static dyn Rule)>,
     /// Its `param`s, and the values that follow from them.
     pub params: DeclaredParams,
-    /// The number of what each method [needs](crate::infer::approx::needs) that does not compile for it.
+    /// The number of what each method needs that does not compile for it.
     pub refused: &'static [usize],
 }
 
