@@ -63,6 +63,12 @@ model! {
         }
     }
 
+    struct Intercepts {
+        param mu, beta: f64;  param between, within: Positive;
+        plate j in 12 { u[j]: f64; u[j] = Normal { mean: 0, cov: between }; }
+        plate i { given group[i]: 0..12; given x[i]: f64; y[i]: f64; y[i] = Normal { mean: mu + beta * x[i] + u[group[i]], cov: within }; }
+    }
+
     struct Spread { x: f64; n: u32; x = Normal { mean: 0, cov: 16 }; n <- x = Poisson { rate: 1, weights: 1 }; }
 }
 
@@ -183,6 +189,20 @@ fn random_slopes_do_not_depend_on_the_origin_of_their_covariate() {
             Slopes::fit(&[seen]).unwrap().ln_likelihood
         };
         assert_near(best(1e5), best(0.0), 1e-5);
+    }
+}
+
+#[test]
+fn a_standard_error_does_not_depend_on_the_origin_of_the_response() {
+    let mut random = StdRng::seed_from_u64(3);
+    let x: Vec<f64> = (0..96).map(|i| if i / 12 % 2 == 0 { 1.0 } else { -1.0 }).collect();
+    let y: Vec<_> = (0..96).map(|i| (i % 12) as f64 + x[i] + random.random_range(-2.0..2.0)).collect();
+    for origin in [0.0, 1e7, 1e8, 1e9] {
+        let groups: Vec<_> = (0..96).map(|i| i % 12).collect();
+        let seen = Intercepts::evidence(groups, x.clone()).y(y.iter().map(|y| y + origin).collect::<Vec<_>>());
+        let fit = Intercepts::fit(&[seen]).unwrap();
+        // Each group has as many of either `x`, so the groups add nothing to the slope's variance.
+        assert_near(fit.standard_errors().unwrap().beta / (fit.model.params().within / 96.0).sqrt(), 1.0, 5e-3);
     }
 }
 

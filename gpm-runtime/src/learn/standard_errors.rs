@@ -40,7 +40,9 @@ fn on_edge() -> Error {
 
 /// The share of its unit over which an axis is differenced.
 fn step_share(objective: &Objective<'_>, axis: &Axis) -> f64 {
-    STEP.max(3.0 * objective.share_of_unit(axis))
+    // A gradient may itself come from differences, so where the data has an offset, its rounding needs a much longer step.
+    let for_rounding = if axis.is_ridge { 0.0 } else { (30.0 * objective.rounding().cbrt()).min(0.3) };
+    STEP.max(3.0 * objective.share_of_unit(axis)).max(for_rounding)
 }
 
 /// Below this curvature, in its own units, an axis is flat or a variance is on its bound.

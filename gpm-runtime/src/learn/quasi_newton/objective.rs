@@ -151,6 +151,11 @@ impl<'a> Objective<'a> {
         Ok(Evaluation { value: ln + self.ln_prior(at, point), gradient, curvature: Vec::new() })
     }
 
+    /// About how much is in its value.
+    pub fn rounding(&self) -> f64 {
+        self.problem.rounding
+    }
+
     /// The share of its unit over which to take a difference along an axis. It grows with the rounding of the likelihood.
     pub fn share_of_unit(&self, axis: &Axis) -> f64 {
         // Along a ridge, large terms cancel.
