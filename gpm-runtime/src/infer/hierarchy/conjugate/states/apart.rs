@@ -3,6 +3,7 @@
 //! Each distinct row is exponentiated once. An element then costs a few vector products, and its posterior goes straight to the
 //! counts of those rows. Neighbours that have the same rows are done together.
 
+use fearless_simd::{Simd, SimdBase, f64x4};
 use foldhash::HashMap;
 use gpm_core::ir::VariableId;
 use rand::Rng;
@@ -10,10 +11,12 @@ use rand::Rng;
 use super::{Tabled, Tables};
 use crate::infer::query::Query;
 use crate::kernels::log_tree::choose;
-use crate::math::{add_scaled, exp_all, inner, largest, ln_all, ln_sum_exp, normalise, subtract_largest, vectorised};
+use crate::math::simd::{detect, dispatch};
+use crate::math::{add_scaled, exp_all, inner, largest, ln_all, ln_sum_exp, normalise, subtract_largest};
 
 /// A product above this has lost nothing that matters to underflow.
 const SOUND: f64 = 1e-250;
+const LANES: usize = 4;
 
 pub struct Apart {
     pub variable: VariableId,
@@ -37,6 +40,15 @@ pub struct Room {
     sums: Vec<f64>,
     /// For each run, the sum of its product.
     totals: Vec<f64>,
+}
+
+/// What one pass over the runs reads and writes.
+struct Pass<'a> {
+    lns: &'a [f64],
+    rows: &'a [f64],
+    sums: &'a mut [f64],
+    totals: &'a mut [f64],
+    marginals: &'a mut [f64],
 }
 
 impl Apart {
@@ -99,12 +111,10 @@ impl Apart {
 
     /// Writes the counts of its rows, and its marginals unless those are empty. Gives the ln total.
     pub fn expect(&self, Tables { lns, counts, room }: &mut Tables, marginals: &mut [f64]) -> f64 {
-        let lanes = if self.card <= 4 { 4 } else { 8 };
-        let padded = self.card.next_multiple_of(lanes);
-        room.rows.clear();
-        room.rows.resize(self.addresses.len() * padded, f64::NEG_INFINITY);
+        let padded = self.card.next_multiple_of(LANES);
+        let rows = aligned(&mut room.rows, self.addresses.len() * padded, f64::NEG_INFINITY);
         let mut ln_scale = 0.0;
-        for ((row, &address), usage) in room.rows.chunks_exact_mut(padded).zip(&self.addresses).zip(&self.usages) {
+        for ((row, &address), usage) in rows.chunks_exact_mut(padded).zip(&self.addresses).zip(&self.usages) {
             let ln_row = &lns[address as usize..][..self.card];
             let top = largest(ln_row);
             row.iter_mut().zip(ln_row).for_each(|(entry, ln)| *entry = ln - top);
@@ -113,19 +123,24 @@ impl Apart {
         if !ln_scale.is_finite() {
             return ln_scale;
         }
-        exp_all(&mut room.rows);
-        room.sums.clear();
-        room.sums.resize(room.rows.len(), 0.0);
+        exp_all(rows);
+        let sums = aligned(&mut room.sums, rows.len(), 0.0);
         room.totals.resize(self.ends.len(), 0.0);
 
-        let ln_of_tiny = match padded / lanes {
-            _ if lanes == 4 => vectorised!(self.multiply(lns, room, marginals, &mut [[0.0; 4]; 1])),
-            1 => vectorised!(self.multiply(lns, room, marginals, &mut [[0.0; 8]; 1])),
-            2 => vectorised!(self.multiply(lns, room, marginals, &mut [[0.0; 8]; 2])),
-            3 => vectorised!(self.multiply(lns, room, marginals, &mut [[0.0; 8]; 3])),
-            vectors => vectorised!(self.multiply(lns, room, marginals, &mut vec![[0.0; 8]; vectors])),
-        };
-        for (sums, &address) in room.sums.chunks_exact(padded).zip(&self.addresses) {
+        let pass = Pass { lns, rows, sums, totals: &mut room.totals, marginals };
+        // With a constant number of vectors, the product stays in registers.
+        let ln_of_tiny = dispatch!(detect(), simd => {
+            let zero = f64x4::splat(simd, 0.0);
+            match padded / LANES {
+                1 => self.multiply(simd, pass, &mut [zero; 1]),
+                2 => self.multiply(simd, pass, &mut [zero; 2]),
+                3 => self.multiply(simd, pass, &mut [zero; 3]),
+                4 => self.multiply(simd, pass, &mut [zero; 4]),
+                5 => self.multiply(simd, pass, &mut [zero; 5]),
+                vectors => self.multiply(simd, pass, &mut vec![zero; vectors]),
+            }
+        });
+        for (sums, &address) in sums.chunks_exact(padded).zip(&self.addresses) {
             counts[address as usize..][..self.card].copy_from_slice(&sums[..self.card]);
         }
         ln_all(&mut room.totals);
@@ -134,67 +149,66 @@ impl Apart {
 
     /// Gives the ln total of the runs that had to be done in logarithms. Their `totals` are 1.
     #[inline(always)]
-    fn multiply<const L: usize>(
-        &self,
-        lns: &[f64],
-        room: &mut Room,
-        marginals: &mut [f64],
-        product: &mut [[f64; L]],
-    ) -> f64 {
+    fn multiply<S: Simd>(&self, simd: S, pass: Pass<'_>, product: &mut [f64x4<S>]) -> f64 {
         let vectors = product.len();
-        let (rows, sums) = (room.rows.as_chunks::<L>().0, room.sums.as_chunks_mut::<L>().0);
-        let mut ones = vec![0.0; vectors * L];
-        ones[..self.card].fill(1.0);
-        let ones = &ones.as_chunks::<L>().0[..vectors];
+        let (rows, sums) = (pass.rows.as_chunks::<LANES>().0, pass.sums.as_chunks_mut::<LANES>().0);
+        let load = |numbers: &[f64; LANES]| f64x4::load_array_ref(simd, numbers);
+        let last_ones = load(&std::array::from_fn(|lane| f64::from((vectors - 1) * LANES + lane < self.card)));
+        let mut posterior = vec![[0.0; LANES]; vectors];
         let mut ln_of_tiny = 0.0;
-        for ((uses, elements), total) in self.runs().zip(&mut room.totals) {
-            product.copy_from_slice(ones);
+        for ((uses, elements), own_total) in self.runs().zip(pass.totals) {
+            product.fill(f64x4::splat(simd, 1.0));
+            product[vectors - 1] = last_ones;
             for &number in uses {
-                for (product, row) in product.iter_mut().zip(&rows[number as usize * vectors..][..vectors]) {
-                    *product = std::array::from_fn(|lane| product[lane] * row[lane]);
+                let row = &rows[number as usize * vectors..][..vectors];
+                for vector in 0..vectors {
+                    product[vector] *= load(&row[vector]);
                 }
             }
-            *total = sum_of_vectors(product);
-            if *total < SOUND {
-                let (ln_total, posterior) = self.in_logarithms(lns, uses, vectors * L);
-                product.copy_from_slice(&posterior.as_chunks().0[..vectors]);
-                ln_of_tiny += elements.len() as f64 * ln_total;
-                *total = 1.0;
+            let mut total = sum_of_vectors(product);
+            if total < SOUND {
+                ln_of_tiny += elements.len() as f64 * self.in_logarithms(pass.lns, uses, posterior.as_flattened_mut());
+                for vector in 0..vectors {
+                    product[vector] = load(&posterior[vector]);
+                }
+                total = 1.0;
             }
+            *own_total = total;
 
-            if !marginals.is_empty() {
-                let posterior = product.to_vec();
+            if !pass.marginals.is_empty() {
+                for vector in 0..vectors {
+                    (product[vector] / total).store_array(&mut posterior[vector]);
+                }
                 for &element in elements {
-                    let marginal = &mut marginals[element as usize * self.card..][..self.card];
-                    marginal.iter_mut().zip(posterior.as_flattened()).for_each(|(p, weight)| *p = weight / *total);
+                    pass.marginals[element as usize * self.card..][..self.card]
+                        .copy_from_slice(&posterior.as_flattened()[..self.card]);
                 }
             }
-            let share = elements.len() as f64 / *total;
-            product.iter_mut().for_each(|vector| *vector = vector.map(|entry| entry * share));
+            let share = elements.len() as f64 / total;
             for &number in uses {
-                for (sum, product) in sums[number as usize * vectors..][..vectors].iter_mut().zip(&*product) {
-                    *sum = std::array::from_fn(|lane| sum[lane] + product[lane]);
+                let sums = &mut sums[number as usize * vectors..][..vectors];
+                for vector in 0..vectors {
+                    (load(&sums[vector]) + product[vector] * share).store_array(&mut sums[vector]);
                 }
             }
         }
         ln_of_tiny
     }
 
-    /// The ln of one run's total, with each row's largest at 1, and its posterior.
+    /// The ln of one run's total, with each row's largest at 1. It writes the posterior, and leaves any padding alone.
     #[cold]
     #[inline(never)]
-    fn in_logarithms(&self, lns: &[f64], uses: &[u32], padded: usize) -> (f64, Vec<f64>) {
-        let mut row = vec![0.0; self.card];
-        self.add_lns(lns, uses, &mut row);
+    fn in_logarithms(&self, lns: &[f64], uses: &[u32], padded: &mut [f64]) -> f64 {
+        let row = &mut padded[..self.card];
+        self.add_lns(lns, uses, row);
         let tops = uses.iter().map(|&number| largest(&lns[self.addresses[number as usize] as usize..][..self.card]));
         let ln_total = ln_sum_exp(row.iter().copied()) - tops.sum::<f64>();
-        subtract_largest(&mut row);
-        exp_all(&mut row);
+        subtract_largest(row);
+        exp_all(row);
         if ln_total > f64::NEG_INFINITY {
-            normalise(&mut row);
+            normalise(row);
         }
-        row.resize(padded, 0.0);
-        (ln_total, row)
+        ln_total
     }
 
     pub fn choose(&self, lns: &[f64], states: &mut [u32], mut random: Option<&mut (dyn Rng + '_)>) -> f64 {
@@ -214,17 +228,19 @@ impl Apart {
 
 /// In an order that does not depend on the processor.
 #[inline(always)]
-fn sum_of_vectors<const L: usize>(vectors: &[[f64; L]]) -> f64 {
-    let mut lanes = vectors[0];
-    for vector in &vectors[1..] {
-        lanes = std::array::from_fn(|lane| lanes[lane] + vector[lane]);
+fn sum_of_vectors<S: Simd>(vectors: &[f64x4<S>]) -> f64 {
+    let mut sum = vectors[0];
+    for &vector in &vectors[1..] {
+        sum += vector;
     }
-    let mut half = L / 2;
-    while half > 0 {
-        for lane in 0..half {
-            lanes[lane] += lanes[lane + half];
-        }
-        half /= 2;
-    }
-    lanes[0]
+    let [a, b, c, d] = *sum.as_array();
+    (a + c) + (b + d)
+}
+
+/// So many copies of a number, placed so that no vector of them straddles two cache lines.
+fn aligned(room: &mut Vec<f64>, length: usize, number: f64) -> &mut [f64] {
+    room.clear();
+    room.resize(length + LANES, number);
+    let offset = room.as_ptr().align_offset(size_of::<[f64; LANES]>()).min(LANES);
+    &mut room[offset..][..length]
 }
