@@ -2,6 +2,7 @@
 //!
 //! `cargo run --release --example annotators -- [FILE.csv [ITEM RATER LABEL]]`. Items, raters and labels are numbered from
 //! 0. Without a file, votes are sampled.
+//! Unless you name the columns, they are `item`, `rater` and `label`.
 
 #[path = "shared/cli.rs"]
 mod cli;
@@ -65,7 +66,8 @@ fn cast(columns: Columns) -> Result<Votes> {
 }
 
 fn run() -> Result<()> {
-    let Votes { item, rater, label, truth } = Columns::from_arguments()?.map_or_else(sampled, cast)?;
+    let Votes { item, rater, label, truth } =
+        Columns::from_arguments_or(&["item", "rater", "label"])?.map_or_else(sampled, cast)?;
     let (items, raters, labels) = (cli::bound(&item), cli::bound(&rater), cli::bound(&label));
     let mut tallies = Array2::<u32>::zeros((items, labels));
     item.iter().zip(&label).for_each(|(&item, &label)| tallies[[item, label]] += 1);

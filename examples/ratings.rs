@@ -2,6 +2,7 @@
 //!
 //! `cargo run --release --example ratings -- [FILE.csv [FIRST SECOND FIRST_SCORE SECOND_SCORE]]`. Players are numbered
 //! from 0, and drawn games are left out. Without a file, a league is sampled.
+//! Unless you name the columns, they are `first`, `second`, `first_score` and `second_score`.
 
 #[path = "shared/cli.rs"]
 mod cli;
@@ -58,7 +59,8 @@ fn decided(columns: Columns) -> Result<Games> {
 }
 
 fn run() -> Result<()> {
-    let Games { first, second, won } = Columns::from_arguments()?.map_or_else(sampled, decided)?;
+    let Games { first, second, won } = Columns::from_arguments_or(&["first", "second", "first_score", "second_score"])?
+        .map_or_else(sampled, decided)?;
     if won.is_empty() {
         return Err("no game was decided".into());
     }

@@ -1,6 +1,7 @@
 //! Pools noisy estimates of one effect at several places, as in Rubin's study of coaching at eight schools.
 //!
 //! `cargo run --release --example schools -- [FILE.csv [SCORE STANDARD_ERROR]]`. Without a file, eight scores are sampled.
+//! Unless you name the columns, they are `score` and `se`.
 
 #[path = "shared/cli.rs"]
 mod cli;
@@ -45,7 +46,7 @@ fn bars(plot: &mut Plot, label: &str, colour: RGBColor, shift: f64, means: &Arra
 }
 
 fn run() -> Result<()> {
-    let Columns { values, .. } = Columns::from_arguments()?.map_or_else(sampled, Ok)?.exactly(2)?;
+    let Columns { values, .. } = Columns::from_arguments_or(&["score", "se"])?.map_or_else(sampled, Ok)?.exactly(2)?;
     let (scores, errors) = (values.column(0), values.column(1));
     let (schools, seen) = (Schools::new(), Schools::evidence(errors).score(scores));
 

@@ -2,6 +2,7 @@
 //!
 //! `cargo run --release --example topics -- [FILE.csv [DOCUMENT WORD COUNT]]`. Documents and words are numbered from 0.
 //! Without a file, documents are sampled.
+//! Unless you name the columns, they are `document`, `word` and `count`.
 
 #[path = "shared/cli.rs"]
 mod cli;
@@ -55,7 +56,7 @@ fn counted(columns: Columns) -> Result<Vec<Vec<usize>>> {
 }
 
 fn run() -> Result<()> {
-    let texts = Columns::from_arguments()?.map_or_else(sampled, counted)?;
+    let texts = Columns::from_arguments_or(&["document", "word", "count"])?.map_or_else(sampled, counted)?;
     let words = cli::bound(texts.iter().flatten());
     let model = Topics::new(TopicsSizes { words })?;
     let belief = model.marginals_with(Variational::default(), &Topics::evidence().word(texts))?;

@@ -32,9 +32,14 @@ impl Columns {
 
     /// What the arguments `FILE.csv [COLUMN ...]` name, if there are any.
     pub fn from_arguments() -> Result<Option<Self>> {
+        Self::from_arguments_or(&[])
+    }
+
+    /// The same where each column has a role of its own. Without names, it takes those that are called as `usual`.
+    pub fn from_arguments_or(usual: &[&str]) -> Result<Option<Self>> {
         let arguments: Vec<String> = std::env::args().skip(1).collect();
         let Some((path, names)) = arguments.split_first() else { return Ok(None) };
-        let columns = Self::read(path, names)?;
+        let columns = if names.is_empty() { Self::read(path, usual)? } else { Self::read(path, names)? };
         match columns.values.columns().into_iter().position(|column| column.iter().all(|value| value.is_nan())) {
             Some(empty) => Err(format!("{path} has no numbers in `{}`", columns.names[empty]).into()),
             None => Ok(Some(columns)),
@@ -53,6 +58,9 @@ impl Columns {
     pub fn positions(&self, column: usize) -> Result<Vec<usize>> {
         /// Above this it is a label, for which no list could be made.
         const MOST: u32 = 10_000_000;
+        if self.values.column(column).iter().any(|number| number.is_nan()) {
+            return Err(format!("`{}` has a gap, but each row needs a number there", self.names[column]).into());
+        }
         let position = |&number: &f64| {
             let refusal =
                 || format!("`{}` has {number}, which is no whole number from 0 to {MOST}", self.names[column]);
