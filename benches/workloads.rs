@@ -7,6 +7,7 @@ mod chains;
 #[path = "workloads/collapsed.rs"]
 mod collapsed;
 #[path = "../tests/reference/corpora.rs"]
+#[allow(dead_code)]
 mod corpora;
 #[path = "../tests/reference/data.rs"]
 #[allow(dead_code)]

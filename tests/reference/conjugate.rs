@@ -340,20 +340,13 @@ fn plain_sweeps_of_topics_follow_the_trace() {
 #[test]
 fn topics_predict_words_that_were_held_out() {
     let case = case(FILE, "reuters_variational_perplexity");
-    let (words, _) = corpora::reuters_with_labels();
-    let mut draws = corpora::uniform(2);
-    let is_gap: Vec<Vec<_>> =
-        words.iter().map(|row| draws.by_ref().take(row.len()).map(|draw| draw < 0.1).collect()).collect();
-    let kept = |(words, gaps): (&Vec<usize>, &Vec<bool>)| -> Vec<_> {
-        words.iter().zip(gaps).map(|(&word, is_gap)| (!is_gap).then_some(word)).collect()
-    };
-    let seen = Topics::evidence().word(words.iter().zip(&is_gap).map(kept).collect::<Vec<_>>());
+    let (documents, held_out) = corpora::reuters_with_gaps();
+    let seen = Topics::evidence().word(documents);
     let model = Topics::new(TopicsSizes { k: 20, words: corpora::WORDS }).unwrap();
     let belief = model.marginals_with(Variational::default(), &seen).unwrap();
 
     let chances = belief.mix().mean.dot(&belief.topic().mean);
-    let gaps = (0..words.len()).flat_map(|d| (0..words[d].len()).map(move |n| (d, n))).filter(|&(d, n)| is_gap[d][n]);
-    let lns: Vec<_> = gaps.map(|(d, n)| chances[[d, words[d][n]]].ln()).collect();
+    let lns: Vec<_> = held_out.iter().map(|&(document, word)| chances[[document, word]].ln()).collect();
     assert_eq!(lns.len(), 8438);
     let perplexity = (-lns.iter().sum::<f64>() / lns.len() as f64).exp();
     assert!(perplexity <= 1.05 * flat(&case.expected()["perplexity"])[0], "{perplexity}");

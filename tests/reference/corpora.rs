@@ -40,3 +40,18 @@ pub fn reuters_with_labels() -> (Vec<Vec<usize>>, Vec<Vec<usize>>) {
     }
     (words, labels)
 }
+
+pub type Document = Vec<Option<usize>>;
+
+/// The words of each document with a tenth left out, and the document and the word of each of those.
+pub fn reuters_with_gaps() -> (Vec<Document>, Vec<(usize, usize)>) {
+    let mut documents = Vec::new();
+    let mut held_out = Vec::new();
+    let mut draws = uniform(2);
+    for (document, words) in reuters_with_labels().0.into_iter().enumerate() {
+        let seen: Vec<_> = words.iter().zip(&mut draws).map(|(&word, draw)| (draw >= 0.1).then_some(word)).collect();
+        held_out.extend(words.iter().zip(&seen).filter(|(_, seen)| seen.is_none()).map(|(&word, _)| (document, word)));
+        documents.push(seen);
+    }
+    (documents, held_out)
+}

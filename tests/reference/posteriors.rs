@@ -4,7 +4,7 @@ use gpm::ndarray::{Array2, Axis, s};
 use gpm::prelude::*;
 use gpm::{Error, Ragged};
 
-use crate::corpora::{Topics, TopicsSizes, reuters_with_labels, uniform};
+use crate::corpora::{Topics, TopicsSizes, reuters_with_gaps};
 use crate::series::{Case, case, flat, own_columns, whole};
 
 const NOISE: f64 = std::f64::consts::SQRT_2 * 25.0 / 6.0;
@@ -196,21 +196,6 @@ fn south_american_teams_have_their_posterior() -> Result<(), Error> {
     Ok(())
 }
 
-type Document = Vec<Option<usize>>;
-
-/// The words of each document with a tenth left out, and the document and the word of each of those.
-fn reuters() -> (Vec<Document>, Vec<(usize, usize)>) {
-    let mut documents = Vec::new();
-    let mut held_out = Vec::new();
-    let mut draws = uniform(2);
-    for (document, words) in reuters_with_labels().0.into_iter().enumerate() {
-        let seen: Vec<_> = words.iter().zip(&mut draws).map(|(&word, draw)| (draw >= 0.1).then_some(word)).collect();
-        held_out.extend(words.iter().zip(&seen).filter(|(_, seen)| seen.is_none()).map(|(&word, _)| (document, word)));
-        documents.push(seen);
-    }
-    (documents, held_out)
-}
-
 /// The chance of each word that was left out, given the topics of the others.
 fn chances(z: &Ragged<gpm::ndarray::Array1<usize>>, words: &[Vec<Option<usize>>], gaps: &[(usize, usize)]) -> Vec<f64> {
     let mut mix = Array2::from_elem((395, 20), 0.1);
@@ -235,7 +220,7 @@ fn perplexity(chances: &[f64]) -> f64 {
 #[test]
 fn topics_predict_held_out_words_as_well_as_the_peers() -> Result<(), Error> {
     let case = posterior("reuters_gibbs_perplexity");
-    let (documents, held_out) = reuters();
+    let (documents, held_out) = reuters_with_gaps();
     assert_eq!(held_out.len(), 8438);
     let model = Topics::new(TopicsSizes { k: 20, words: 4258 })?;
     let chain = Gibbs::default().burn_in(200).thin(10).chain(&model, &Topics::evidence().word(documents.clone()))?;

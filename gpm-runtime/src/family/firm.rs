@@ -87,7 +87,7 @@ fn of_wisharts(per_count: f64, posterior: &[f64], prior: &[f64]) -> f64 {
 }
 
 fn ln_det(matrix: &[f64]) -> f64 {
-    cholesky::factor(&mut matrix.to_vec(), matrix.len().isqrt()).unwrap_or(f64::NAN)
+    cholesky::ln_det(matrix).unwrap_or(f64::NAN)
 }
 
 /// Of E = A⁻¹ (B - A), for two positive definite matrices: tr E and ln det(I + E).

@@ -82,7 +82,7 @@ fn side_of(set: &[f64]) -> usize {
 
 /// -∞ unless the matrix is positive definite.
 fn ln_det(matrix: &[f64]) -> f64 {
-    cholesky::factor(&mut matrix.to_vec(), matrix.len().isqrt()).unwrap_or(f64::NEG_INFINITY)
+    cholesky::ln_det(matrix).unwrap_or(f64::NEG_INFINITY)
 }
 
 pub(super) fn check(set: &[f64]) -> Result<(), String> {

@@ -4,6 +4,11 @@
 
 use super::{add_scaled, inner};
 
+/// ln det A of a symmetric matrix, or `None` unless it is positive definite.
+pub fn ln_det(matrix: &[f64]) -> Option<f64> {
+    factor(&mut matrix.to_vec(), matrix.len().isqrt())
+}
+
 /// Replaces a symmetric matrix, of which only the lower triangle is read, by L, with zeros above the diagonal. Gives ln det A,
 /// or `None` unless A is positive definite.
 pub fn factor(matrix: &mut [f64], side: usize) -> Option<f64> {

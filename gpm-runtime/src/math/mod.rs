@@ -43,8 +43,8 @@ pub(crate) use pivoted::{Operand, Pivoted, System, Unbounded};
 pub(crate) use probe::{Probe, Probed, Quantity};
 pub(crate) use semiring::{LogMax, LogSum, Max, Semiring, Sum, dot, larger, ln_add_exp, smaller};
 pub(crate) use simd::{
-    AlignedLanes, BATCH, Batch, Lane, add_scaled, by_width, detect, exp, exp_all, inner, inners, largest, ln_all,
-    ln_shares, ln_sum_exp, smallest, sum, vectorised,
+    AlignedLanes, BATCH, Batch, Lane, add_outer_product, add_scaled, by_width, detect, exp, exp_all, inner, inners,
+    largest, ln_all, ln_shares, ln_sum_exp, smallest, sum, vectorised,
 };
 pub use weights::Scale;
 pub(crate) use weights::{

@@ -268,6 +268,14 @@ pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     }
 }
 
+/// `matrix += weight · vector · vectorᵀ`, in as many rows as it has.
+#[inline]
+pub fn add_outer_product(matrix: &mut [f64], weight: f64, vector: &[f64]) {
+    for (row, entry) in matrix.chunks_exact_mut(vector.len()).zip(vector) {
+        add_scaled(row, weight * entry, vector);
+    }
+}
+
 /// ln Σ eˣ
 pub fn ln_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     let top = terms.clone().fold(f64::NEG_INFINITY, larger);

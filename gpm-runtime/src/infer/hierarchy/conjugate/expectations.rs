@@ -152,9 +152,7 @@ impl Expectations {
         match self.layout.priors[variable] {
             None => {}
             Some(Family::Beta) => mean_lns.copy_from_slice(&[value[0].ln(), (-value[0]).ln_1p()]),
-            Some(Family::Wishart) => {
-                mean_lns[0] = cholesky::factor(&mut value.to_vec(), value.len().isqrt()).unwrap_or(f64::NAN);
-            }
+            Some(Family::Wishart) => mean_lns[0] = cholesky::ln_det(value).unwrap_or(f64::NAN),
             Some(_) => mean_lns.iter_mut().zip(value).for_each(|(ln, value)| *ln = value.ln()),
         }
         mean_lns.iter().chain(value).all(|number| number.is_finite())

@@ -272,9 +272,7 @@ impl<'a> ConjugateModel<'a> {
         bound += 0.5 * (self.normals.len() as f64 * (LN_TWO_PI + 1.0) - normal.ln_det);
         // J was factored at E s, but the entropy of a tied normal has E ln s.
         for (&scaler, unknowns) in &self.ties.unknowns {
-            let mut mean = expectations.mean(query, scaler).to_vec();
-            let side = mean.len().isqrt();
-            let ln_of_mean = cholesky::factor(&mut mean, side).unwrap_or(f64::NAN);
+            let ln_of_mean = cholesky::ln_det(expectations.mean(query, scaler)).unwrap_or(f64::NAN);
             bound -= 0.5 * unknowns * (expectations.mean_lns_of(scaler)[0] - ln_of_mean);
         }
         Ok(bound)

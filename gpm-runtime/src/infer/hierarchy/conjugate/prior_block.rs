@@ -20,7 +20,7 @@ use crate::Error;
 use crate::family::conjugate::ln_normaliser;
 use crate::infer::query::Query;
 use crate::math::special::{digamma, digamma_all, ln_gamma_all, multidigamma};
-use crate::math::{add_scaled, cholesky, inner, larger, sum};
+use crate::math::{add_outer_product, add_scaled, cholesky, inner, larger, sum};
 
 #[derive(Debug)]
 pub struct PriorBlock {
@@ -157,9 +157,7 @@ impl PriorBlock {
             count[0] += weight;
             add_scaled(sums, constant[0], scatter);
             add_scaled(sums, constant[0] * weight, spread);
-            for (row, &first) in sums.chunks_exact_mut(law.width).zip(&residual) {
-                add_scaled(row, constant[0] * weight * first, &residual);
-            }
+            add_outer_product(sums, constant[0] * weight, &residual);
         }
     }
 

@@ -7,9 +7,9 @@
 use std::ops::Range;
 
 use super::nodes::Nodes;
-use super::rows::{AffineRows, add_outer_product};
+use super::rows::AffineRows;
 use crate::infer::hierarchy::cohort::Cohort;
-use crate::math::{LN_TWO_PI, Triangle, add_scaled, cholesky, inner};
+use crate::math::{LN_TWO_PI, Triangle, add_outer_product, add_scaled, cholesky, inner};
 
 /// Those of one cohort. Instances that are alike are one *group*, with a row for each equation.
 pub struct NormalFactors<'a> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::nodes::Nodes;
-use crate::math::{add_scaled, by_width, inner};
+use crate::math::{add_outer_product, by_width, inner};
 
 /// For each row, s = constant + Σ coefficient · unknown. All rows have their terms in the same *legs*: a leg is the
 /// coordinates of one node. No node has coefficients in two legs of a row.
@@ -168,13 +168,5 @@ impl AffineRows {
                 &row[leg.clone()],
             );
         }
-    }
-}
-
-/// block += weight · a aᵀ
-#[inline]
-pub fn add_outer_product(block: &mut [f64], weight: f64, a: &[f64]) {
-    for (line, entry) in block.chunks_exact_mut(a.len()).zip(a) {
-        add_scaled(line, weight * entry, a);
     }
 }

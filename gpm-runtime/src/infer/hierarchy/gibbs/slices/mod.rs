@@ -247,13 +247,14 @@ impl Slices {
         let charts = elements.iter().map(|&element| Chart::of(hierarchy, element)).collect::<Result<Vec<_>, _>>()?;
         let joint = joint_variables(query, blankets, &charts);
         let leaders = leaders(&charts, &joint);
-        let reals = charts.iter().filter(|chart| chart.is_linear()).cloned().collect();
-        let all = (!leaders.is_empty())
+        let reals: Vec<_> = charts.iter().filter(|chart| chart.is_linear()).cloned().collect();
+        let all = (1..reals.len())
+            .contains(&leaders.len())
             .then(|| Group::new(hierarchy, blankets, &scores, reals, |at| leaders.contains(&at.element)));
         let (together, apart): (Vec<_>, Vec<_>) = charts.into_iter().partition(|at| joint.contains(&at.element.0));
         let members = [together].into_iter().chain(apart.into_iter().map(|chart| vec![chart]));
         let groups = members.map(|charts| Group::new(hierarchy, blankets, &scores, charts, |_| true));
-        let groups = groups.filter(|group| group.size() > 0).chain(all.filter(Group::has_followers)).collect();
+        let groups = groups.filter(|group| group.size() > 0).chain(all).collect();
         Ok(Self { groups, scores })
     }
 

@@ -4,7 +4,7 @@
 //! independent. A group may move only along the first few, one for each of its *leading* coordinates. The others then follow
 //! by their regression on those.
 
-use crate::math::add_scaled;
+use crate::math::{add_outer_product, add_scaled};
 
 /// A group with more leading coordinates moves along its axes.
 pub const MOST_TURNED: usize = 64;
@@ -75,7 +75,7 @@ impl Tuning {
         self.count += 1.0;
         let step: Vec<_> = coordinates.iter().zip(&self.mean).map(|(x, mean)| x - mean).collect();
         add_scaled(&mut self.mean, 1.0 / self.count, &step);
-        add_outer(&mut self.scatter, 1.0 - 1.0 / self.count, &step);
+        add_outer_product(&mut self.scatter, 1.0 - 1.0 / self.count, &step);
         let is_end = WINDOW_ENDS.iter().any(|share| (share * burn_in as f64) as usize == sweep);
         if is_end && self.count >= FEWEST_DRAWS {
             self.turn();
@@ -91,7 +91,7 @@ impl Tuning {
         for (number, width) in self.widths.iter().enumerate() {
             self.direction(number, &mut direction);
             old_deviations.push(direction[number] * width / WIDTH_IN_DEVIATIONS);
-            add_outer(&mut cov, leading as f64 * (width / WIDTH_IN_DEVIATIONS).powi(2), &direction);
+            add_outer_product(&mut cov, leading as f64 * (width / WIDTH_IN_DEVIATIONS).powi(2), &direction);
         }
         cov.iter_mut().for_each(|entry| *entry /= self.count + leading as f64);
         if let Some(directions) = leading_columns(cov, self.size) {
@@ -117,11 +117,4 @@ fn leading_columns(mut rows: Vec<f64>, side: usize) -> Option<Vec<f64>> {
         }
     }
     Some(rows)
-}
-
-/// matrix += weight · vector · vectorᵀ, in as many rows as it has.
-fn add_outer(matrix: &mut [f64], weight: f64, vector: &[f64]) {
-    for (row, first) in matrix.chunks_exact_mut(vector.len()).zip(vector) {
-        add_scaled(row, weight * first, vector);
-    }
 }
